@@ -1,0 +1,65 @@
+"""What the benchmarks share: the real data, the yardsticks, a stopwatch and a table row."""
+
+import importlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+if "NODEPREDICT_SHARED" not in os.environ:
+    sys.exit("Set NODEPREDICT_SHARED to the folder that holds data/ and yardsticks.py.")
+SHARED = Path(os.environ["NODEPREDICT_SHARED"]).resolve()
+DATA = SHARED / "data"
+sys.path.append(str(SHARED))
+yardsticks = importlib.import_module("yardsticks")
+
+
+class Row(NamedTuple):
+    """One measured figure. `met` is None where there is no target."""
+
+    work: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median wall time of `work`."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def ratio_row(work: str, ours: float, theirs: float, target: float) -> Row:
+    """A speed-up over a baseline that was timed in the same run."""
+    measured = f"{theirs / ours:,.1f}× ({ours:.3g} s against {theirs:.4g} s)"
+    return Row(work, measured, f"{target:,g}×", theirs / ours >= target)
+
+
+def limit_row(work: str, measured: float, limit: float, unit: str) -> Row:
+    """A time or size that must stay under a limit."""
+    return Row(work, f"{measured:.3g} {unit}", f"{limit:g} {unit}", measured <= limit)
+
+
+@cache
+def fields(folder: str) -> list[np.ndarray]:
+    """The RGB images of a data folder, such as monuseg or ki67."""
+    paths = sorted(path for path in (DATA / folder).glob("*.png") if "_labels" not in path.name)
+    return [np.asarray(Image.open(path).convert("RGB")) for path in paths]
+
+
+def show(rows) -> None:
+    """Print rows as a Markdown table, each as soon as it is measured."""
+    print("| Work | Measured | Target | Met |\n|---|---|---|---|")
+    for row in rows:
+        verdict = {True: "yes", False: "**no**", None: ""}[row.met]
+        print(f"| {row.work} | {row.measured} | {row.target} | {verdict} |", flush=True)

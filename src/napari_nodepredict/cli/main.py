@@ -1,0 +1,44 @@
+"""The `nodepredict` command."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from napari_nodepredict import __version__
+from napari_nodepredict.errors import USER_ERRORS, explain
+
+_COMMANDS = {
+    "demo": "Run the whole analysis on the synthetic samples.",
+    "analyze": "Segment and measure the nuclei of one slide or image.",
+    "cohort": "Analyse every case of a study into one feature table.",
+    "validate": "Test how well a table's features predict an outcome, by nested validation.",
+    "train": "Train a model on a case table and save it.",
+    "predict": "Score slides or a case table with a saved model.",
+    "diagnose": "Turn rough outlines on an aspirate into features, a probability and a call.",
+    "convert": "Convert annotations or a label image into GeoJSON or a label TIFF.",
+}
+
+app = App(
+    name="nodepredict",
+    help="Breast pathology image analysis. For research use only, not for diagnosis.",
+    help_format="plaintext",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_int_as_exit_code_else_zero",
+)
+for name, summary in _COMMANDS.items():
+    app.command(f"napari_nodepredict.cli.{name}:{name}", name=name, help=summary)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A user's mistake ends in one line."""
+    try:
+        return app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        cause = " ".join(str(error).split())
+        print(f"error: {cause}\nSee nodepredict --help.", file=sys.stderr)
+        return 2
+    except USER_ERRORS as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return 1

@@ -1,0 +1,46 @@
+"""The columns of a case table, shared by the code that measures and the code that models."""
+
+CASE = "case"
+NODE_STATUS = "node_status"
+DIAGNOSIS = "diagnosis"
+MARKER = "marker"
+MEASURED_WITH = "measured_with"
+"""The settings behind a row's features, as `settings.describe` writes them."""
+
+COLOUR_FEATURES = ("hue", "saturation", "value")
+SHAPE_FEATURES = (
+    "area_um2",
+    "perimeter_um",
+    "aspect_ratio",
+    "circularity",
+    "radial_contact_um",
+    "line_contact_um",
+)
+ARCHITECTURE_FEATURES = ("architecture_radial_um", "architecture_line_um")
+NUCLEAR_FEATURES = COLOUR_FEATURES + SHAPE_FEATURES
+HISTOLOGY_FEATURES = NUCLEAR_FEATURES + ARCHITECTURE_FEATURES
+HISTOLOGY_STATISTICS = ("mean", "variance", "skew", "kurtosis")
+
+CYTOLOGY_FEATURES = (
+    "cyto_radius_um",
+    "cyto_texture",
+    "cyto_perimeter_um",
+    "cyto_area_um2",
+    "cyto_smoothness",
+    "cyto_compactness",
+    "cyto_concavity",
+    "cyto_concave_points",
+    "cyto_symmetry",
+    "cyto_fractal_dimension",
+)
+CYTOLOGY_STATISTICS = ("mean", "se", "worst")
+
+HISTOLOGY_COLUMNS = tuple(f"{f}_{s}" for f in HISTOLOGY_FEATURES for s in HISTOLOGY_STATISTICS)
+CYTOLOGY_COLUMNS = tuple(f"{f}_{s}" for f in CYTOLOGY_FEATURES for s in CYTOLOGY_STATISTICS)
+
+
+def split_column(column: str) -> tuple[str, str] | None:
+    """The feature and statistic that a column names, or None if it is no measured feature."""
+    feature, _, statistic = column.rpartition("_")
+    is_measured = feature and statistic in HISTOLOGY_STATISTICS + CYTOLOGY_STATISTICS
+    return (feature, statistic) if is_measured else None

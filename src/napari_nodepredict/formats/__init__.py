@@ -1,0 +1,1 @@
+"""Other programs' files: tables and annotations, in and out."""

@@ -1,0 +1,1 @@
+"""The napari interface. No other package imports napari or Qt."""

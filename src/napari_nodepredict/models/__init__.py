@@ -1,0 +1,1 @@
+"""Classifiers and their validation. They see tables only."""

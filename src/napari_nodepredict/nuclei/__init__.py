@@ -1,0 +1,1 @@
+"""Watershed, snake, outline geometry and corrections."""

@@ -1,0 +1,1 @@
+"""Tissue, slide ranking and the hotspot."""

@@ -1,0 +1,1 @@
+"""Figures and the HTML report, drawn once for viewer and file."""

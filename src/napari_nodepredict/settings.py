@@ -1,0 +1,39 @@
+"""The base of each step's settings, from which forms, options, recipes and the reference come."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel, ConfigDict
+
+_UNITS = {"um": "µm", "um2": "µm²", "mm": "mm", "mm2": "mm²", "percent": "%", "od": "OD"}
+
+
+class Settings(BaseModel):
+    """Each field has a default, a plain `title`, a `description` and, if a number, its range.
+
+    A field's name ends in its unit, as in `min_area_um2`.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def unit_of(name: str) -> str:
+    """The unit that a setting's or column's name ends in, or an empty string."""
+    return _UNITS.get(name.rpartition("_")[2], "")
+
+
+def describe(values: Mapping[str, object]) -> str:
+    """Settings as one line of text that fits a table's cell and survives a spreadsheet."""
+    return " | ".join(f"{name}={value}" for name, value in values.items())
+
+
+def differences(expected: str, found: str) -> list[str]:
+    """How two lines from `describe` differ, as in 'stain is ihc, not he'."""
+    wanted, actual = (
+        dict(item.strip().partition("=")[::2] for item in line.split("|") if item.strip())
+        for line in (expected, found)
+    )
+    return [
+        f"{name} is {actual.get(name, 'not set')}, not {wanted.get(name, 'unset')}"
+        for name in wanted | actual
+        if wanted.get(name) != actual.get(name)
+    ]

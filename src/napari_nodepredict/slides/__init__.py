@@ -1,0 +1,1 @@
+"""A calibrated pyramid that reads tiles, whatever the file."""

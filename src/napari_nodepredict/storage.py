@@ -1,0 +1,115 @@
+"""Atomic writes, and the versioned JSON in which our own objects save themselves."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json, to_json
+
+from napari_nodepredict import __version__
+from napari_nodepredict.errors import InputError, explain
+
+MAX_DOCUMENT_BYTES = 256 * 2**20
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary file name, with the same suffix, that replaces `path` once it is whole."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(target)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write a whole file atomically."""
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(path: PathLike, content: Any) -> None:
+    """Write strict, readable JSON atomically. NaN becomes null, and NumPy values plain ones."""
+    text = to_json(content, indent=2, inf_nan_mode="null", fallback=lambda value: value.tolist())
+    write_bytes(path, text + b"\n")
+
+
+def refuse_larger(path: PathLike, limit_bytes: int, remedy: str) -> None:
+    """Refuse a file past a size limit, before any of it is read."""
+    size = Path(path).stat().st_size
+    if size > limit_bytes:
+        raise InputError(
+            f"{Path(path).name} holds {size / 2**20:,.0f} MB, and the limit is "
+            f"{limit_bytes / 2**20:,.0f} MB. {remedy}"
+        )
+
+
+class Document(BaseModel):
+    """An object that is stored as JSON, under its kind and a format version."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    KIND: ClassVar[str]
+    FORMAT_VERSION: ClassVar[int] = 1
+
+    def stamped(self) -> dict[str, Any]:
+        """The fields, after the kind, the format version and the version that wrote them."""
+        return {
+            "format": f"nodepredict {self.KIND}",
+            "format_version": self.FORMAT_VERSION,
+            "written_by": __version__,
+            **self.model_dump(mode="json"),
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write to `path` atomically."""
+        write_json(path, self.stamped())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save` wrote."""
+        refuse_larger(path, MAX_DOCUMENT_BYTES, f"Check that it is a {cls.KIND} file.")
+        return cls.parse(Path(path).read_bytes(), Path(path).name)
+
+    @classmethod
+    def parse(cls, content: bytes, name: str) -> Self:
+        """Read stamped JSON. Errors call it `name`."""
+        try:
+            fields = from_json(content.decode("utf-8-sig"))
+        except ValueError as error:
+            raise InputError(
+                f"{name} is cut short, damaged or no {cls.KIND} file ({error}). "
+                "Restore it from a copy, or save it again."
+            ) from error
+        found = fields.pop("format", None) if isinstance(fields, dict) else None
+        if found != f"nodepredict {cls.KIND}":
+            actual = f"a {found} file" if found else "another program's file"
+            raise InputError(f"{name} is {actual}. Choose a nodepredict {cls.KIND} file.")
+        version, writer = fields.pop("format_version", None), fields.pop("written_by", "unknown")
+        if version != cls.FORMAT_VERSION:
+            raise InputError(
+                f"{name} has format version {version} (from napari-nodepredict {writer}), and this "
+                f"release reads version {cls.FORMAT_VERSION}. Upgrade to a newer napari-nodepredict."
+            )
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(
+                f"{name} is not a valid {cls.KIND} file: {explain(error)}. "
+                "Correct that entry, or save the file again."
+            ) from error

@@ -1,0 +1,117 @@
+"""Boxes, the tile grid, and work on threads: one scheme for preview, region and whole slide."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Progress, silent
+
+MAX_REGION_PIXELS = 20_000**2
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Box(NamedTuple):
+    """A rectangle of pixels. `bottom` and `right` lie just outside it, as in a slice."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def of(cls, shape: Sequence[int]) -> Self:
+        """The whole of an image with this shape."""
+        return cls(0, 0, shape[0], shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def clipped(self, bounds: "Box") -> "Box":
+        """The part inside `bounds`. Its area is 0 if they do not meet."""
+        top, left = max(self.top, bounds.top), max(self.left, bounds.left)
+        bottom, right = min(self.bottom, bounds.bottom), min(self.right, bounds.right)
+        return Box(top, left, max(bottom, top), max(right, left))
+
+    def relative_to(self, outer: "Box") -> "Box":
+        """The same pixels, counted from the corner of `outer`."""
+        top, left = self.top - outer.top, self.left - outer.left
+        return Box(top, left, top + self.shape[0], left + self.shape[1])
+
+
+class Plane(Protocol):
+    """An image that yields an array when sliced by rows and columns, as a NumPy array does."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Array: ...
+
+
+def refuse_large_region(box: Box) -> None:
+    """Refuse a region that is too large to hold in memory, before any of it is read."""
+    if box.area > MAX_REGION_PIXELS:
+        raise InputError(
+            f"The region has {box.shape[1]:,} × {box.shape[0]:,} pixels, and the limit is "
+            f"{MAX_REGION_PIXELS // 10**6} million. Choose a smaller one, or analyse the whole "
+            "slide tile by tile (--whole-slide)."
+        )
+
+
+def tiles(box: Box, side: int) -> list[Box]:
+    """Cover `box` in reading order, on a grid anchored at (0, 0) so that all callers agree."""
+    if not box.area:
+        return []
+    return [
+        Box(top, left, top + side, left + side).clipped(box)
+        for top in range(box.top // side * side, box.bottom, side)
+        for left in range(box.left // side * side, box.right, side)
+    ]
+
+
+def thread_count() -> int:
+    """NODEPREDICT_THREADS if it is set, else the cores that we may use, up to 16."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NODEPREDICT_THREADS", 0)) or min(cores or 1, 16)
+
+
+def map_on_threads(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    progress: Progress = silent,
+    message: str = "",
+) -> Iterator[Result]:
+    """Yield `work(item)` for each item, in order.
+
+    Only a few items run ahead of the consumer, so memory does not grow with their number and
+    a cancelled job stops soon. `progress` is called on the consumer's thread.
+    """
+    threads = thread_count()
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for done in range(len(items)):
+            progress(done / len(items), message)
+            ahead = items[done + len(running) : done + 2 * threads]
+            running.extend(pool.submit(work, item) for item in ahead)
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    progress(1.0, message)

@@ -1,0 +1,1 @@
+"""Recipes, and the analysis of a region, a slide or a cohort."""
