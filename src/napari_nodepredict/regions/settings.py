@@ -1,0 +1,26 @@
+"""Settings of the hotspot search."""
+
+from pydantic import Field
+
+from napari_nodepredict.settings import Settings
+
+
+class HotspotSettings(Settings):
+    """How a slide's most stained window is chosen."""
+
+    window_mm: float = Field(
+        3.0,
+        ge=0.1,
+        le=8.0,
+        title="Window",
+        description="The side of the square that is analysed. A larger one holds more nuclei, "
+        "and follows the densest spot less closely.",
+    )
+    lymphocyte_area_um2: float = Field(
+        30.0,
+        ge=0.0,
+        le=100.0,
+        title="Lymphocyte size",
+        description="On H&E, nuclei up to this area do not count towards the hotspot. Raising it "
+        "steers the window from lymphoid aggregates towards larger nuclei.",
+    )
