@@ -1,0 +1,21 @@
+"""HSV's cylinder, in which brown and red are neighbours although hue wraps between them."""
+
+import cv2
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.stain.settings import StainModel
+
+
+def hsv_cylinder(colours: Array) -> Floats:
+    """(s·cos h, s·sin h, v) for (n, 3) RGB colours from 0 to 255."""
+    scaled = np.asarray(colours, np.float32)[None] / 255
+    hue, saturation, value = cv2.cvtColor(scaled, cv2.COLOR_RGB2HSV)[0].T
+    angle = np.radians(hue)
+    return np.column_stack([saturation * np.cos(angle), saturation * np.sin(angle), value])
+
+
+def class_scores(model: StainModel, points: Floats) -> Floats:
+    """The (classes, n) scores of points in the cylinder. The highest names a point's class."""
+    planes = np.array(model.planes, np.float32)
+    return planes[:, :3] @ points.T + planes[:, 3:]
