@@ -1,0 +1,125 @@
+"""A text file or a workbook as rows of text cells, and the limits on a table's size."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from napari_nodepredict.errors import InputError
+
+MAX_TABLE_BYTES = 128 * 2**20
+MAX_UNPACKED_BYTES = 512 * 2**20
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 20_000_000
+TOO_LARGE = "Keep only the rows and columns that the study needs."
+
+_FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+
+class Grid(NamedTuple):
+    """Rows of cells, and what separated them: nothing, in a workbook."""
+
+    rows: list[list[str]]
+    separator: str = ""
+
+
+def refuse_large_table(path: Path, rows: int, columns: int) -> None:
+    """Refuse a table past the limits, before its cells are loaded."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{path.name} spans {rows:,} rows and {columns:,} columns, and the limits are "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. {TOO_LARGE}"
+        )
+
+
+def read_text_grid(path: Path) -> Grid:
+    """Read UTF-8 text that is separated by tabs, semicolons or commas."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8' or as an Excel workbook."
+        ) from error
+    declared = re.match(r"sep=([\t;,|])\n", text)
+    if declared:
+        text = text[declared.end() - 1 :]
+    separator = declared[1] if declared else max("\t;,", key=lambda s: _regular_rows(text, s))
+    lines = text.count("\n")
+    refuse_large_table(path, lines, text.count(separator) // max(lines, 1) + 1)
+    rows: list[list[str]] = []
+    try:
+        rows.extend(
+            csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        )
+    except csv.Error as error:
+        raise InputError(
+            f"Row {len(rows) + 1} of {path.name} cannot be read ({error}). "
+            "Check its quotation marks, and that the file is a whole table."
+        ) from error
+    refuse_large_table(path, len(rows), max(map(len, rows), default=0))
+    return Grid(rows, separator)
+
+
+def _regular_rows(text: str, separator: str) -> int:
+    """How many of the first rows this separator splits into one and the same number of cells."""
+    rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
+    widths = Counter(len(row) for row in islice(rows, 100) if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def read_workbook_grid(path: Path) -> Grid:
+    """Read the first visible sheet that holds a table, with each formula's last result."""
+    try:
+        _refuse_large_workbook(path)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = [
+                book.get_sheet_by_name(sheet.name)
+                for sheet in book.sheets_metadata
+                if sheet.visible == SheetVisibleEnum.Visible
+            ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path.name} is damaged, protected by a password or no xlsx workbook. "
+            "Open it in a spreadsheet program and save it again as xlsx."
+        ) from error
+    sheets.sort(key=lambda sheet: min(sheet.height, sheet.width) < 2)
+    rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
+    return Grid([[_cell_text(cell) for cell in row] for row in rows])
+
+
+def _refuse_large_workbook(path: Path) -> None:
+    """A small file can unpack to gigabytes, and one stray cell can span billions of others."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"{path.name} unpacks to more than the limit of "
+                f"{MAX_UNPACKED_BYTES // 2**20} MB. {TOO_LARGE}"
+            )
+        for name in archive.namelist():
+            if "worksheets/" in name:
+                last_rows = dict(
+                    cell.groups() for cell in _FILLED_CELL.finditer(archive.read(name))
+                )
+                refuse_large_table(
+                    path,
+                    max(map(int, last_rows.values()), default=0),
+                    max(map(_column_number, last_rows), default=0),
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        # A fourth decimal keeps a true 1.234 from being taken for a thousand.
+        return str(int(cell)) if cell.is_integer() else re.sub(r"(\.\d{3})$", r"\g<1>0", repr(cell))
+    return str(cell)

@@ -1,0 +1,19 @@
+"""Where a table's row stands in the user's file, for messages."""
+
+from collections.abc import Hashable
+from numbers import Integral
+
+import pandas as pd
+
+SKIPPED_ROWS = "skipped_rows"
+"""The key in `DataFrame.attrs` of the file's rows that hold no data: titles, headers, blanks."""
+
+
+def row_name(table: pd.DataFrame | pd.Series, label: Hashable) -> str:
+    """Name the row with this index label as a spreadsheet numbers it, as in 'row 7'."""
+    if not isinstance(label, Integral):
+        return f"row {label}"
+    row = int(label) + 1
+    for skipped in table.attrs.get(SKIPPED_ROWS, (1,)):
+        row += skipped <= row
+    return f"row {row}"
