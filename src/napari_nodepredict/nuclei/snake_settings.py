@@ -1,0 +1,40 @@
+"""Settings of the snake that turns a rough outline into a nucleus's edge."""
+
+from pydantic import Field
+
+from napari_nodepredict.settings import Settings
+
+
+class SnakeSettings(Settings):
+    """Apart from a click's range these are relative to the outline, so no pixel size is needed."""
+
+    reach_percent: float = Field(
+        50.0,
+        ge=10.0,
+        le=80.0,
+        title="Reach",
+        description="How far from the rough outline the edge is sought, as a share of its radius. "
+        "Raising it forgives sloppier drawing, and risks jumping to a neighbour.",
+    )
+    stiffness: float = Field(
+        1.0,
+        ge=0.0,
+        le=5.0,
+        title="Stiffness",
+        description="Raising it gives smoother, more oval outlines that ignore notches.",
+    )
+    trust_in_drawing: float = Field(
+        1.0,
+        ge=0.0,
+        le=10.0,
+        title="Trust in drawing",
+        description="Raising it keeps the snake nearer the rough outline where the edge is faint.",
+    )
+    largest_clicked_um: float = Field(
+        24.0,
+        ge=6.0,
+        le=60.0,
+        title="Largest clicked nucleus",
+        description="The widest nucleus that one click can find. Raising it finds giant nuclei, "
+        "and risks outlining a cluster.",
+    )
