@@ -1,0 +1,145 @@
+"""How good held-out predictions are, with 95% intervals that count patients and not rows."""
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from napari_nodepredict.arrays import Array, Floats
+
+_Z = 1.959964
+_BOOTSTRAP_SAMPLES = 1000
+
+
+class Estimate(BaseModel):
+    """A figure and its 95% confidence interval."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        """As in ``f"{auc:.2f}"``, which gives '0.71 (0.60 to 0.80)'."""
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+class Metrics(BaseModel):
+    """The figures of one model. One that no case contributes to is None.
+
+    Accuracy, sensitivity, specificity and the predictive values cover every case, cut at a
+    score of 0.5. Those that start with `called_` cover the cases with a confident call.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    cases: int
+    patients: int
+    positives: int
+    auc: Estimate
+    accuracy: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+    ppv: Estimate | None
+    npv: Estimate | None
+    share_called: Estimate
+    called_accuracy: Estimate | None
+    called_ppv: Estimate | None
+    called_npv: Estimate | None
+    brier: float
+
+    def flat(self) -> dict[str, object]:
+        """Plain numbers, with each interval under `<name>_interval`."""
+        flat: dict[str, object] = {}
+        for name, figure in self:
+            if isinstance(figure, Estimate):
+                flat |= {name: figure.value, f"{name}_interval": [figure.low, figure.high]}
+            else:
+                flat[name] = figure
+        return flat
+
+
+def area_under_curve(outcome: Array, scores: Floats) -> float:
+    """The chance that a positive case scores above a negative one. Ties count half."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    return _weighted_auc(outcome, ranks, np.ones(len(ranks)))
+
+
+def measure(predictions: pd.DataFrame, *, cross_validated: bool) -> Metrics:
+    """Summarise a table with `patient`, `repeat`, `outcome`, `score`, `probability` and `call`."""
+    outcome, scores = predictions["outcome"].to_numpy(bool), predictions["score"].to_numpy()
+    patient = pd.factorize(predictions["patient"])[0]
+    weights = 1 / np.bincount(patient)[patient]
+    predicted, everyone = scores > 0.5, np.ones(len(scores), dtype=bool)
+    yes, no = ((predictions["call"] == call).to_numpy() for call in ("positive", "negative"))
+
+    def share(hits: Array, among: Array) -> Estimate:
+        return wilson_interval(hits[among].mean(), weights[among].sum())
+
+    def share_if_any(hits: Array, among: Array) -> Estimate | None:
+        return share(hits, among) if among.any() else None
+
+    # Folds share training cases, which about doubles the variance of the AUC of a weak model.
+    sizes = np.bincount(outcome, weights) / (2 if cross_validated else 1)
+    repeats = predictions["repeat"].nunique()
+    return Metrics(
+        cases=len(scores) // repeats,
+        patients=patient.max() + 1,
+        positives=outcome.sum() // repeats,
+        auc=auc_interval(area_under_curve(outcome, scores), *sizes),
+        accuracy=share(predicted == outcome, everyone),
+        sensitivity=share(predicted, outcome),
+        specificity=share(~predicted, ~outcome),
+        ppv=share_if_any(outcome, predicted),
+        npv=share_if_any(~outcome, ~predicted),
+        share_called=share(yes | no, everyone),
+        called_accuracy=share_if_any(yes == outcome, yes | no),
+        called_ppv=share_if_any(outcome, yes),
+        called_npv=share_if_any(~outcome, no),
+        brier=np.mean((predictions["probability"] - outcome) ** 2),
+    )
+
+
+def wilson_interval(share: float, size: float) -> Estimate:
+    """Wilson's score interval for a proportion of `size` patients."""
+    pull = _Z**2 / size
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Estimate(value=share, low=max(centre - half, 0), high=min(centre + half, 1))
+
+
+def auc_interval(auc: float, negatives: float, positives: float) -> Estimate:
+    """The score interval from Hanley and McNeil's variance, which keeps a width at an AUC of 1."""
+    true = np.union1d(np.linspace(0, 1, 10_001), auc)
+    others = max((negatives + positives) / 2 - 1, 0)
+    ties = 1 + others * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = true * (1 - true) * ties / (negatives * positives)
+    plausible = true[(true - auc) ** 2 <= _Z**2 * variance]
+    return Estimate(value=auc, low=plausible[0], high=plausible[-1])
+
+
+def auc_difference(first: pd.DataFrame, second: pd.DataFrame, seed: int = 0) -> Estimate:
+    """The first model's AUC minus the second's on the same rows, by a bootstrap of patients."""
+    outcome, patient = first["outcome"].to_numpy(), pd.factorize(first["patient"])[0]
+    ranks = [np.unique(each["score"], return_inverse=True)[1] for each in (first, second)]
+
+    def difference(weights: Array) -> float:
+        return _weighted_auc(outcome, ranks[0], weights) - _weighted_auc(outcome, ranks[1], weights)
+
+    rng, count = np.random.default_rng(seed), patient.max() + 1
+    draws = (
+        np.bincount(rng.integers(count, size=count), minlength=count)[patient]
+        for _ in range(_BOOTSTRAP_SAMPLES)
+    )
+    samples = [difference(drawn) for drawn in draws if 0 < drawn @ outcome < drawn.sum()]
+    value = difference(np.ones(len(outcome)))
+    # Widened as the AUC's own interval is.
+    half = _Z * np.sqrt(2) * np.std(samples)
+    return Estimate(value=value, low=max(value - half, -1), high=min(value + half, 1))
+
+
+def _weighted_auc(outcome: Array, ranks: Array, weights: Array) -> float:
+    positives = np.bincount(ranks, weights * outcome)
+    negatives = np.bincount(ranks, weights) - positives
+    beaten = np.cumsum(negatives) - negatives / 2
+    return float(positives @ beaten / (positives.sum() * negatives.sum()))
