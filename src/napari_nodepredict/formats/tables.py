@@ -108,18 +108,35 @@ def write_table(path: PathLike, table: pd.DataFrame) -> None:
 
 
 def add_case(path: PathLike, row: Mapping[str, object]) -> pd.DataFrame:
-    """Add a case to a table's file, or update the row that has its id, and return the table."""
-    new = {column_name(name): value for name, value in row.items()}
-    case = str(new.get(CASE) or "").strip()
-    if not case:
+    """Add a case to a table's file, or update the row that has its id, and return the table.
+
+    The file is rewritten as plain values. A table that gains columns by this is the user's own,
+    so it is first copied to `<name>.original.<suffix>`.
+    """
+    path, new = Path(path), {column_name(name): value for name, value in row.items()}
+    new[CASE] = str(new.get(CASE) or "").strip()
+    if not new[CASE]:
         raise InputError("The case has no id. Type one.")
-    table = read_table(path) if Path(path).exists() else pd.DataFrame(columns=[CASE])
+    table = read_table(path) if path.exists() else pd.DataFrame(columns=[CASE])
+    ids = list(table[find_column(table, CASE)])
     records = table.to_dict("records")
-    same = [i for i, id in enumerate(table[find_column(table, CASE)]) if id == case]
-    if same:
-        records[same[0]] |= new | {CASE: case}
+    if new[CASE] in ids:
+        records[ids.index(new[CASE])] |= new
     else:
-        records.append(new | {CASE: case})
+        records.append(new)
+    if path.exists():
+        _keep_what_rewriting_loses(path, gains_columns=not new.keys() <= set(table.columns))
     table = pd.DataFrame(records, columns=list(dict.fromkeys([*table.columns, *new])))
     write_table(path, table)
     return table
+
+
+def _keep_what_rewriting_loses(path: Path, gains_columns: bool) -> None:
+    if path.suffix.lower() == ".xlsx" and grids.sheet_count(path) > 1:
+        raise InputError(
+            f"{path.name} has several sheets, and adding a case would lose the others. "
+            "Choose a file that holds the case table alone."
+        )
+    original = path.with_suffix(f".original{path.suffix}")
+    if gains_columns and not original.exists():
+        write_bytes(original, path.read_bytes())

@@ -80,7 +80,7 @@ def read_workbook_grid(path: Path) -> Grid:
         _refuse_large_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]
@@ -92,6 +92,12 @@ def read_workbook_grid(path: Path) -> Grid:
     sheets.sort(key=lambda sheet: min(sheet.height, sheet.width) < 2)
     rows = sheets[0].to_python(skip_empty_area=False) if sheets else []
     return Grid([[_cell_text(cell) for cell in row] for row in rows])
+
+
+def sheet_count(path: Path) -> int:
+    """How many sheets a readable workbook has."""
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        return len(book.sheet_names)
 
 
 def _refuse_large_workbook(path: Path) -> None:

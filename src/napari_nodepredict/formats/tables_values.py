@@ -36,12 +36,11 @@ def typed_columns(
     cells = {name: _without_missing(name, column) for name, column in texts.items()}
     marks = {name: _decimal_marks(name, column, where) for name, column in cells.items()}
     proven = {found[0] for found in marks.values() if len(found) == 1}
-    usual = "," if separator == ";" else "."
     for name, column in cells.items():
         if marks[name]:
             mark = marks[name][0]
             if len(marks[name]) > 1:
-                mark = _settle_mark(name, column, proven, usual, where)
+                mark = _settle_mark(name, column, proven, separator, where)
             cells[name] = _numbers(column, mark)
         elif not is_id_column(name) and _all(column, "(?i)^(true|false)$"):
             cells[name] = pc.equal(pc.utf8_lower(column), "true")
@@ -80,20 +79,22 @@ def _decimal_marks(name: str, column: pa.Array, where: Callable[[int], str]) -> 
 
 
 def _settle_mark(
-    name: str, column: pa.Array, proven: set[str], usual: str, where: Callable[[int], str]
+    name: str, column: pa.Array, proven: set[str], separator: str, where: Callable[[int], str]
 ) -> str:
     """Decide whether 1,234 is one or a thousand, from the table's other numbers."""
+    usual = "," if separator == ";" else "."
     row = _first(pc.match_substring_regex(column, "[.,]"))
     if row < 0:
         return usual
     mark = "." if "." in str(column[row]) else ","
     if mark in (proven or {usual}):
         return mark
-    if proven == {usual}:
+    # A workbook's true numbers say nothing about the locale of those that it stores as text.
+    if separator and proven == {usual}:
         return usual
     raise InputError(
         f"{name} in {where(row)} is '{column[row]}', where '{mark}' may mark decimals or "
-        "thousands. Save the table as xlsx, or with decimal points and no thousands separators."
+        "thousands. Write the column with decimal points and no thousands separators."
     )
 
 
