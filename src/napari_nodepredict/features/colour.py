@@ -1,0 +1,80 @@
+"""The mean colour of each nucleus in HSV."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.compiled import kernel
+
+COLOUR = np.dtype([(name, np.float64) for name in ("hue", "saturation", "value")])
+
+_GREEN = 1 / 3
+
+
+def gather_colours(rgb: Rgb, spans: Array) -> Array:
+    """The (pixels, 3) colours along runs of a contiguous image."""
+    colours = np.empty((np.sum(spans[:, 2] - spans[:, 1]), 3), np.uint8)
+    image = rgb.reshape(len(rgb), -1)
+    image.flags.writeable = False  # else writable images would need a compilation of their own
+    _gather(image, spans, colours.ravel())
+    return colours
+
+
+def measure_colour(colours: Array, areas: Array) -> Array:
+    """One COLOUR record for each stretch of `areas` colours. Each mean runs from 0 to 1."""
+    found = np.empty(len(areas), COLOUR)
+    _measure(colours, areas, _hue_directions(), found)
+    return found
+
+
+def cut_at_green(hue: Floats) -> Floats:
+    """Hues from 1/3 to 4/3: no stain is green, so reds and browns no longer wrap around."""
+    return np.where(hue < _GREEN, hue + 1, hue)
+
+
+@cache
+def _hue_directions() -> Array:
+    """Hue as a unit vector, by red and green less blue. Grey has no hue, and gets no length."""
+    red, green = np.ogrid[-255:256, -255:256]
+    highest = np.maximum(np.maximum(red, green), 0)
+    chroma = highest - np.minimum(np.minimum(red, green), 0)
+    sixths = np.select(
+        [highest == red, highest == green],
+        [green, 2 * chroma - red],
+        4 * chroma + red - green,
+    )
+    angle = (sixths * (np.pi / 3) / np.maximum(chroma, 1)).astype(np.float32)
+    return np.dstack([np.cos(angle), np.sin(angle)]) * (chroma > 0)[..., None]
+
+
+@kernel
+def _gather(image: Array, spans: Array, colours: Array) -> None:
+    filled = 0
+    for run in range(len(spans)):
+        for byte in range(3 * spans[run, 1], 3 * spans[run, 2]):
+            colours[np.uint64(filled)] = image[spans[run, 0], np.uint64(byte)]
+            filled += 1
+
+
+@kernel
+def _measure(colours: Array, areas: Array, directions: Array, found: Array) -> None:
+    pixel = 0
+    for nucleus in range(len(areas)):
+        cosine = sine = saturation = 0.0
+        value = 0
+        for _ in range(areas[nucleus]):
+            red, green = np.int64(colours[pixel, 0]), np.int64(colours[pixel, 1])
+            blue = np.int64(colours[pixel, 2])
+            pixel += 1
+            i, j = np.uint64(red - blue + 255), np.uint64(green - blue + 255)
+            cosine += directions[i, j, 0]
+            sine += directions[i, j, 1]
+            highest = max(red, max(green, blue))
+            saturation += (highest - min(red, min(green, blue))) / max(highest, 1)
+            value += highest
+        turn = math.atan2(sine, cosine) / (2 * math.pi)
+        found[nucleus].hue = turn + 1 if turn < 0 else turn
+        found[nucleus].saturation = saturation / areas[nucleus]
+        found[nucleus].value = value / areas[nucleus] / 255

@@ -1,0 +1,134 @@
+"""The nine features of each nucleus."""
+
+import numpy as np
+import pandas as pd
+
+from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.errors import InputError, UncalibratedError
+from napari_nodepredict.features.colour import gather_colours, measure_colour
+from napari_nodepredict.features.geometry import measure_geometry
+from napari_nodepredict.features.ihc import grade, stain_columns
+from napari_nodepredict.features.ihc_settings import IhcSettings
+from napari_nodepredict.features.runs import Runs, find_runs
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.slides.colour import as_rgb
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
+from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.tiling import map_on_threads
+
+_BATCH_NUCLEI = 4096
+
+
+def measure_nuclei(
+    rgb: Array,
+    labels: Array,
+    *,
+    mpp: float,
+    origin_um: tuple[float, float] = (0, 0),
+    stain: StainChoice | SlideStain | None = None,
+    ihc: IhcSettings | None = None,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Measure the colour, size and shape of every labelled nucleus.
+
+    Parameters
+    ----------
+    rgb : (rows, columns, 3) array
+        The stained image. Grey, RGBA, 16-bit and float images are converted.
+    labels : (rows, columns) array
+        One whole number per nucleus, and 0 for background, from any program.
+    mpp : float
+        The pixel size in µm.
+    origin_um : (float, float)
+        Where the centre of pixel (0, 0) lies on the slide, as (y, x).
+    stain : "he", "ihc" or StainModel, optional
+        With an IHC stain, each nucleus's DAB is measured and graded too.
+    ihc : IhcSettings, optional
+        The thresholds of those grades.
+    progress : callable
+        Called with the finished share of the work and a message.
+
+    Returns
+    -------
+    DataFrame
+        One row per label, in rising order: `label`, the centroid `y_um` and `x_um`, the nine
+        features, and `on_edge` for nuclei that touch the image's edge. IHC adds `dab_od`,
+        `positive` and `intensity`.
+
+    Examples
+    --------
+    >>> labels = np.pad(np.ones((10, 20), int), 5)
+    >>> rgb = np.full((20, 30, 3), 128, np.uint8)
+    >>> measure_nuclei(rgb, labels, mpp=0.5)["area_um2"].item()
+    50.0
+    """
+    runs = find_runs(np.asarray(labels), stage(progress, 0, 0.2))
+    if stain is not None and not isinstance(stain, SlideStain):
+        stain = adapt_stain(stain, Slide.from_arrays([rgb], mpp=mpp))
+    table = measure_runs(rgb, runs, mpp, origin_um, stain, stage(progress, 0.2, 1))
+    return grade(table, ihc or IhcSettings()) if stain and stain.is_ihc else table
+
+
+def nuclear_features(colour: Array, geometry: Array, mpp: float) -> dict[str, Floats]:
+    """Each of `columns.NUCLEAR_FEATURES`, from the records of `colour` and `geometry`."""
+    area = geometry["area"] * mpp**2
+    # No outline is shorter than a circle's. Estimates from a handful of pixels can be.
+    perimeter = np.maximum(geometry["perimeter"] * mpp, np.sqrt(4 * np.pi * area))
+    return {
+        "hue": colour["hue"],
+        "saturation": colour["saturation"],
+        "value": colour["value"],
+        "area_um2": area,
+        "perimeter_um": perimeter,
+        "aspect_ratio": np.sqrt(geometry["major"] / geometry["minor"]),
+        "circularity": np.minimum(4 * np.pi * area / perimeter**2, 1),
+        "radial_contact_um": geometry["radial"] * mpp,
+        "line_contact_um": geometry["line"] * mpp,
+    }
+
+
+def measure_runs(
+    rgb: Array,
+    runs: Runs,
+    mpp: float,
+    origin_um: tuple[float, float],
+    stain: SlideStain | None,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """The table of `measure_nuclei`, without the IHC grades. A row depends on its nucleus alone."""
+    if mpp is None or not 0 < mpp < np.inf:
+        raise UncalibratedError(f"The pixel size is {mpp}. Give it in µm, as in mpp=0.25.")
+    image = np.ascontiguousarray(as_rgb(np.asarray(rgb)))
+    if image.shape[:2] != runs.shape:
+        raise InputError(
+            f"The image has shape {image.shape[:2]} and the labels {runs.shape}. "
+            "Give the labels that were made from this image."
+        )
+    batches = list(
+        map_on_threads(
+            lambda batch: _measure_batch(image, batch, mpp, origin_um, stain),
+            runs.batches(_BATCH_NUCLEI),
+            progress,
+            "Measuring nuclei",
+        )
+    )
+    return pd.DataFrame({name: np.concatenate([b[name] for b in batches]) for name in batches[0]})
+
+
+def _measure_batch(
+    rgb: Rgb, runs: Runs, mpp: float, origin_um: tuple[float, float], stain: SlideStain | None
+) -> dict[str, Array]:
+    colours, geometry = gather_colours(rgb, runs.spans), measure_geometry(runs)
+    columns = {
+        "label": runs.labels,
+        "y_um": origin_um[0] + geometry["row"] * mpp,
+        "x_um": origin_um[1] + geometry["column"] * mpp,
+        **nuclear_features(measure_colour(colours, runs.areas), geometry, mpp),
+        "on_edge": (runs.boxes == (0, 0, *runs.shape)).any(axis=1),
+    }
+    if stain and stain.is_ihc:
+        owners = np.repeat(np.arange(1, len(runs.labels) + 1, dtype=np.int32), runs.areas)
+        dab = stain_columns(colours[None], owners[None], stain)
+        columns |= {name: dab[name].to_numpy() for name in dab}
+    return columns

@@ -1,0 +1,149 @@
+"""A label image as horizontal runs of pixels, grouped by label.
+
+Measuring from runs makes the work grow with the labelled area alone, whatever the labels' type,
+values or scatter.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from napari_nodepredict.arrays import Array, Mask
+from napari_nodepredict.compiled import kernel
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
+
+_STRIP_PIXELS = 2**20
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Nucleus i has the label `labels[i]` and the runs `spans[first[i]:first[i + 1]]`."""
+
+    shape: tuple[int, int]
+    labels: Array
+    """In rising order."""
+    first: Array
+    spans: Array
+    """(runs, 3) int32: row, first column, column after the last. In reading order per nucleus."""
+    boxes: Array
+    """(nuclei, 4) int32: top, left, bottom, right."""
+
+    @cached_property
+    def areas(self) -> Array:
+        """In pixels."""
+        return np.add.reduceat(self.spans[:, 2] - self.spans[:, 1], self.first[:-1], dtype=np.int64)
+
+    def batches(self, size: int) -> list["Runs"]:
+        """The nuclei, `size` at a time. There is always at least one batch."""
+        batches = []
+        for start in range(0, max(len(self.labels), 1), size):
+            first, own = self.first[start : start + size + 1], slice(start, start + size)
+            spans = self.spans[first[0] : first[-1]]
+            batches.append(
+                Runs(self.shape, self.labels[own], first - first[0], spans, self.boxes[own])
+            )
+        return batches
+
+    def select(self, chosen: Mask) -> "Runs":
+        """The runs of some of the nuclei."""
+        counts = np.diff(self.first)
+        spans = np.compress(np.repeat(chosen, counts), self.spans, axis=0)
+        first = np.append(0, np.cumsum(counts[chosen]))
+        return Runs(self.shape, self.labels[chosen], first, spans, self.boxes[chosen])
+
+    def places_in(self, earlier: "Runs") -> Array:
+        """For each nucleus, its place in `earlier` if it has the same pixels there, else -1."""
+        places = pd.Index(earlier.labels).get_indexer(pd.Index(self.labels)).astype(np.int64)
+        _unmatch_changed(places, self.first, self.spans, earlier.first, earlier.spans)
+        return places
+
+
+def find_runs(labels: Array, progress: Progress = silent) -> Runs:
+    """Encode a two-dimensional image of whole numbers, in which 0 is background."""
+    if labels.ndim != 2 or labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"The labels are {labels.dtype} of shape {labels.shape}. "
+            "Give a two-dimensional image with one whole number per nucleus."
+        )
+    height, width = labels.shape
+    refuse_large_region(Box.of(labels.shape))
+    step = max(_STRIP_PIXELS // max(width, 1), 1)
+    strips = list(
+        map_on_threads(
+            lambda top: _strip_runs(np.asarray(labels[top : top + step]), top),
+            range(0, max(height, 1), step),
+            progress,
+            "Finding nuclei",
+        )
+    )
+    values, spans = (np.concatenate(parts) for parts in zip(*strips, strict=True))
+    if values.dtype.kind == "f" and not np.all((values == np.rint(values)) & (values < 2.0**63)):
+        raise InputError("The labels hold fractions or NaN. Give one whole number per nucleus.")
+    if values.size and values.min() < 0:
+        raise InputError(
+            "Some labels are negative. Use 0 for background, and number nuclei from 1."
+        )
+    owners, found = pd.factorize(values, sort=True)
+    found = found if found.dtype == np.uint64 else found.astype(np.int64)
+    first = np.append(0, np.cumsum(np.bincount(owners)))
+    grouped, boxes = np.empty_like(spans), np.empty((len(found), 4), np.int32)
+    _group(spans, owners, first, first.copy(), grouped, boxes)
+    return Runs((height, width), found, first, grouped, boxes)
+
+
+def _strip_runs(strip: Array, top: int) -> tuple[Array, Array]:
+    width = max(strip.shape[1], 1)
+    flat = strip.ravel()
+    is_start = np.empty(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=is_start[1:-1])
+    is_start[::width] = True
+    starts = np.flatnonzero(is_start)
+    values = flat.take(starts[:-1])
+    labelled = np.flatnonzero(values != 0)
+    begin = starts.take(labelled)
+    row = begin // width
+    spans = np.empty((len(labelled), 3), np.int32)
+    spans[:, 0] = row + top
+    spans[:, 1] = begin - row * width
+    spans[:, 2] = starts.take(labelled + 1) - row * width
+    return values.take(labelled), spans
+
+
+@kernel
+def _group(
+    spans: Array, owners: Array, first: Array, filled: Array, grouped: Array, boxes: Array
+) -> None:
+    """A counting sort, which keeps each nucleus's runs in reading order."""
+    for run in range(len(spans)):
+        owner = owners[run]
+        row, start, stop = spans[run, 0], spans[run, 1], spans[run, 2]
+        place = filled[owner]
+        filled[owner] += 1
+        grouped[place, 0], grouped[place, 1], grouped[place, 2] = row, start, stop
+        if place == first[owner]:
+            boxes[owner, 0], boxes[owner, 1], boxes[owner, 3] = row, start, stop
+        boxes[owner, 1] = min(boxes[owner, 1], start)
+        boxes[owner, 2] = row + 1
+        boxes[owner, 3] = max(boxes[owner, 3], stop)
+
+
+@kernel
+def _unmatch_changed(
+    places: Array, first: Array, spans: Array, old_first: Array, old_spans: Array
+) -> None:
+    for nucleus in range(len(places)):
+        old = places[nucleus]
+        if old < 0:
+            continue
+        count = first[nucleus + 1] - first[nucleus]
+        if count != old_first[old + 1] - old_first[old]:
+            places[nucleus] = -1
+            continue
+        for run in range(count):
+            for part in range(3):
+                if spans[first[nucleus] + run, part] != old_spans[old_first[old] + run, part]:
+                    places[nucleus] = -1

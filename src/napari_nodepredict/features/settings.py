@@ -1,0 +1,79 @@
+"""Settings of the histology measurements."""
+
+import re
+from typing import NamedTuple
+
+from pydantic import Field, field_validator
+
+from napari_nodepredict.columns import NUCLEAR_FEATURES
+from napari_nodepredict.settings import Settings
+
+FILTER_FEATURES = (*NUCLEAR_FEATURES, "dab_od")
+
+_LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*")
+
+
+class Limit(NamedTuple):
+    """One condition that a nucleus must meet, such as `area_um2 >= 20`."""
+
+    feature: str
+    comparison: str
+    bound: float
+
+    def __str__(self) -> str:
+        return f"{self.feature} {self.comparison} {self.bound:.12g}"
+
+
+def parse_limits(text: str) -> list[Limit]:
+    """Read conditions that are separated by commas."""
+    limits = set()
+    for condition in filter(str.strip, text.lower().split(",")):
+        match = _LIMIT.fullmatch(condition)
+        if not match:
+            raise ValueError(
+                f"'{condition.strip()}' is no condition. Write a feature, one of < <= > >=, and a "
+                "number with a decimal point, as in 'area_um2 >= 20.5'."
+            )
+        if match[1] not in FILTER_FEATURES:
+            raise ValueError(f"'{match[1]}' is no feature. Use {', '.join(FILTER_FEATURES)}.")
+        limits.add(Limit(match[1], match[2], float(match[3])))
+    return sorted(limits)
+
+
+class MeasureSettings(Settings):
+    """Which nuclei count, and how the architecture is sampled."""
+
+    closing_width_um: float = Field(
+        8.5,
+        ge=0,
+        le=50,
+        title="Join gaps up to",
+        description="The architectural features are measured on nests of nuclei, formed by closing "
+        "gaps with a disc this wide. Raising it joins nuclei that lie further apart.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        le=2**31 - 1,
+        title="Random seed",
+        description="Chooses the points at which the architectural features are sampled.",
+    )
+    filters: str = Field(
+        "",
+        max_length=1000,
+        title="Keep nuclei with",
+        description="Conditions on nuclear features, separated by commas, such as "
+        "'area_um2 >= 25, circularity > 0.5'. Other nuclei stay in the table, and are left out "
+        "of the summary and the scores.",
+    )
+
+    @field_validator("filters")
+    @classmethod
+    def _in_standard_form(cls, text: str) -> str:
+        # Models compare settings as text, so the same conditions must read the same.
+        return ", ".join(map(str, parse_limits(text)))
+
+    @property
+    def limits(self) -> list[Limit]:
+        """The conditions in `filters`."""
+        return parse_limits(self.filters)
