@@ -1,8 +1,10 @@
 """The base of each step's settings, from which forms, options, recipes and the reference come."""
 
+import math
 from collections.abc import Mapping
 
 from pydantic import BaseModel, ConfigDict
+from pydantic.fields import FieldInfo
 
 _UNITS = {"um": "µm", "um2": "µm²", "mm": "mm", "mm2": "mm²", "percent": "%", "od": "OD"}
 
@@ -37,3 +39,15 @@ def differences(expected: str, found: str) -> list[str]:
         for name in wanted | actual
         if wanted.get(name) != actual.get(name)
     ]
+
+
+def range_of(field: FieldInfo) -> tuple[float, float]:
+    """The lowest and highest value of a numeric setting; infinite where it has no limit."""
+    limits = {
+        name: getattr(rule, name)
+        for rule in field.metadata
+        for name in ("ge", "gt", "le", "lt")
+        if hasattr(rule, name)
+    }
+    low = limits.get("ge", limits.get("gt", -math.inf))
+    return low, limits.get("le", limits.get("lt", math.inf))

@@ -104,7 +104,7 @@ class Document(BaseModel):
         if version != cls.FORMAT_VERSION:
             raise InputError(
                 f"{name} has format version {version} (from napari-nodepredict {writer}), and this "
-                f"release reads version {cls.FORMAT_VERSION}. Upgrade to a newer napari-nodepredict."
+                f"release reads version {cls.FORMAT_VERSION}. Upgrade to a newer release."
             )
         try:
             return cls.model_validate(fields)

@@ -1,0 +1,93 @@
+"""A form made from a settings class: labels, ranges, units, tooltips and defaults."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+from magicgui import widgets
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFormLayout, QLabel, QWidget
+
+from napari_nodepredict.errors import explain
+from napari_nodepredict.settings import Settings, range_of, unit_of
+
+Values = TypeVar("Values", bound=Settings)
+
+_LONGEST_SLIDER = 1000
+
+
+class SettingsForm(QWidget, Generic[Values]):
+    """Edits the numbers, switches and choices of `value`, or only those named in `fields`.
+
+    `controls` holds the magicgui widget of each field. `changed` fires on the user's edits, not
+    on `show_values`, and `refused` carries the reason why an edit was taken back.
+    """
+
+    changed = Signal()
+    refused = Signal(str)
+
+    def __init__(self, value: Values, fields: Sequence[str] | None = None) -> None:
+        super().__init__()
+        self.value = value
+        self.controls: dict[str, Any] = {}
+        rows = QFormLayout(self)
+        rows.setContentsMargins(0, 0, 0, 0)
+        rows.setVerticalSpacing(3)
+        described = type(value).model_fields
+        for name in fields or described:
+            info = described[name]
+            if (control := _control(info)) is None:
+                continue
+            unit = unit_of(name)
+            title = f"{info.title} ({unit})" if unit else info.title
+            control.tooltip = f"<p>{info.description} Default: {info.default} {unit}</p>"
+            if info.annotation is bool:
+                control.text = title
+                rows.addRow(control.native)
+            else:
+                label = QLabel(title)
+                label.setToolTip(control.tooltip)
+                rows.addRow(label, control.native)
+            control.changed.connect(lambda entered, name=name: self._edit(name, entered))
+            self.controls[name] = control
+        self.show_values(value)
+
+    def show_values(self, value: Values) -> None:
+        self.value = value
+        for name, control in self.controls.items():
+            with control.changed.blocked():
+                control.value = getattr(value, name)
+
+    def restore_defaults(self) -> None:
+        described = type(self.value).model_fields
+        self._apply({name: described[name].default for name in self.controls})
+
+    def _edit(self, name: str, entered: Any) -> None:
+        self._apply({name: round(entered, 6) if isinstance(entered, float) else entered})
+
+    def _apply(self, fields: dict[str, Any]) -> None:
+        try:
+            self.show_values(type(self.value).model_validate(dict(self.value) | fields))
+        except ValidationError as error:
+            self.show_values(self.value)
+            self.refused.emit(explain(error))
+        else:
+            self.changed.emit()
+
+
+def _control(info: FieldInfo) -> Any:
+    if info.annotation is bool:
+        return widgets.CheckBox()
+    if get_origin(info.annotation) is Literal:
+        return widgets.ComboBox(choices=get_args(info.annotation))
+    if info.annotation not in (int, float):
+        return None
+    low, high = range_of(info)
+    if info.annotation is int:
+        return widgets.SpinBox(min=int(max(low, -(2**31))), max=int(min(high, 2**31 - 1)))
+    if high - low > _LONGEST_SLIDER:
+        return widgets.FloatSpinBox(min=max(low, -1e9), max=min(high, 1e9))
+    step = min(10.0 ** math.floor(math.log10((high - low) / 100)), 0.01)
+    return widgets.FloatSlider(value=info.default, min=low, max=high, step=step)

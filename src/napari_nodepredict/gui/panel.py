@@ -1,0 +1,257 @@
+"""The frame of every widget: scrolling rows, actions that say why they are off, and a status."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.gui.form import SettingsForm
+from napari_nodepredict.gui.layer_choice import LayerChoice
+from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.viewer_recipe import recipe_of
+
+Child = TypeVar("Child", bound=QWidget)
+
+Blocker = Callable[[], str | None]
+"""Returns why an action cannot run now, and what to do about it, or None if it can."""
+
+
+def text_label(text: str = "") -> QLabel:
+    """A wrapping label that shows its text as it is, never as HTML."""
+    label = QLabel(text, wordWrap=True)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setMinimumWidth(1)
+    return label
+
+
+def side_by_side(*children: QWidget) -> QWidget:
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for child in children:
+        layout.addWidget(child)
+    return row
+
+
+class Panel(QWidget):
+    """Base class of the widgets. A subclass adds its rows, then calls `refresh`.
+
+    Attributes
+    ----------
+    viewer
+        The napari viewer, or a ViewerModel.
+    recipe
+        The settings that the viewer's widgets share.
+    runner
+        Runs the job that the user asked for, with progress and Cancel. Actions wait for it.
+    live
+        Runs previews and other updates that need no progress bar.
+    """
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        # napari's proxy wraps each layer anew, which is slow and breaks `is`.
+        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.recipe = recipe_of(self.viewer)
+        self.runner = Runner(self.viewer, self)
+        self.live = Runner(self.viewer, self, visible=False)
+        self.status, self.hint = text_label(), text_label()
+        self._choices: list[LayerChoice] = []
+        self._forms: list[tuple[SettingsForm[Any], str | None]] = []
+        self._actions: list[tuple[QPushButton, str, Blocker | None, bool]] = []
+        self._connections: list[tuple[Any, Callable[..., object]]] = []
+        self._lay_out()
+
+        for runner in (self.runner, self.live):
+            runner.failed.connect(self.warn)
+        self.runner.busy_changed.connect(self._update_actions)
+        self.listen(self.recipe.changed, self._recipe_changed)
+        events = self.viewer.layers.events
+        for emitter in (events.inserted, events.removed, events.renamed):
+            self.listen(emitter, self._layers_changed)
+        self.listen(events, self._layer_event)
+        connections = self._connections
+        self.destroyed.connect(lambda: [source.disconnect(slot) for source, slot in connections])
+
+    def _lay_out(self) -> None:
+        body = QWidget()
+        self.rows = QFormLayout(body)
+        self.rows.setContentsMargins(6, 4, 6, 4)
+        self.rows.setVerticalSpacing(4)
+        self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setWidget(body)
+        self.hint.setStyleSheet("font-style: italic")
+        frame = QVBoxLayout(self)
+        frame.setContentsMargins(2, 2, 2, 2)
+        frame.addWidget(scroll, 1)
+        for footer in (self.hint, self.status, self.runner):
+            frame.addWidget(footer)
+            footer.hide()
+        self.setMinimumWidth(340)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        return QSize(390, 600)
+
+    def add(self, child: Child, label: str | None = None, tooltip: str = "") -> Child:
+        """Add a row: `child` beside its label or, with none, across the whole width."""
+        self.rows.addRow(child) if label is None else self.rows.addRow(label, child)
+        if tooltip:
+            child.setToolTip(tooltip)
+        return child
+
+    def add_heading(self, text: str) -> QLabel:
+        heading = self.add(text_label(text))
+        heading.setStyleSheet("font-weight: bold; margin-top: 6px")
+        return heading
+
+    def add_layer_choice(
+        self, label: str, kinds: type | tuple[type, ...], tooltip: str, **options: Any
+    ) -> LayerChoice:
+        """Add a list of layers that stays up to date. `options` are those of LayerChoice."""
+        choice = LayerChoice(self.viewer, kinds, **options)
+        self._choices.append(choice)
+        choice.changed.connect(self._refresh_safely)
+        return self.add(choice, label, tooltip)
+
+    def form(self, settings: Any, fields: Sequence[str] | None = None) -> SettingsForm[Any]:
+        """A form for a section of the recipe, given by name, or for a settings object."""
+        section = settings if isinstance(settings, str) else None
+        form = SettingsForm(getattr(self.recipe.value, section) if section else settings, fields)
+        form.refused.connect(self.warn)
+        if section:
+            form.changed.connect(lambda: self.recipe.update(**{section: form.value}))
+        self._forms.append((form, section))
+        return form
+
+    def button(
+        self,
+        text: str,
+        action: Callable[[], object],
+        tooltip: str,
+        *,
+        blocker: Blocker | None = None,
+        main: bool = False,
+        key: str | None = None,
+    ) -> QPushButton:
+        """A button whose action's InputErrors go to the status line.
+
+        It is off while the runner is busy or `blocker` gives a reason. The reason becomes its
+        tooltip and, for a `main` button, a line at the panel's foot.
+        """
+        button = QPushButton(text)
+        button.clicked.connect(lambda: self._clicked(action))
+        if key:
+            button.setShortcut(key)
+            tooltip = f"{tooltip} Key: {key}."
+        if main:
+            button.setStyleSheet("font-weight: bold")
+        button.setToolTip(tooltip)
+        self._actions.append((button, tooltip, blocker, main))
+        return button
+
+    def defaults_button(self) -> QPushButton:
+        return self.button("Defaults", self.restore_defaults, "Restore these settings' defaults.")
+
+    def restore_defaults(self) -> None:
+        for form, _ in self._forms:
+            form.restore_defaults()
+
+    def listen(self, source: Any, slot: Callable[..., object]) -> None:
+        """Connect a napari event or psygnal signal to a method, for as long as the panel lives."""
+        source.connect(slot)
+        self._connections.append((source, slot))
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Run `action`, and show a user's error in the status line."""
+        try:
+            action()
+        except USER_ERRORS as error:
+            self.warn(explain(error))
+
+    def say(self, text: str) -> None:
+        self._show_status(text, "")
+
+    def warn(self, text: str) -> None:
+        self._show_status(text, "border-left: 4px solid #e69f00; padding-left: 4px")
+
+    def ask_open(self, title: str, kinds: str) -> Path | None:
+        return _path(QFileDialog.getOpenFileName(self, title, "", kinds)[0])
+
+    def ask_save(self, title: str, name: str, kinds: str) -> Path | None:
+        return _path(QFileDialog.getSaveFileName(self, title, name, kinds)[0])
+
+    def ask_folder(self, title: str) -> Path | None:
+        return _path(QFileDialog.getExistingDirectory(self, title))
+
+    def refresh(self) -> None:
+        """Bring the panel up to date. Called when layers, their choice or the recipe change.
+
+        A subclass extends it, and keeps it cheap.
+        """
+        self._update_actions()
+
+    def _refresh_safely(self) -> None:
+        self.attempt(self.refresh)
+
+    def _clicked(self, action: Callable[[], object]) -> None:
+        self.say("")
+        self.attempt(action)
+        self._update_actions()
+
+    def _show_status(self, text: str, style: str) -> None:
+        self.status.setText(text)
+        self.status.setStyleSheet(style)
+        self.status.setVisible(bool(text))
+
+    def _update_actions(self) -> None:
+        hints = []
+        for button, tooltip, blocker, is_main in self._actions:
+            try:
+                reason = blocker() if blocker else None
+            except USER_ERRORS as error:
+                reason = explain(error)
+            button.setEnabled(not reason and not self.runner.busy)
+            button.setToolTip(reason or tooltip)
+            if reason and is_main:
+                hints.append(reason)
+        self.hint.setText(hints[0] if hints else "")
+        self.hint.setVisible(bool(hints))
+
+    def _recipe_changed(self) -> None:
+        for form, section in self._forms:
+            if section:
+                form.show_values(getattr(self.recipe.value, section))
+        self._refresh_safely()
+
+    def _layers_changed(self, event: Any = None) -> None:
+        for choice in self._choices:
+            choice.update_list()
+        self._refresh_safely()
+
+    def _layer_event(self, event: Any) -> None:
+        # A drawing in progress also emits data events, with an action that ends in "ing".
+        is_settled = not str(getattr(event, "action", "")).endswith("ing")
+        if event.type in ("data", "metadata") and is_settled:
+            self._refresh_safely()
+
+
+def _path(chosen: str) -> Path | None:
+    return Path(chosen) if chosen else None

@@ -1,0 +1,122 @@
+"""A matplotlib figure in napari's theme, drawn off the GUI thread so that it never freezes it."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QTimer
+from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from qtpy.QtWidgets import QSizePolicy, QWidget
+
+from napari_nodepredict.gui.panel import Panel
+from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.storage import atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DPI = 96
+# matplotlib's style is global, so one figure is drawn at a time.
+_drawing = threading.Lock()
+
+
+class Plot(QWidget):
+    """Shows what `draw(figure)` draws. It runs on a thread, so it must use no layer or widget.
+
+    Clicks reach the figure's own `button_press_event` and `pick_event` handlers, on the GUI
+    thread. `figure` is the one on show.
+    """
+
+    def __init__(self, panel: Panel, height: int = 200) -> None:
+        super().__init__(panel)
+        self.figure: Figure | None = None
+        self._viewer, self._image = panel.viewer, QImage()
+        self._draw: Callable[[Figure], object] | None = None
+        self.runner = Runner(panel.viewer, self, visible=False)
+        self.runner.failed.connect(panel.warn)
+        self._resized = QTimer(self, singleShot=True, interval=100)
+        self._resized.timeout.connect(self._render)
+        self.setMinimumHeight(height)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        panel.listen(panel.viewer.events.theme, self._render)
+
+    def draw(self, draw: "Callable[[Figure], object] | None") -> None:
+        """Show a new figure, or none."""
+        self._draw = draw
+        if draw is None:
+            self.runner.cancel()
+            self.figure, self._image = None, QImage()
+            self.update()
+        self._render()
+
+    def save(self, path: Path) -> None:
+        """Write the figure for print, black on white, in the format that the suffix names."""
+        assert self._draw is not None
+        with atomic_path(path) as partial:
+            _rendered(self._draw, (6.4, 4.8), 300, ("black", "white"), partial)
+
+    def _render(self, event: Any = None) -> None:
+        if (draw := self._draw) is None:
+            return
+        theme = get_theme(self._viewer.theme)
+        colours = theme.text.as_hex(), theme.background.as_hex()
+        inches = max(self.width(), 300) / _DPI, max(self.height(), self.minimumHeight()) / _DPI
+        dpi = _DPI * self.devicePixelRatioF()
+        self.runner.follow(lambda progress: _rendered(draw, inches, dpi, colours), self._show)
+
+    def _show(self, figure: Any) -> None:
+        pixels = figure.canvas.buffer_rgba()
+        height, width, _ = pixels.shape
+        self._image = QImage(bytes(pixels), width, height, QImage.Format.Format_RGBA8888).copy()
+        self.figure = figure
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.drawImage(self.rect(), self._image)
+        painter.end()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._resized.start()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        from matplotlib.backend_bases import MouseButton, MouseEvent
+
+        if self.figure is None:
+            return
+        x = event.position().x() / self.width() * self._image.width()
+        y = (1 - event.position().y() / self.height()) * self._image.height()
+        click = MouseEvent("button_press_event", self.figure.canvas, x, y, MouseButton.LEFT)
+        self.figure.canvas.callbacks.process("button_press_event", click)
+
+
+def _rendered(
+    draw: "Callable[[Figure], object]",
+    inches: tuple[float, float],
+    dpi: float,
+    colours: tuple[str, str],
+    path: Path | None = None,
+) -> "Figure":
+    import matplotlib
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    ink, paper = colours
+    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+    style: Any = {
+        **dict.fromkeys(inked, ink),
+        **dict.fromkeys(("figure.facecolor", "axes.facecolor"), paper),
+        "font.size": 8,
+        "legend.frameon": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "text.parse_math": False,
+    }
+    with _drawing, matplotlib.rc_context(style):
+        figure = Figure(inches, dpi, layout="constrained")
+        canvas = FigureCanvasAgg(figure)
+        draw(figure)
+        figure.savefig(path) if path else canvas.draw()
+    return figure

@@ -1,0 +1,37 @@
+"""The settings that all the widgets of one viewer share, as one recipe."""
+
+import weakref
+from typing import Any
+
+from psygnal import Signal
+
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+class ViewerRecipe:
+    """Holds the current recipe, so that a form, a loaded file and a run cannot disagree."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        self.value = Recipe()
+
+    def replace(self, recipe: Recipe) -> None:
+        if recipe != self.value:
+            self.value = recipe
+            self.changed.emit()
+
+    def update(self, **fields: Any) -> None:
+        """Replace some of the recipe's fields, as in `update(stain="he")`."""
+        self.replace(Recipe.model_validate(dict(self.value) | fields))
+
+
+_recipes: dict[int, ViewerRecipe] = {}
+
+
+def recipe_of(viewer: Any) -> ViewerRecipe:
+    """The recipe of this viewer. It lasts as long as the viewer does."""
+    if id(viewer) not in _recipes:
+        _recipes[id(viewer)] = ViewerRecipe()
+        weakref.finalize(viewer, _recipes.pop, id(viewer))
+    return _recipes[id(viewer)]

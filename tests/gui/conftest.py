@@ -1,0 +1,49 @@
+import logging
+
+import pytest
+from napari.components import ViewerModel
+
+from napari_nodepredict.gui.runner import Runner
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_errors(caplog):
+    yield
+    crashes = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+    assert not [
+        record.exc_text for record in crashes if record.name.startswith("napari_nodepredict")
+    ]
+
+
+@pytest.fixture
+def viewer(qapp):
+    """A viewer with no window, which is much quicker than `make_napari_viewer`."""
+    return ViewerModel()
+
+
+@pytest.fixture
+def settle(qtbot):
+    """Wait until the panels' background jobs, and the jobs that those start, are done."""
+
+    def wait(*panels):
+        def idle():
+            return not any(runner.busy for panel in panels for runner in panel.findChildren(Runner))
+
+        for _ in range(2):
+            qtbot.wait(20)
+            qtbot.waitUntil(idle, timeout=500_000)
+
+    return wait
+
+
+@pytest.fixture
+def open_panel(qtbot, viewer, settle):
+    """Make a widget on `viewer`, and close it after the test."""
+    panels = []
+
+    def make(panel_class):
+        panels.append(panel_class(viewer))
+        qtbot.addWidget(panels[-1], before_close_func=settle)
+        return panels[-1]
+
+    return make
