@@ -1,0 +1,49 @@
+"""What all image files share: damage, size limits and the trust in a recorded pixel size."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.slides.slide import checked_pixel_size
+
+_PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TGA", "WEBP", "JPEG2000", "TIFF")
+
+
+@contextmanager
+def damage_reported(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises on a broken file into one message."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path.name} is damaged, cut short or in a format that cannot be read ({error}). "
+            "Copy or export it again."
+        ) from error
+
+
+def load_picture(path: Path) -> Image.Image:
+    """Open a plain image. One past Pillow's limit is refused before it is decoded."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            return Image.open(path, formats=_PICTURE_FORMATS)
+    except Image.DecompressionBombError as error:
+        raise InputError(
+            f"{path.name} has over 178 million pixels, the limit for a plain image. "
+            "Export it as a tiled TIFF or OME-TIFF, which may have any size."
+        ) from error
+
+
+def recorded_pixel_size(
+    height: float | str | None, width: float | str | None
+) -> tuple[float, float] | None:
+    """A file's pixel size in µm, unless it is missing, or that of a screen or a printer."""
+    try:
+        return checked_pixel_size((float(height or 0), float(width or 0)))
+    except ValueError:
+        return None

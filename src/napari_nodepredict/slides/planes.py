@@ -1,0 +1,85 @@
+"""Images that yield 8-bit RGB for any box, and read no more than that box needs."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Rgb
+from napari_nodepredict.slides.colour import as_rgb
+from napari_nodepredict.tiling import Box, Plane
+
+CACHE_BYTES = 64 * 2**20
+
+
+def box_of(slices: tuple[slice, ...], shape: tuple[int, ...]) -> Box:
+    """The box that a row slice and a column slice select."""
+    (top, bottom, down), (left, right, across) = (slices[i].indices(shape[i]) for i in (0, 1))
+    if (down, across) != (1, 1):
+        raise IndexError("A slide cannot be sliced in steps. Use Slide.at or Slide.overview.")
+    return Box(top, left, max(top, bottom), max(left, right))
+
+
+def read_padded(plane: Plane, box: Box) -> Rgb:
+    """The pixels of `box`, white where it lies outside the plane."""
+    inside = box.clipped(Box.of(plane.shape))
+    if inside == box and box.area:
+        return plane[box.slices]
+    pixels = np.full((*box.shape, 3), 255, np.uint8)
+    if inside.area:
+        pixels[inside.relative_to(box).slices] = plane[inside.slices]
+    return pixels
+
+
+def sample(plane: Plane, across: int = 6, side: int = 48) -> Array:
+    """A mosaic of patches from all over a plane, which is cheap however large the plane is."""
+    if plane.shape[0] * plane.shape[1] <= 1024**2:
+        return np.asarray(plane[:, :])
+    rows, columns = (
+        [slice(at, at + side) for at in np.linspace(0, max(length - side, 0), across).astype(int)]
+        for length in plane.shape[:2]
+    )
+    return np.vstack([np.hstack([np.asarray(plane[r, c]) for c in columns]) for r in rows])
+
+
+class RgbPlane:
+    """A NumPy, dask or zarr array of any type, converted as it is read."""
+
+    def __init__(self, source: Any, white: float) -> None:
+        self.shape = (int(source.shape[0]), int(source.shape[1]), 3)
+        self._source, self._white = source, white
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Rgb:
+        return as_rgb(self._source[slices], self._white)
+
+
+class TiledPlane:
+    """An image that is decoded tile by tile. Neighbouring reads share recent tiles.
+
+    `decode` takes a tile's row and column in the grid. It may pad tiles at the image's edge.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        tile_shape: tuple[int, int],
+        decode: Callable[[int, int], Array],
+        dtype: Any = np.uint8,
+        cache_bytes: int = CACHE_BYTES,
+    ) -> None:
+        self.shape, self.dtype, self._tile_shape = shape, np.dtype(dtype), tile_shape
+        tile_bytes = int(np.prod((*tile_shape, *shape[2:]))) * self.dtype.itemsize
+        self._tile = lru_cache(max(1, cache_bytes // tile_bytes))(decode)
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Array:
+        box = box_of(slices, self.shape)
+        pixels = np.empty((*box.shape, *self.shape[2:]), self.dtype)
+        height, width = self._tile_shape
+        for row in range(box.top // height, -(-box.bottom // height)):
+            for column in range(box.left // width, -(-box.right // width)):
+                tile = Box(row * height, column * width, (row + 1) * height, (column + 1) * width)
+                part = tile.clipped(box)
+                decoded = self._tile(row, column)[part.relative_to(tile).slices]
+                pixels[part.relative_to(box).slices] = decoded
+        return pixels

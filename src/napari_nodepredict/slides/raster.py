@@ -1,0 +1,57 @@
+"""From outlines to pixels. A pixel is inside if its centre is; on the top or left edge counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from napari_nodepredict.arrays import Array, Labels, Mask
+from napari_nodepredict.tiling import Box
+
+_BATCH = 4096
+
+
+def rasterize(geometry: Geometry, box: Box) -> Mask:
+    """The pixels of `box` inside a (row, column) geometry. Points and lines cover none."""
+    mask = np.zeros(box.shape, bool)
+    _paint(mask, [geometry], box, np.ones(1, bool))
+    return mask
+
+
+def rasterize_labels(
+    geometries: Sequence[Geometry] | Array, box: Box, labels: Array | None = None
+) -> Labels:
+    """Paint each geometry with its label (1, 2, … by default). Later ones cover earlier ones."""
+    image = np.zeros(box.shape, np.int32)
+    values = np.arange(1, len(geometries) + 1) if labels is None else labels
+    for start in range(0, len(geometries), _BATCH):
+        _paint(image, geometries[start : start + _BATCH], box, values[start : start + _BATCH])
+    return image
+
+
+def _paint(image: Array, geometries: Sequence[Geometry] | Array, box: Box, values: Array) -> None:
+    """Fill between pairs of the points where each polygon's rings cross each row of pixels."""
+    members, owner = shapely.get_parts(geometries, return_index=True)
+    polygons, member = shapely.get_parts(members, return_index=True)  # Collections nest.
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    # Rounding keeps the error of a transform from moving an edge across a pixel's centre.
+    points = points.round(6)
+    is_edge = ring[1:] == ring[:-1]
+    start, end, edge_polygon = points[:-1][is_edge], points[1:][is_edge], polygon[ring[1:][is_edge]]
+
+    ends = np.ceil([start[:, 0], end[:, 0]]).clip(box.top, box.top + box.shape[0]).astype(np.int64)
+    first, counts = ends.min(axis=0), np.ptp(ends, axis=0)
+    edge = np.repeat(np.arange(len(counts)), counts)
+    rows = np.arange(len(edge)) + (first - counts.cumsum() + counts)[edge]
+    start, along, crossed = start[edge], (end - start)[edge], edge_polygon[edge]
+    columns = start[:, 1] + (rows - start[:, 0]) * along[:, 1] / along[:, 0]
+    columns = (np.ceil(columns.round(6)) - box.left).clip(0, box.shape[1]).astype(np.int64)
+
+    offsets = (rows - box.top) * box.shape[1] + columns
+    order = np.lexsort((offsets, crossed))
+    runs, run_values = offsets[order].reshape(-1, 2), values[owner[member[crossed[order[::2]]]]]
+    flat = image.reshape(-1)
+    for (left, right), value in zip(runs.tolist(), run_values.tolist(), strict=True):
+        flat[left:right] = value

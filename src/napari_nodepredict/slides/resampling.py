@@ -1,0 +1,43 @@
+"""A plane at another resolution, whose pixels do not depend on the box they are read through."""
+
+import numpy as np
+
+from napari_nodepredict.arrays import Rgb
+from napari_nodepredict.slides.planes import box_of, read_padded
+from napari_nodepredict.tiling import Box, Plane, map_on_threads, tiles
+
+_SOURCE_SIDE = 2048
+
+
+class ResampledPlane:
+    """`source` on a grid from the same corner, with pixels `factors` times as tall and wide."""
+
+    def __init__(self, source: Plane, factors: tuple[float, float]) -> None:
+        rows, columns = (max(1, int(source.shape[i] / factors[i] + 1e-6)) for i in (0, 1))
+        self.shape = (rows, columns, 3)
+        self._source, self._factors = source, factors
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Rgb:
+        box = box_of(slices, self.shape)
+        side = max(1, int(_SOURCE_SIDE / max(*self._factors, 1)))
+        if 0 < box.area <= side**2:
+            return self._read(box)
+        # In pieces, so that memory follows the result and not the source.
+        pixels = np.empty((*box.shape, 3), np.uint8)
+        pieces = tiles(box, side)
+        for piece, part in zip(pieces, map_on_threads(self._read, pieces), strict=True):
+            pixels[piece.relative_to(box).slices] = part
+        return pixels
+
+    def _read(self, box: Box) -> Rgb:
+        factor = round(self._factors[0])
+        if self._factors != (factor, factor):
+            from napari_nodepredict.slides.blending import blend
+
+            return blend(self._source, box, self._factors)
+        pixels = read_padded(self._source, Box(*(edge * factor for edge in box)))
+        if factor == 1:
+            return pixels
+        import cv2
+
+        return cv2.resize(pixels, box.shape[::-1], interpolation=cv2.INTER_AREA)

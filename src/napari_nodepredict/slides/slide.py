@@ -1,0 +1,197 @@
+"""A calibrated image pyramid, whatever it came from, and views of it at a working resolution."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_nodepredict.arrays import Floats, Rgb
+from napari_nodepredict.errors import InputError, UncalibratedError
+from napari_nodepredict.slides.colour import require_brightfield, require_picture, white_level
+from napari_nodepredict.slides.planes import RgbPlane, read_padded, sample
+from napari_nodepredict.slides.resampling import ResampledPlane
+from napari_nodepredict.tiling import Box, Plane
+
+PixelSize = float | tuple[float, float]
+"""In µm: one number, or the height and width of a pixel."""
+
+MIN_MPP, MAX_MPP = 0.01, 20.0
+_RESOLUTION_TOLERANCE = 0.02
+
+
+def checked_pixel_size(mpp: PixelSize) -> tuple[float, float]:
+    """The height and width of a pixel, if a microscope could have given them."""
+    height, width = map(float, np.broadcast_to(mpp, 2))
+    if not (MIN_MPP <= height <= MAX_MPP and MIN_MPP <= width <= MAX_MPP):
+        raise InputError(
+            f"A pixel size of {mpp} µm is outside {MIN_MPP:g} to {MAX_MPP:g} µm. "
+            "Scans have about 0.25 µm per pixel at 40×, and 0.5 at 20×."
+        )
+    # Scanners record square pixels with a rounding error, which is not worth resampling for.
+    is_square = math.isclose(height, width, rel_tol=1e-3)
+    return ((height + width) / 2,) * 2 if is_square else (height, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Slide:
+    """An image pyramid that reads only what is asked for. Any thread may read it.
+
+    Attributes
+    ----------
+    levels
+        From the finest to the coarsest. Each yields 8-bit RGB, white where nothing was scanned.
+    pixel_size
+        The height and width of a level-0 pixel in µm, or None if it is unknown.
+    bounds_origin
+        The (row, column) at which the scanned area starts. QuPath counts from there.
+    is_fluorescence
+        Whether the file says so. Such a slide can be shown, but not analysed.
+    """
+
+    levels: Sequence[Plane] = field(repr=False)
+    name: str = "image"
+    path: Path | None = None
+    pixel_size: tuple[float, float] | None = None
+    bounds_origin: tuple[int, int] = (0, 0)
+    is_fluorescence: bool = False
+
+    @classmethod
+    def from_arrays(
+        cls, levels: Sequence[Any], mpp: PixelSize | None = None, name: str = "image"
+    ) -> Self:
+        """Wrap NumPy, dask or zarr arrays, finest first, without copying them.
+
+        They may be grey, RGB or RGBA, of any real type.
+        """
+        for level in levels:
+            require_picture(tuple(level.shape), np.dtype(level.dtype))
+        white = 255.0 if levels[-1].dtype == np.uint8 else white_level(sample(levels[-1]))
+        slide = cls([RgbPlane(level, white) for level in levels], name)
+        return slide if mpp is None else slide.calibrated(mpp)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of level 0."""
+        return self.levels[0].shape[0], self.levels[0].shape[1]
+
+    @property
+    def mpp(self) -> float | None:
+        """µm per pixel: the side of a square with a pixel's area."""
+        if self.pixel_size is None:
+            return None
+        height, width = self.pixel_size
+        return height if height == width else math.sqrt(height * width)
+
+    @cached_property
+    def downsamples(self) -> list[float]:
+        """How many level-0 pixels a pixel of each level spans."""
+        axis = int(np.argmax(self.shape))
+        full, spans = self.shape[axis], []
+        for level in self.levels:
+            length = level.shape[axis]
+            # A level's size is rounded, so the ratio of sizes only comes near the true factor.
+            whole = (2 ** round(math.log2(full / length)), round(full / length))
+            spans.append(
+                float(next((n for n in whole if abs(full / n - length) < 2), full / length))
+            )
+        return spans
+
+    def calibrated(self, mpp: PixelSize) -> Self:
+        """The same slide with this pixel size."""
+        return replace(self, pixel_size=checked_pixel_size(mpp))
+
+    def read(self, box: Box, level: int = 0) -> Rgb:
+        """The pixels of `box`, counted in that level's pixels, and white outside the slide."""
+        return read_padded(ResampledPlane(self.levels[level], (1, 1)), box)
+
+    def at(self, mpp: float) -> "SlideView":
+        """The slide with square pixels of about `mpp` µm, for analysis."""
+        self.require_brightfield()
+        if self.pixel_size is None:
+            raise UncalibratedError(
+                f"{self.name} has no pixel size, so nothing can be measured in µm. "
+                "Type it in the Open slide widget, or give it with --mpp."
+            )
+        return SlideView(self, self.pixel_size, mpp)
+
+    def require_brightfield(self) -> None:
+        """Refuse a fluorescence or blank slide."""
+        if self.is_fluorescence:
+            raise InputError(
+                f"{self.name} is a fluorescence scan. Use a brightfield slide (H&E or IHC)."
+            )
+        require_brightfield(self._sample, self.name)
+
+    @cached_property
+    def _sample(self) -> Rgb:
+        return sample(self.levels[self.level_for(max(self.shape) / 256)])
+
+    def level_for(self, downsample: float) -> int:
+        """The coarsest level that still has the detail for this downsample."""
+        limit = downsample * (1 + _RESOLUTION_TOLERANCE)
+        return max((i for i, span in enumerate(self.downsamples) if span <= limit), default=0)
+
+    def overview(self, max_side: int) -> Rgb:
+        """The whole slide, shrunk by a whole factor until no side is longer than `max_side`."""
+        level = self.levels[self.level_for(max(self.shape) / max_side)]
+        factor = math.ceil(max(level.shape[:2]) / max_side)
+        return ResampledPlane(level, (factor, factor))[:, :]
+
+    def pyramid(self) -> list[Any]:
+        """Lazy dask arrays for display, with the coarse levels that the file lacks."""
+        from napari_nodepredict.slides.display import display_pyramid
+
+        return display_pyramid(self.levels, self.downsamples)
+
+
+class SlideView:
+    """A slide on a grid of square pixels that starts at the slide's corner.
+
+    A pixel has the same value through whichever box it is read.
+
+    Attributes
+    ----------
+    mpp
+        The true pixel size. It is up to 2% off the one asked for, where that avoids blurring.
+    origin_um
+        The centre of pixel (0, 0), in slide µm.
+    to_slide_pixels
+        The 3 × 3 matrix from (row, column, 1) here to level 0.
+    """
+
+    def __init__(self, slide: Slide, pixel_size: tuple[float, float], mpp: float) -> None:
+        height, width = pixel_size
+        level = slide.level_for(mpp / max(pixel_size))
+        span = slide.downsamples[level]
+        factors = (mpp / (height * span), mpp / (width * span))
+        whole = round(factors[0])
+        if height == width and abs(whole / factors[0] - 1) <= _RESOLUTION_TOLERANCE + 1e-9:
+            factors, mpp = (whole, whole), whole * span * height
+        self._plane = ResampledPlane(slide.levels[level], factors)
+        self.slide, self.mpp = slide, mpp
+        self.shape: tuple[int, ...] = self._plane.shape
+        self.origin_um = ((mpp - height) / 2, (mpp - width) / 2)
+        down, across = factors[0] * span, factors[1] * span
+        self.to_slide_pixels: Floats = np.array(
+            [[down, 0, (down - 1) / 2], [0, across, (across - 1) / 2], [0, 0, 1]]
+        )
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Rgb:
+        return self._plane[slices]
+
+    def read(self, box: Box) -> Rgb:
+        """The pixels of `box`, white outside the slide."""
+        return read_padded(self._plane, box)
+
+    def box_around(self, bounds: Sequence[float]) -> Box:
+        """The view's pixels whose centres lie within (top, left, bottom, right) in slide pixels.
+
+        That is the order of a shapely geometry's `bounds`. The box ends at the slide's edge.
+        """
+        step, offset = self.to_slide_pixels.diagonal()[:2], self.to_slide_pixels[:2, 2]
+        edges = np.ceil((np.reshape(bounds, (2, 2)) - offset) / step - 1e-6)
+        return Box(*map(int, edges.ravel())).clipped(Box.of(self.shape))
