@@ -1,6 +1,9 @@
 """Where on a slide an analysis lies: an area, and the grid of pixels that covers it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -11,6 +14,9 @@ from napari_nodepredict.slides.raster import rasterize
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.recipe import Recipe
+
+if TYPE_CHECKING:
+    from napari_nodepredict.formats.annotations import Annotation
 
 WHOLE_IMAGE, HOTSPOT, DRAWN = "whole image", "hotspot", "drawn region"
 
@@ -39,6 +45,11 @@ class Region:
     def to_slide_pixels(self) -> Floats:
         """The 3 × 3 matrix from the box's pixels to the slide's."""
         return self.view.to_slide_pixels @ [[1, 0, self.box.top], [0, 1, self.box.left], [0, 0, 1]]
+
+    @property
+    def geometry_um(self) -> shapely.Geometry:
+        """The area, in slide µm."""
+        return in_micrometres(self.geometry, self.view.slide)
 
     @property
     def slide_box(self) -> Box:
@@ -102,14 +113,29 @@ def pixel_area(box: Box) -> shapely.Polygon:
     return shapely.box(*np.subtract(box, 0.5))
 
 
+def in_micrometres(geometry: shapely.Geometry, slide: Slide) -> shapely.Geometry:
+    """A geometry in a calibrated slide's pixels, in its µm."""
+    return shapely.transform(geometry, lambda points: points * slide.pixel_size)
+
+
+def named_areas(annotations: Sequence["Annotation"]) -> dict[str, shapely.Geometry]:
+    """Each drawn area without the excluded ones, under a name of its own."""
+    excluded = shapely.union_all([mark.geometry for mark in annotations if mark.is_negative])
+    areas, seen = {}, Counter[str]()
+    for mark in annotations:
+        if mark.geometry.area and not mark.is_negative and not mark.is_detection:
+            name = mark.name or mark.classification or "area"
+            seen[name] += 1
+            areas[name if seen[name] == 1 else f"{name} ({seen[name]})"] = mark.geometry - excluded
+    return areas
+
+
 def _region(
     view: SlideView, area: shapely.Geometry | None, scope: str, lymphocyte_rich: bool
 ) -> Region:
     whole = pixel_area(Box.of(view.slide.shape))
     area = whole if area is None else area.intersection(whole)
-    # Rounding error must not add a row of pixels.
-    box = view.box_around(tuple(np.round(area.bounds, 6))) if area.area else Box(0, 0, 0, 0)
-    box = box.clipped(Box.of(view.shape))
+    box = view.box_around(area.bounds) if area.area else Box(0, 0, 0, 0)
     if not box.area:
         raise InputError(f"The region lies off '{view.slide.name}'. Move it onto the image.")
     refuse_large_region(box)

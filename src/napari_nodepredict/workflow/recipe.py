@@ -15,7 +15,7 @@ from napari_nodepredict.settings import Settings, describe
 from napari_nodepredict.stain.settings import Preset, StainChoice, StainModel, is_ihc
 from napari_nodepredict.storage import Document
 
-CHOOSE_A_STAIN = "Choose the stain: H&E ('he'), IHC ('ihc'), or a trained stain classifier."
+CHOOSE_A_STAIN = "Choose the stain (--stain): 'he', 'ihc' or a trained stain classifier."
 
 
 class Recipe(Document, Settings):

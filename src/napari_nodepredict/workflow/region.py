@@ -1,5 +1,6 @@
 """The analysis of one region of a slide: choose it, segment it, measure it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,20 @@ import shapely
 from napari_nodepredict.arrays import Array, Labels, Rgb
 from napari_nodepredict.columns import MEASURED_WITH
 from napari_nodepredict.features.region import RegionMeasurement, measure_region
+from napari_nodepredict.features.scores import Scores, score_areas
 from napari_nodepredict.nuclei.segment import segment_box
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.regions.hotspot import find_hotspot
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.settings import StainChoice
-from napari_nodepredict.workflow.areas import HOTSPOT, Region, region_on, resample_labels
+from napari_nodepredict.workflow.areas import (
+    HOTSPOT,
+    Region,
+    in_micrometres,
+    region_on,
+    resample_labels,
+)
 from napari_nodepredict.workflow.recipe import Recipe
 
 
@@ -50,6 +58,12 @@ class RegionAnalysis:
     def summary(self) -> dict[str, float] | None:
         """The 44 moments, or None with too few nuclei: `measurement.problem` then says why."""
         return self.measurement.summary
+
+    def score_areas(self, areas: Mapping[str, shapely.Geometry]) -> dict[str, Scores]:
+        """Counts and IHC scores for each named area, given in slide pixels."""
+        slide = self.region.view.slide
+        areas_um = {name: in_micrometres(area, slide) for name, area in areas.items()}
+        return score_areas(self.nuclei, areas_um, self.region.geometry_um, self.recipe.measure)
 
     def case_row(self) -> dict[str, Any]:
         """The region as a row of a case table: what it covers, its scores and its moments."""

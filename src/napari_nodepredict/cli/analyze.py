@@ -1,0 +1,92 @@
+"""`nodepredict analyze`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.errors import InputError
+
+Switch = Annotated[bool, Parameter(negative=())]
+
+
+def analyze(
+    image: Path,
+    /,
+    *,
+    out: Path,
+    mpp: float | None = None,
+    annotations: Path | None = None,
+    no_hotspot: Switch = False,
+    whole_slide: Switch = False,
+    geojson: Switch = False,
+    options: AnalysisOptions | None = None,
+) -> None:
+    """Segment and measure the nuclei in a slide's hotspot. A smaller image is analysed whole.
+
+    Parameters
+    ----------
+    image
+        A slide or image file.
+    out
+        The folder for nuclei.csv, summary.json, labels.tif, overlay.png and recipe.json.
+    mpp
+        The pixel size in µm. Needed if the file has none; it replaces the file's.
+    annotations
+        Drawn areas (GeoJSON, XML or ImageJ ROIs). Only nuclei inside them count, and each area
+        gets its own scores.
+    no_hotspot
+        Analyse all of the annotated area, or of the image, as one region.
+    whole_slide
+        Analyse all tissue tile by tile, into labels.ome.zarr, nuclei.parquet and heat maps.
+    geojson
+        Also write the region's nuclei as nuclei.geojson, for QuPath.
+    """
+    recipe = (options or AnalysisOptions()).to_recipe()
+    recipe.chosen_stain()
+    if whole_slide and geojson:
+        raise InputError("--geojson writes the nuclei of one region. Leave out --whole-slide.")
+
+    from napari_nodepredict.formats.annotations import read_annotations, region_of
+    from napari_nodepredict.slides.opening import open_slide
+    from napari_nodepredict.tiling import Box
+    from napari_nodepredict.workflow.areas import named_areas, pixel_area
+    from napari_nodepredict.workflow.outputs import write_analysis
+    from napari_nodepredict.workflow.region import analyze_slide
+
+    slide = open_slide(image, mpp)
+    drawn = read_annotations(annotations, slide) if annotations else []
+    within = region_of(drawn) if annotations else None
+    with progress_bar() as progress:
+        if whole_slide:
+            from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
+
+            row = analyze_whole_slide(
+                slide, recipe, out, within=within, progress=progress
+            ).case_row()
+        else:
+            everything = pixel_area(Box.of(slide.shape)) if within is None else within
+            region = everything if no_hotspot else None
+            analysis = analyze_slide(slide, recipe, region=region, within=within, progress=progress)
+            write_analysis(out, analysis, analysis.score_areas(named_areas(drawn)))
+            if geojson:
+                from napari_nodepredict.formats.geojson import write_labels_geojson
+
+                labels, matrix = analysis.region_labels, analysis.region.to_slide_pixels
+                write_labels_geojson(out / "nuclei.geojson", labels, matrix, analysis.nuclei, slide)
+            row = analysis.case_row() | {"problem": analysis.measurement.problem}
+    print(_outcome(row), f"Results are in {out}.", sep="\n")
+
+
+def _outcome(row: dict[str, Any]) -> str:
+    lines = [f"{row['nuclei_found']:,} nuclei in the {row['covers']}."]
+    if row.get("percent_positive") is not None:
+        lines.append(
+            f"Of {row['scored_nuclei']} there, {row['percent_positive']:.1f}% are positive: "
+            f"H-score {row['h_score']:.0f}, Allred {row['allred']}."
+        )
+    if row.get("lymphocyte_rich"):
+        lines.append("The region is rich in lymphocytes. Check that it shows tumour.")
+    return "\n".join([*lines, row["problem"]] if row.get("problem") else lines)

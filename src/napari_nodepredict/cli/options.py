@@ -1,0 +1,36 @@
+"""The analysis options that several commands share. They are the recipe's own fields."""
+
+from pathlib import Path
+
+from cyclopts import Parameter
+from pydantic import Field, field_validator
+
+from napari_nodepredict.stain.settings import StainModel
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+@Parameter(name="*", group="Analysis")
+class AnalysisOptions(Recipe):
+    """`--stain` or `--recipe`, and any settings that are to differ from the recipe's."""
+
+    stain: str | None = Field(  # type: ignore[assignment]
+        None, description="he, ihc, or the file of a trained stain classifier."
+    )
+    recipe: Path | None = Field(
+        None, description="A saved recipe. It stands in for --stain and all other settings."
+    )
+
+    @field_validator("stain", mode="before")
+    @classmethod
+    def _known_preset(cls, stain: object) -> object:
+        """Replaces the recipe's check until `to_recipe`, since the text may name a file."""
+        return stain
+
+    def to_recipe(self) -> Recipe:
+        """The recipe file's settings, or the defaults, under those that were typed."""
+        fields = (Recipe.load(self.recipe) if self.recipe else Recipe()).model_dump()
+        for name, typed in self.model_dump(exclude_unset=True, exclude={"recipe"}).items():
+            fields[name] = fields[name] | typed if isinstance(typed, dict) else typed
+        if self.stain and Path(self.stain).is_file():
+            fields["stain"] = StainModel.load(self.stain)
+        return Recipe(**fields)

@@ -1,0 +1,86 @@
+"""The files that the analysis of a region leaves, each tied to its recipe, version and input."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from PIL import Image, PngImagePlugin
+from pydantic_core import to_json
+
+from napari_nodepredict import __version__
+from napari_nodepredict.arrays import Labels, Rgb
+from napari_nodepredict.features.scores import Scores
+from napari_nodepredict.formats.label_images import write_label_tiff
+from napari_nodepredict.formats.tables import write_table
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.storage import PathLike, atomic_path, write_json
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region import RegionAnalysis
+
+OUTLINE_COLOUR = (0, 230, 130)
+
+_LONGEST_PICTURE_SIDE = 3000
+
+
+def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:
+    """What a reader needs to repeat a result."""
+    return {
+        "notice": "For research use only.",
+        "version": __version__,
+        "input": {
+            "name": slide.name,
+            "path": slide.path and str(slide.path.resolve()),
+            "bytes": slide.path and slide.path.stat().st_size,
+            "shape": slide.shape,
+            "pixel_size_um": slide.pixel_size,
+        },
+        "recipe": recipe.stamped(),
+    }
+
+
+def overlay(rgb: Rgb, labels: Labels) -> Rgb:
+    """The image with each nucleus's outline drawn on it."""
+    edge = np.zeros(labels.shape, bool)
+    edge[1:] = labels[1:] != labels[:-1]
+    edge[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+    picture = rgb.copy()
+    picture[edge] = OUTLINE_COLOUR
+    return picture
+
+
+def write_analysis(
+    out: PathLike, analysis: RegionAnalysis, areas: Mapping[str, Scores] | None = None
+) -> None:
+    """Write nuclei.csv, labels.tif, overlay.png, recipe.json and summary.json into a folder.
+
+    `areas` holds the scores of drawn areas. The summary comes last, so a folder that has one
+    is complete.
+    """
+    folder, region = Path(out), analysis.region
+    origin = provenance(region.view.slide, analysis.recipe)
+    (folder / "summary.json").unlink(missing_ok=True)
+    write_table(folder / "nuclei.csv", analysis.nuclei)
+    write_label_tiff(
+        folder / "labels.tif", analysis.region_labels, region.view.mpp, region.origin_um
+    )
+    _write_overlay(folder / "overlay.png", analysis, origin)
+    analysis.recipe.save(folder / "recipe.json")
+    summary = {
+        **analysis.case_row(),
+        "problem": analysis.measurement.problem,
+        "bounds_um": shapely.bounds(region.geometry_um),
+        "areas": areas or {},
+    }
+    write_json(folder / "summary.json", summary | origin)
+
+
+def _write_overlay(path: Path, analysis: RegionAnalysis, origin: dict[str, Any]) -> None:
+    step = math.ceil(max(analysis.region_labels.shape) / _LONGEST_PICTURE_SIDE)
+    picture = overlay(analysis.rgb[::step, ::step], analysis.region_labels[::step, ::step])
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Description", to_json(origin).decode())
+    with atomic_path(path) as partial:
+        Image.fromarray(picture).save(partial, pnginfo=notes, compress_level=1)
