@@ -12,7 +12,7 @@ from napari_nodepredict.features.ihc_settings import IhcSettings
 from napari_nodepredict.features.runs import Runs, find_runs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.colour import as_rgb
-from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.slides.slide import Slide, checked_pixel_size
 from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
 from napari_nodepredict.stain.settings import StainChoice
 from napari_nodepredict.tiling import map_on_threads
@@ -97,8 +97,11 @@ def measure_runs(
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """The table of `measure_nuclei`, without the IHC grades. A row depends on its nucleus alone."""
-    if mpp is None or not 0 < mpp < np.inf:
-        raise UncalibratedError(f"The pixel size is {mpp}. Give it in µm, as in mpp=0.25.")
+    if mpp is None:
+        raise UncalibratedError("The image has no pixel size. Give it in µm, as in mpp=0.25.")
+    height, width = checked_pixel_size(mpp)
+    if height != width:
+        raise InputError("The pixels are not square. Segment and measure with analyze_slide.")
     image = np.ascontiguousarray(as_rgb(np.asarray(rgb)))
     if image.shape[:2] != runs.shape:
         raise InputError(
@@ -107,7 +110,7 @@ def measure_runs(
         )
     batches = list(
         map_on_threads(
-            lambda batch: _measure_batch(image, batch, mpp, origin_um, stain),
+            lambda batch: _measure_batch(image, batch, height, origin_um, stain),
             runs.batches(_BATCH_NUCLEI),
             progress,
             "Measuring nuclei",
