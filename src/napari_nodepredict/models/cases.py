@@ -16,11 +16,11 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.outcomes import parse_outcome
 from napari_nodepredict.models.predictors import (
     as_text,
-    encoded_names,
     listed,
     measured_columns,
     named_columns,
     predictors_of,
+    refuse_free_text,
     require_columns,
 )
 from napari_nodepredict.models.rows import row_name
@@ -40,7 +40,7 @@ class Cases:
     """Cases with a known outcome. All arrays have one entry per row of `predictors`."""
 
     predictors: pd.DataFrame
-    """Floats, NaN where missing. A category's level is a column such as `grade=high`."""
+    """Floats or, for categories, text. Missing values are NaN."""
     outcome: Array
     ids: Array
     patients: Array
@@ -56,7 +56,6 @@ class Cases:
     """Each unused case, and the reason."""
     notes: Sequence[str] = ()
     clinical: Sequence[str] = ()
-    """The predictors that come from clinical columns."""
     sites: Array | None = None
     """If given, validation leaves out one site at a time."""
 
@@ -67,6 +66,11 @@ class Cases:
     def groups(self) -> Array:
         """Each case's patient as a number from 0."""
         return pd.factorize(self.patients)[0]
+
+    @property
+    def features(self) -> list[str]:
+        """The predictors that are not clinical."""
+        return [name for name in self.predictors.columns if name not in self.clinical]
 
     @property
     def patients_per_class(self) -> list[int]:
@@ -116,10 +120,8 @@ def select_cases(
     if target in (*features, *clinical):
         raise InputError(f"'{target}' is the target, so it cannot be a predictor too.")
 
-    names = encoded_names(table, features)
-    cases = labelled_cases(
-        table, target, names, encoded_names(table, clinical), patient=patient, site=site
-    )
+    cases = labelled_cases(table, target, features, clinical, patient=patient, site=site)
+    refuse_free_text(cases.predictors)
     counts = cases.patients_per_class
     if min(counts) < MIN_PATIENTS_PER_CLASS:
         raise InputError(
@@ -139,7 +141,7 @@ def labelled_cases(
     patient: str | None = None,
     site: str | None = None,
 ) -> Cases:
-    """The rows that have an outcome and predictors, given by their encoded names."""
+    """The rows that have an outcome and predictors, however few they are."""
     if len(table) > MAX_CASES:
         raise InputError(
             f"The table has {len(table):,} rows, and the limit is {MAX_CASES:,} cases. "
@@ -163,7 +165,7 @@ def labelled_cases(
     if len(present := np.unique(values[used])) < 2:
         found = f"only {outcome.class_names[int(present[0])]}" if len(present) else "no"
         raise InputError(
-            f"The table has {found} cases{_losses(left_out)}. Both classes of '{target}' are needed."
+            f"The table has {found} cases{_losses(left_out)}. Add cases of both classes."
         )
     if sites is not None and sites[used].nunique() < 2:
         raise InputError(f"All cases have the same '{site}', so none can be left out.")
@@ -249,14 +251,21 @@ def _notes(cases: Cases) -> list[str]:
             f"Values are missing in {gaps} of the cases. Each model fills them in from its own "
             "training cases."
         )
-    negative, positive = (cases.predictors[cases.outcome == value] for value in (0, 1))
-    apart = (negative.max() < positive.min()) | (positive.max() < negative.min())
-    if twins := list(apart.index[apart]):
+    if twins := [name for name, values in cases.predictors.items() if _separates(values, cases)]:
         notes.append(
             f"The classes do not overlap at all in {listed(twins)}. Check that this is not "
             f"'{cases.target}' under another name."
         )
     return notes
+
+
+def _separates(values: pd.Series, cases: Cases) -> bool:
+    first, second = (values[cases.outcome == value].dropna() for value in (0, 1))
+    if first.empty or second.empty:
+        return False
+    if pd.api.types.is_numeric_dtype(values):
+        return bool(first.max() < second.min() or second.max() < first.min())
+    return set(first).isdisjoint(second)
 
 
 def _without_constants(cases: Cases) -> Cases:

@@ -1,6 +1,5 @@
-"""Nested validation: all that a model learns, it learns without the patients that it is scored on."""
+"""Nested validation: a model learns nothing from the patients that it is scored on."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.models.calls import Calibration, calibrate
 from napari_nodepredict.models.cases import Cases
+from napari_nodepredict.models.classifier import Classifier
 from napari_nodepredict.models.folds import Split, split_cases
 from napari_nodepredict.models.metrics import Metrics, measure
-from napari_nodepredict.models.registry import make_model
+from napari_nodepredict.models.registry import fit_models, make_model
 from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation_settings import ValidationSettings
 from napari_nodepredict.progress import Progress, silent, stage
+
+_FIT_OVERHEAD_S = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,49 +52,89 @@ def validate(
     progress
         Called often. It cancels by raising.
     """
-    model, settings = model or ModelSettings(), settings or ValidationSettings()
+    models = [model or ModelSettings()]
+    return validate_models(cases, models, settings or ValidationSettings(), progress)[0]
+
+
+def validate_models(
+    cases: Cases,
+    models: Sequence[ModelSettings],
+    settings: ValidationSettings,
+    progress: Progress = silent,
+) -> list[Validation]:
+    """Validate several models on the same folds, sharing what work they can."""
     splits = split_cases(cases, settings)
-    trainings = {mask.tobytes(): mask for split in splits for mask in _trainings(split)}
-    scores = dict(
-        zip(trainings, score_all(cases, model, list(trainings.values()), progress), strict=True)
-    )
-    folds = [_predict_fold(cases, split, scores, settings) for split in splits]
-    predictions = pd.concat(folds).sort_index(kind="stable").sort_values("repeat", kind="stable")
-    predictions = predictions.reset_index(drop=True)
-    held_out = (predictions[name].to_numpy() for name in ("score", "outcome", "patient"))
-    return Validation(
-        predictions,
-        measure(predictions, cross_validated=True),
-        calibrate(*held_out, settings.certainty_percent),
-    )
+    trainings = _trainings(splits)
+    scores = _score(cases, models, list(trainings.values()), progress)
+    return [
+        _summarise(cases, splits, dict(zip(trainings, scored, strict=True)), settings)
+        for scored in scores
+    ]
 
 
-def fit_model(cases: Cases, model: ModelSettings, train: Mask, progress: Progress = silent) -> Any:
-    """A new estimator, fitted to the cases in `train`."""
-    estimator = make_model(model)
-    offered = {"groups": cases.groups[train], "progress": progress}
-    wanted = offered.keys() & inspect.signature(estimator.fit).parameters.keys()
-    extras = {name: offered[name] for name in wanted}
-    return estimator.fit(cases.predictors[train], cases.outcome[train], **extras)
+def held_out_scores(
+    cases: Cases, model: ModelSettings, settings: ValidationSettings, progress: Progress = silent
+) -> tuple[Array, Floats]:
+    """The outcomes and scores that `validate` gives, without the fits that only calls need."""
+    splits = split_cases(cases, settings)
+    [scores] = _score(cases, [model], [split.train for split in splits], progress)
+    tested = np.array([split.test for split in splits])
+    return cases.outcome[np.nonzero(tested)[1]], scores[tested]
 
 
-def score_all(
-    cases: Cases, model: ModelSettings, trainings: Sequence[Mask], progress: Progress = silent
-) -> list[Floats]:
-    """For each set of training cases, the scores of the others. Training cases get NaN."""
-    scored = []
+def fit_cases(cases: Cases, model: ModelSettings, progress: Progress = silent) -> Classifier[Any]:
+    """The model fitted to every case. Its scores for these cases say nothing of its accuracy."""
+    return fit_models([model], cases.predictors, cases.outcome, cases.groups, progress)[0]
+
+
+def estimate_seconds(
+    cases: Cases, model: ModelSettings, settings: ValidationSettings, *, calls: bool = True
+) -> float:
+    """Roughly how long `validate` takes or, without `calls`, `held_out_scores`."""
+    splits = split_cases(cases, settings)
+    trainings = _trainings(splits).values() if calls else [split.train for split in splits]
+    estimator, columns = make_model(model), list(cases.predictors.columns)
+    return sum(_FIT_OVERHEAD_S + estimator.estimate_seconds(t.sum(), columns) for t in trainings)
+
+
+def _trainings(splits: Sequence[Split]) -> dict[bytes, Mask]:
+    """Each different set of training cases, outer or inner."""
+    return {
+        train.tobytes(): train
+        for split in splits
+        for train in (split.train, *(inner for inner, _ in split.inner_splits()))
+    }
+
+
+def _score(
+    cases: Cases, models: Sequence[ModelSettings], trainings: Sequence[Mask], progress: Progress
+) -> Floats:
+    """(models, trainings, cases): the score of each case that was not trained on, or NaN."""
+    scores = np.full((len(models), len(trainings), len(cases)), np.nan)
     for done, train in enumerate(trainings):
-        step = stage(progress, done / len(trainings), (done + 1) / len(trainings))
-        step(0, f"Fitting model {done + 1} of {len(trainings)}")
-        scores = np.full(len(cases), np.nan)
-        fitted = fit_model(cases, model, train, step)
-        scores[~train] = fitted.predict_proba(cases.predictors[~train])[:, 1]
-        scored.append(scores)
-    return scored
+        step = announced(
+            stage(progress, done / len(trainings), (done + 1) / len(trainings)),
+            f"Fit {done + 1} of {len(trainings)}",
+        )
+        training = cases.predictors[train], cases.outcome[train], cases.groups[train]
+        for scored, fitted in zip(scores, fit_models(models, *training, step), strict=True):
+            scored[done, ~train] = fitted.predict_proba(cases.predictors[~train])[:, 1]
+    return scores
 
 
-def _trainings(split: Split) -> list[Mask]:
-    return [split.train, *(train for train, _ in split.inner_splits())]
+def announced(progress: Progress, message: str) -> Progress:
+    """A callback that reports `message` in place of its callers' own."""
+    return lambda fraction, _: progress(fraction, message)
+
+
+def _summarise(
+    cases: Cases, splits: Sequence[Split], scores: dict[bytes, Floats], settings: ValidationSettings
+) -> Validation:
+    folds = pd.concat(_predict_fold(cases, split, scores, settings) for split in splits)
+    predictions = folds.sort_index().sort_values("repeat", kind="stable", ignore_index=True)
+    score, outcome, patient = (predictions[n].to_numpy() for n in ("score", "outcome", "patient"))
+    calibration = calibrate(score, outcome, patient, settings.certainty_percent)
+    return Validation(predictions, measure(predictions, cross_validated=True), calibration)
 
 
 def _predict_fold(

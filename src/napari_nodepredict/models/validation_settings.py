@@ -2,9 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from napari_nodepredict.settings import Settings
+
+DEFAULT_PERMUTATIONS = 199
+MIN_PERMUTATIONS = 19
 
 
 class ValidationSettings(Settings):
@@ -17,7 +20,7 @@ class ValidationSettings(Settings):
     )
     folds: int = Field(
         5,
-        ge=2,
+        ge=3,
         le=50,
         title="Folds",
         description="More folds train each model on more of the patients, and take longer.",
@@ -39,3 +42,34 @@ class ValidationSettings(Settings):
     seed: int = Field(
         0, ge=0, le=2**31 - 1, title="Seed", description="Another seed gives other folds."
     )
+
+
+class EvidenceSettings(Settings):
+    """What is worked out beside the nested validation."""
+
+    permutations: int | None = Field(
+        None,
+        ge=0,
+        le=99_999,
+        title="Shuffles",
+        description="The permutation test's most shuffles: more give a finer p-value, and 0 skips "
+        f"it. If not set, {DEFAULT_PERMUTATIONS} where that is quick, and otherwise none.",
+    )
+    compare: bool = Field(
+        False,
+        title="Compare all models",
+        description="Validate every model on the same folds, side by side.",
+    )
+    paper_scoring: bool = Field(
+        False,
+        title="Add the paper's own scoring",
+        description="Also score as the papers did, on the cases that shaped the model, beside the "
+        "same figure on shuffled outcomes. It is too optimistic.",
+    )
+
+    @field_validator("permutations")
+    @classmethod
+    def _can_reach_significance(cls, count: int | None) -> int | None:
+        if count and count < MIN_PERMUTATIONS:
+            raise ValueError(f"p cannot reach 0.05 with fewer than {MIN_PERMUTATIONS} shuffles")
+        return count
