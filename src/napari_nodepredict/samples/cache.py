@@ -1,0 +1,32 @@
+"""Samples in the user's cache folder: made or downloaded once, on first use."""
+
+import os
+from pathlib import Path
+
+from napari_nodepredict.errors import InputError
+
+CMU_URL = "https://openslide.cs.cmu.edu/download/openslide-testdata/Aperio/CMU-1-Small-Region.svs"
+CMU_SHA256 = "ed92d5a9f2e86df67640d6f92ce3e231419ce127131697fbbce42ad5e002c8a7"
+
+
+def cache_folder() -> Path:
+    """NODEPREDICT_CACHE if it is set, else the system's cache folder for this user."""
+    import pooch
+
+    return Path(os.environ.get("NODEPREDICT_CACHE") or pooch.os_cache("napari-nodepredict"))
+
+
+def cmu_slide_path() -> Path:
+    """A real H&E slide of skin (2 MB), from OpenSlide's public test data. Fetched once."""
+    import pooch
+
+    name, folder = CMU_URL.rpartition("/")[2], cache_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return Path(pooch.retrieve(CMU_URL, f"sha256:{CMU_SHA256}", name, folder))
+    except (OSError, ValueError) as error:
+        # pooch raises ValueError for a wrong hash, as when a network's login page answers.
+        raise InputError(
+            f"{name} could not be downloaded intact. Check the internet connection, or put a copy "
+            f"of {CMU_URL} into {folder}. The synthetic samples work offline."
+        ) from error
