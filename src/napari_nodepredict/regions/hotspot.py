@@ -1,0 +1,196 @@
+"""How stained a slide is, and which window of it is most stained."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.regions.density import BLOCK, Density, block_sums
+from napari_nodepredict.regions.scan import CELL, FINE_UM, cells_inside, scan_slide
+from napari_nodepredict.regions.settings import HotspotSettings
+from napari_nodepredict.regions.tissue import find_artefacts, find_tissue
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import SlideStain
+from napari_nodepredict.tiling import Box
+
+_ROUNDS = 12
+# Counting positive pixels is far cheaper than segmenting H&E.
+_IHC_BLOCKS, _HE_BLOCKS = 96, 12
+_CLOSE_ENOUGH = 0.005
+_DOUBT = 0.5
+"""The share of a block's typical error by which all blocks of a window may be off together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A slide's maps, on a grid of `cell_um` that starts at its corner."""
+
+    density: Floats
+    """The stained share of each cell: positive pixels, or on H&E the larger nuclei."""
+    tissue: Mask
+    """Without artefacts, and without what the user left out."""
+    artefacts: Mask
+    cell_um: float
+    stained_share: float
+    """Of the tissue, from 0 to 1. Slides are ranked by it."""
+
+    @property
+    def tissue_mm2(self) -> float:
+        return float(self.tissue.sum() * (self.cell_um / 1000) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Hotspot:
+    """A slide's most stained window."""
+
+    geometry: shapely.Polygon
+    """A rectangle in slide pixels."""
+    stained_share: float | None = None
+    """Of the tissue in the window. None if the image fits in it, since nothing is read then."""
+    lymphocyte_rich: bool = False
+    """On H&E, whether small nuclei make up most of the window's nuclear area."""
+
+
+def survey_slide(
+    slide: Slide,
+    stain: SlideStain,
+    settings: HotspotSettings,
+    within: shapely.Geometry | None = None,
+    progress: Progress = silent,
+) -> Survey:
+    """Map a slide's tissue, artefacts and stain. The parameters are those of `find_hotspot`."""
+    density, artefacts = _first_look(slide, stain, settings, within, progress)
+    shares, tissue = density.estimate()[0], density.usable
+    cell_um = CELL * slide.at(FINE_UM).mpp
+    return Survey(shares.clip(0, 1), tissue, artefacts, cell_um, _share(shares, tissue))
+
+
+def find_hotspot(
+    slide: Slide,
+    stain: SlideStain,
+    settings: HotspotSettings,
+    *,
+    within: shapely.Geometry | None = None,
+    progress: Progress = silent,
+) -> Hotspot:
+    """Find the square window with the most stained pixels.
+
+    With IHC those are the positive pixels, and on H&E those of nuclei larger than lymphocytes.
+    Ink, dust, folds and the coverslip's edge do not count.
+
+    Parameters
+    ----------
+    slide : Slide
+        With a pixel size.
+    stain : SlideStain
+        From `adapt_stain`.
+    settings : HotspotSettings
+        The window's size, and what counts as a lymphocyte.
+    within : shapely geometry, optional
+        Count only this area, in (row, column) slide pixels. The window may reach beyond it.
+    progress : callable, optional
+        Called with the finished share and a message.
+    """
+    view = slide.at(FINE_UM)
+    whole = shapely.box(-0.5, -0.5, *np.subtract(slide.shape, 0.5))
+    allowed = whole if within is None else within.intersection(whole)
+    if not allowed.area:
+        raise InputError(
+            f"No part of '{slide.name}' is left to search. Limit or exclude other areas."
+        )
+    bounds = view.box_around(allowed.bounds)
+    side = round(settings.window_mm * 1000 / view.mpp)
+    if max(bounds.shape) <= side:
+        return Hotspot(allowed.envelope)
+
+    density, _ = _first_look(slide, stain, settings, within, stage(progress, 0, 0.6))
+    if not density.usable.any():
+        raise InputError(
+            f"No tissue was found on '{slide.name}'{' in that area' if within else ''}. "
+            "Check that it is stained, or draw the region to analyse."
+        )
+    batch = _IHC_BLOCKS if stain.is_ihc else _HE_BLOCKS
+    cells = _search(density, round(side / CELL), batch, stage(progress, 0.6, 0.95))
+    if not stain.is_ihc:
+        density.confirm(_unread(density, cells, None, 2 * batch), stage(progress, 0.95, 1))
+    small, large = density.nuclear_um2[_blocks_in(density, cells)].sum(axis=0)
+
+    size = np.minimum(side, view.shape[:2])
+    centre = np.add(cells[:2], cells[2:]) * CELL // 2
+    corner = np.clip(centre - size // 2, 0, view.shape[:2] - size)
+    step = view.to_slide_pixels.diagonal()[:2]
+    window = shapely.box(*(np.array([corner, corner + size]) * step - 0.5).ravel())
+    share = _share(density.estimate()[0][cells.slices], density.usable[cells.slices])
+    return Hotspot(window, share, bool(small > large))
+
+
+def _first_look(
+    slide: Slide,
+    stain: SlideStain,
+    settings: HotspotSettings,
+    within: shapely.Geometry | None,
+    progress: Progress,
+) -> tuple[Density, Mask]:
+    scan = scan_slide(slide, stain, stage(progress, 0, 0.7))
+    artefacts = find_artefacts(scan)
+    usable = find_tissue(scan) & ~artefacts
+    if within is not None:
+        usable &= cells_inside(within, slide, scan)
+    density = Density(slide, stain, settings, scan, usable)
+    density.confirm_a_spread(stage(progress, 0.7, 1))
+    return density, artefacts
+
+
+def _search(density: Density, side: int, batch: int, progress: Progress) -> Box:
+    """Read where the leading window and its strongest challenger differ, until the lead is safe."""
+    for done in range(_ROUNDS):
+        shares, error = density.estimate()
+        leader = _best_window(shares, side, density.usable)
+        doubt = density.in_cells(~density.is_confirmed) * density.usable
+        doubt = doubt * np.float32(_DOUBT * error)
+        doubt[leader.slices] *= -1
+        against = shares + doubt
+        challenger = _best_window(against, side, density.usable)
+        gain = against[challenger.slices].sum() - against[leader.slices].sum()
+        unread = _unread(density, leader, challenger, batch)
+        if gain <= _CLOSE_ENOUGH * shares[leader.slices].sum() or not len(unread):
+            return leader
+        density.confirm(unread, stage(progress, done / _ROUNDS, (done + 1) / _ROUNDS))
+    return _best_window(density.estimate()[0], side, density.usable)
+
+
+def _best_window(shares: Floats, side: int, tissue: Mask) -> Box:
+    rows, columns = np.minimum(side, shares.shape).tolist()
+    # Without any stain, the most tissue wins.
+    table = cv2.integral(shares + np.float32(1e-7) * tissue, sdepth=cv2.CV_64F)
+    strips = table[rows:] - table[:-rows]
+    sums = strips[:, columns:] - strips[:, :-columns]
+    # Of windows that hold the same, take the middle one, which keeps the tissue from its edge.
+    ties = np.flatnonzero(sums >= sums.max() - 1e-8)
+    places = np.column_stack(np.divmod(ties, sums.shape[1]))
+    top, left = places[np.abs(places - places.mean(axis=0)).sum(axis=1).argmin()].tolist()
+    return Box(top, left, top + rows, left + columns)
+
+
+def _unread(density: Density, window: Box, other: Box | None, count: int) -> list[int]:
+    """Some blocks, not yet read, with tissue in `window` or `other` but not in both."""
+    differing = np.zeros(density.usable.shape, bool)
+    for box in filter(None, (window, other)):
+        differing[box.slices] ^= True
+    blocks = np.flatnonzero((block_sums(differing & density.usable) > 0) & ~density.is_confirmed)
+    return sorted(np.random.default_rng(0).permutation(blocks)[:count])
+
+
+def _blocks_in(density: Density, window: Box) -> Mask:
+    inside = np.zeros(density.filled.shape, bool)
+    top, left, bottom, right = window
+    inside[top // BLOCK : -(-bottom // BLOCK), left // BLOCK : -(-right // BLOCK)] = True
+    return inside
+
+
+def _share(shares: Floats, tissue: Mask) -> float:
+    return max(float(shares.sum(dtype=float)), 0.0) / max(int(tissue.sum()), 1)
