@@ -1,0 +1,34 @@
+"""`nodepredict convert`."""
+
+from pathlib import Path
+
+from napari_nodepredict.errors import InputError
+
+
+def convert(
+    source: Path, target: Path, *, slide: Path | None = None, mpp: float | None = None
+) -> None:
+    """Convert annotations or a label image into GeoJSON or a label TIFF.
+
+    Parameters
+    ----------
+    source
+        QuPath GeoJSON, ImageScope or ASAP XML, ImageJ ROIs, napari's shapes CSV, or a label
+        image.
+    target
+        The file to write. Its name ends in .geojson for QuPath, or in .tif for labels.
+    slide
+        The slide that the source belongs to. It gives the labels their extent and pixel size,
+        and GeoJSON the origin that QuPath uses.
+    mpp
+        The slide's µm per pixel, in place of that in its file.
+    """
+    from napari_nodepredict.cli.terminal import progress_bar
+    from napari_nodepredict.formats.conversion import convert_annotations
+    from napari_nodepredict.slides.opening import open_slide
+
+    if mpp is not None and slide is None:
+        raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
+    with progress_bar() as progress:
+        count = convert_annotations(source, target, slide and open_slide(slide, mpp), progress)
+    print(f"Wrote {count:,} objects to {target}.")

@@ -1,0 +1,170 @@
+"""Label images: a calibrated TIFF out, and those of other tools in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_nodepredict.arrays import Array, Floats, Labels
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.slides.files import damage_reported, load_picture
+from napari_nodepredict.slides.slide import PixelSize, Slide
+from napari_nodepredict.slides.tiff import tiff_pixel_size
+from napari_nodepredict.storage import PathLike, atomic_path
+from napari_nodepredict.tiling import Box, refuse_large_region, thread_count
+
+LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".npy")
+
+_STAMP = "nodepredict_labels"
+_UM_PER_CM = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class LabelImage:
+    """Labels, and what their file says about where they lie.
+
+    `origin_um` is the centre of pixel (0, 0) in slide µm. Only our own files have one.
+    """
+
+    labels: Labels
+    name: str
+    pixel_size: tuple[float, float] | None = None
+    origin_um: tuple[float, float] | None = None
+
+    def to_slide_pixels(self, slide: Slide | None) -> Floats:
+        """The 3 × 3 matrix that lays the labels on `slide`. With no origin, they cover it all."""
+        if self.pixel_size and self.origin_um:
+            if slide is None or slide.pixel_size is None:
+                if any(self.origin_um):
+                    raise InputError(
+                        f"{self.name} is placed in µm, so it needs its slide and that slide's "
+                        "pixel size. Open the slide first, or give --slide and --mpp."
+                    )
+                return self._covering(slide)
+            steps = np.divide(self.pixel_size, slide.pixel_size)
+            return _matrix(steps, np.divide(self.origin_um, slide.pixel_size))
+        return self._covering(slide)
+
+    def _covering(self, slide: Slide | None) -> Floats:
+        if slide is None:
+            return np.eye(3)
+        shape = self.labels.shape
+        step = max(slide.shape) / shape[int(np.argmax(slide.shape))]
+        for candidate in (max(round(step), 1), step):
+            if np.abs(np.divide(slide.shape, candidate) - shape).max() < 1:
+                return _matrix(np.full(2, candidate), np.full(2, (candidate - 1) / 2))
+        raise InputError(
+            f"{self.name} has {shape[1]} × {shape[0]} pixels, which does not match the "
+            f"{slide.shape[1]} × {slide.shape[0]} of {slide.name} at any scale. Export labels "
+            "of the whole image, or export the objects as GeoJSON."
+        )
+
+
+def _matrix(steps: Floats, origin: Floats) -> Floats:
+    return np.array([[steps[0], 0, origin[0]], [0, steps[1], origin[1]], [0, 0, 1]])
+
+
+def as_labels(image: Array) -> Labels:
+    """A plane of whole numbers as 32-bit labels."""
+    if image.ndim != 2 or image.dtype.kind not in "buif":
+        raise InputError(
+            f"Labels are one plane of whole numbers, and these are {image.dtype} with the shape "
+            f"{image.shape}. Export a label image, not a colour picture or a stack."
+        )
+    refuse_large_region(Box.of(image.shape))
+    values = np.asarray(image)
+    in_range = values.min(initial=0) >= 0 and values.max(initial=0) <= np.iinfo(np.int32).max
+    if not in_range or (values.dtype.kind == "f" and np.any(values % 1)):
+        raise InputError(
+            "Labels are whole numbers from 0, the background, to 2,147,483,647, and these are "
+            "not. Export a label image, not a probability map."
+        )
+    return np.ascontiguousarray(values, np.int32)
+
+
+def write_label_tiff(
+    path: PathLike,
+    labels: Array,
+    mpp: PixelSize | None,
+    origin_um: tuple[float, float] = (0, 0),
+    provenance: dict[str, Any] | None = None,
+) -> None:
+    """Write labels with their pixel size, as a compressed TIFF that ImageJ and QuPath read.
+
+    `origin_um`, the slide µm of the centre of pixel (0, 0), goes into the description as JSON,
+    with the `provenance`.
+    """
+    values = as_labels(labels)
+    size = None if mpp is None else np.broadcast_to(mpp, 2).astype(float).tolist()
+    place = {"pixel_size_um": size, "origin_um": list(map(float, origin_um))} if size else {}
+    with atomic_path(path) as partial:
+        tifffile.imwrite(
+            partial,
+            values.astype(np.uint16) if values.max(initial=0) < 2**16 else values.view(np.uint32),
+            photometric="minisblack",
+            compression="zlib",
+            compressionargs={"level": 1},
+            maxworkers=thread_count(),
+            resolution=(_UM_PER_CM / size[1], _UM_PER_CM / size[0]) if size else None,
+            resolutionunit="CENTIMETER" if size else None,
+            metadata={_STAMP: place, "provenance": provenance},
+            ome=False,
+        )
+
+
+def read_label_image(path: PathLike) -> LabelImage:
+    """Read labels from a TIFF, PNG or NumPy file. A mask's separate pieces get a label each."""
+    file = Path(path)
+    size = stamp = None
+    with damage_reported(file):
+        if file.suffix.lower() == ".npy":
+            values = _read_npy(file)
+        elif file.suffix.lower() == ".png":
+            with load_picture(file) as picture:
+                values = np.array(picture)
+        else:
+            with tifffile.TiffFile(file) as tiff:
+                series = tiff.series[0]
+                refuse_large_region(Box(0, 0, series.size // series.shape[-1], series.shape[-1]))
+                values, size, stamp = series.asarray(), tiff_pixel_size(tiff), _stamp(tiff)
+        if stamp:
+            (height, width), (y, x) = stamp["pixel_size_um"], stamp["origin_um"]
+            return LabelImage(as_labels(values), file.name, (height, width), (y, x))
+    values = values.squeeze() if values.ndim > 2 else values
+    if values.shape[2:] in ((3,), (4,)) and np.all(values[..., :3] == values[..., :1]):
+        values = values[..., 0]
+    labels = as_labels(values)
+    if stamp is None and np.all((labels == 0) | (labels == labels.max(initial=0))):
+        from scipy import ndimage
+
+        labels = ndimage.label(labels)[0]
+    return LabelImage(labels, file.name, size)
+
+
+def is_label_image(path: Path) -> bool:
+    """Whether a file is our label TIFF, or is named as other tools name labels and is grey."""
+    is_named_so = any(word in path.stem.lower() for word in ("label", "mask", "seg"))
+    with damage_reported(path):
+        if path.suffix.lower() in (".tif", ".tiff"):
+            with tifffile.TiffFile(path) as tiff:
+                return _stamp(tiff) is not None or (is_named_so and tiff.series[0].ndim == 2)
+        if path.suffix.lower() == ".png" and is_named_so:
+            with load_picture(path) as picture:
+                return len(picture.getbands()) == 1
+    return False
+
+
+def _stamp(tiff: tifffile.TiffFile) -> dict[str, list[float]] | None:
+    return (tiff.shaped_metadata or [{}])[0].get(_STAMP)
+
+
+def _read_npy(path: Path) -> Array:
+    try:
+        return np.load(path, mmap_mode="c", allow_pickle=False)
+    except ValueError as error:
+        raise InputError(
+            f"{path.name} is damaged or holds Python objects, which are unsafe to load. "
+            "Save the labels as PNG or TIFF."
+        ) from error
