@@ -43,6 +43,31 @@ contributions:
     - id: napari-nodepredict.validation
       title: Validation
       python_name: napari_nodepredict.gui.widgets.validation:Validation
+    - id: napari-nodepredict.sample_slide
+      title: Open the synthetic Ki-67 slide
+      python_name: napari_nodepredict.gui.samples:synthetic_slide
+    - id: napari-nodepredict.sample_aspirate
+      title: Open the synthetic aspirate
+      python_name: napari_nodepredict.gui.samples:synthetic_aspirate
+    - id: napari-nodepredict.sample_cohort
+      title: Open the synthetic cohort
+      python_name: napari_nodepredict.gui.samples:synthetic_cohort
+    - id: napari-nodepredict.sample_cmu
+      title: Download and open the CMU-1 small region
+      python_name: napari_nodepredict.gui.samples:cmu_slide
+  sample_data:
+    - command: napari-nodepredict.sample_slide
+      key: synthetic_slide
+      display_name: Ki-67 slide (synthetic)
+    - command: napari-nodepredict.sample_aspirate
+      key: synthetic_aspirate
+      display_name: Aspirate (synthetic)
+    - command: napari-nodepredict.sample_cohort
+      key: synthetic_cohort
+      display_name: Cohort of 60 cases (synthetic)
+    - command: napari-nodepredict.sample_cmu
+      key: cmu_slide
+      display_name: CMU-1 small region (real H&E, 2 MB download)
   widgets:
     - command: napari-nodepredict.guide
       display_name: Guide

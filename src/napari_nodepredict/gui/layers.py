@@ -157,6 +157,11 @@ def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
     ]
 
 
+def area_on(shapes: Shapes, image: Layer) -> shapely.Geometry:
+    """The area that all of a layer's shapes cover, in the image's pixels."""
+    return shapely.union_all(polygons_on(shapes, image))
+
+
 def field_of_view(viewer: Any, image: Image) -> Box:
     """The image's pixels that are on the screen. Its area is 0 if there are none."""
     camera = viewer.scene.camera
@@ -185,6 +190,11 @@ def placement(image: Image, to_pixels: Floats | None = None) -> dict[str, Any]:
     if not matrix[0, 1] and not matrix[1, 0] and scale.min() > 0:
         return {"scale": scale, "translate": matrix[:2, 2], "affine": np.eye(3), "units": units}
     return {"scale": (1, 1), "translate": (0, 0), "affine": matrix, "units": units}
+
+
+def id_of(image: Image) -> str:
+    """What results call their image by. Unlike its name, it survives renaming and saving."""
+    return image.metadata.setdefault(IMAGE_ID, uuid.uuid4().hex)
 
 
 def results_of(viewer: Any, image: Image, role: str | None = None) -> list[Layer]:
@@ -222,8 +232,7 @@ def show_result(
     `to_pixels` leads from the data to the image's pixels. `options` style a new layer only, so
     the user's changes of style last. A `helper` is never offered as input, nor selected.
     """
-    image_id = image.metadata.setdefault(IMAGE_ID, uuid.uuid4().hex)
-    metadata = {ROLE: role, SOURCE: image_id, HELPER: helper, **(metadata or {})}
+    metadata = {ROLE: role, SOURCE: id_of(image), HELPER: helper, **(metadata or {})}
     layer = result_of(viewer, image, role)
     if layer is None:
         options.setdefault("name", f"{role.capitalize()} · {image.name}")

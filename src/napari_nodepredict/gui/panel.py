@@ -23,6 +23,7 @@ from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.layer_choice import LayerChoice
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.viewer_recipe import recipe_of
+from napari_nodepredict.settings import Settings
 
 Child = TypeVar("Child", bound=QWidget)
 
@@ -72,7 +73,8 @@ class Panel(QWidget):
         self.live = Runner(self.viewer, self, visible=False)
         self.status, self.hint = text_label(), text_label()
         self._choices: list[LayerChoice] = []
-        self._forms: list[tuple[SettingsForm[Any], str | None]] = []
+        self._forms: list[SettingsForm[Any]] = []
+        self._recipe_forms: list[tuple[SettingsForm[Any], str | None]] = []
         self._actions: list[tuple[QPushButton, str, Blocker | None, bool]] = []
         self._connections: list[tuple[Any, Callable[..., object]]] = []
         self._lay_out()
@@ -85,6 +87,7 @@ class Panel(QWidget):
         for emitter in (events.inserted, events.removed, events.renamed):
             self.listen(emitter, self._layers_changed)
         self.listen(events, self._layer_event)
+        self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         connections = self._connections
         self.destroyed.connect(lambda: [source.disconnect(slot) for source, slot in connections])
 
@@ -132,13 +135,15 @@ class Panel(QWidget):
         return self.add(choice, label, tooltip)
 
     def form(self, settings: Any, fields: Sequence[str] | None = None) -> SettingsForm[Any]:
-        """A form for a section of the recipe, given by name, or for a settings object."""
-        section = settings if isinstance(settings, str) else None
-        form = SettingsForm(getattr(self.recipe.value, section) if section else settings, fields)
+        """A form for a section of the recipe by name, its top level (None), or other settings."""
+        if isinstance(settings, Settings):
+            form = SettingsForm(settings, fields)
+        else:
+            form = SettingsForm(self.recipe.section(settings), fields)
+            form.changed.connect(lambda: self.recipe.replace_section(settings, form.value))
+            self._recipe_forms.append((form, settings))
         form.refused.connect(self.warn)
-        if section:
-            form.changed.connect(lambda: self.recipe.update(**{section: form.value}))
-        self._forms.append((form, section))
+        self._forms.append(form)
         return form
 
     def button(
@@ -171,7 +176,7 @@ class Panel(QWidget):
         return self.button("Defaults", self.restore_defaults, "Restore these settings' defaults.")
 
     def restore_defaults(self) -> None:
-        for form, _ in self._forms:
+        for form in self._forms:
             form.restore_defaults()
 
     def listen(self, source: Any, slot: Callable[..., object]) -> None:
@@ -191,6 +196,11 @@ class Panel(QWidget):
 
     def warn(self, text: str) -> None:
         self._show_status(text, "border-left: 4px solid #e69f00; padding-left: 4px")
+
+    def show_hint(self, text: str | None) -> None:
+        """Say what to do next, until the next refresh."""
+        self.hint.setText(text or "")
+        self.hint.setVisible(bool(text))
 
     def ask_open(self, title: str, kinds: str) -> Path | None:
         return _path(QFileDialog.getOpenFileName(self, title, "", kinds)[0])
@@ -232,18 +242,19 @@ class Panel(QWidget):
             button.setToolTip(reason or tooltip)
             if reason and is_main:
                 hints.append(reason)
-        self.hint.setText(hints[0] if hints else "")
-        self.hint.setVisible(bool(hints))
+        self.show_hint(hints[0] if hints else None)
 
     def _recipe_changed(self) -> None:
-        for form, section in self._forms:
-            if section:
-                form.show_values(getattr(self.recipe.value, section))
+        for form, section in self._recipe_forms:
+            form.show_values(self.recipe.section(section))
         self._refresh_safely()
 
     def _layers_changed(self, event: Any = None) -> None:
         for choice in self._choices:
             choice.update_list()
+        self._refresh_safely()
+
+    def _selection_changed(self, event: Any) -> None:
         self._refresh_safely()
 
     def _layer_event(self, event: Any) -> None:

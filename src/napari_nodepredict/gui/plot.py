@@ -1,8 +1,5 @@
 """A matplotlib figure in napari's theme, drawn off the GUI thread so that it never freezes it."""
 
-import threading
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
@@ -12,14 +9,12 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.gui.runner import Runner
-from napari_nodepredict.storage import atomic_path
+from napari_nodepredict.report.rendering import Draw, styled_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 96
-# matplotlib's style is global, so one figure is drawn at a time.
-_drawing = threading.Lock()
 
 
 class Plot(QWidget):
@@ -33,7 +28,7 @@ class Plot(QWidget):
         super().__init__(panel)
         self.figure: Figure | None = None
         self._viewer, self._image = panel.viewer, QImage()
-        self._draw: Callable[[Figure], object] | None = None
+        self._draw: Draw | None = None
         self.runner = Runner(panel.viewer, self, visible=False)
         self.runner.failed.connect(panel.warn)
         self._resized = QTimer(self, singleShot=True, interval=100)
@@ -42,7 +37,7 @@ class Plot(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         panel.listen(panel.viewer.events.theme, self._render)
 
-    def draw(self, draw: "Callable[[Figure], object] | None") -> None:
+    def draw(self, draw: Draw | None) -> None:
         """Show a new figure, or none."""
         self._draw = draw
         if draw is None:
@@ -50,12 +45,6 @@ class Plot(QWidget):
             self.figure, self._image = None, QImage()
             self.update()
         self._render()
-
-    def save(self, path: Path) -> None:
-        """Write the figure for print, black on white, in the format that the suffix names."""
-        assert self._draw is not None
-        with atomic_path(path) as partial:
-            _rendered(self._draw, (6.4, 4.8), 300, ("black", "white"), partial)
 
     def _render(self, event: Any = None) -> None:
         if (draw := self._draw) is None:
@@ -93,30 +82,9 @@ class Plot(QWidget):
 
 
 def _rendered(
-    draw: "Callable[[Figure], object]",
-    inches: tuple[float, float],
-    dpi: float,
-    colours: tuple[str, str],
-    path: Path | None = None,
+    draw: Draw, inches: tuple[float, float], dpi: float, colours: tuple[str, str]
 ) -> "Figure":
-    import matplotlib
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-
-    ink, paper = colours
-    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-    style: Any = {
-        **dict.fromkeys(inked, ink),
-        **dict.fromkeys(("figure.facecolor", "axes.facecolor"), paper),
-        "font.size": 8,
-        "legend.frameon": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.parse_math": False,
-    }
-    with _drawing, matplotlib.rc_context(style):
-        figure = Figure(inches, dpi, layout="constrained")
-        canvas = FigureCanvasAgg(figure)
+    with styled_figure(inches, dpi, colours) as figure:
         draw(figure)
-        figure.savefig(path) if path else canvas.draw()
+        figure.canvas.draw()
     return figure

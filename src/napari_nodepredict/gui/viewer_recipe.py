@@ -21,6 +21,13 @@ class ViewerRecipe:
             self.value = recipe
             self.changed.emit()
 
+    def section(self, name: str | None) -> Any:
+        """The settings of one step, or for None the whole recipe."""
+        return getattr(self.value, name) if name else self.value
+
+    def replace_section(self, name: str | None, settings: Any) -> None:
+        self.replace(self.value.model_copy(update={name: settings}) if name else settings)
+
     def update(self, **fields: Any) -> None:
         """Replace some of the recipe's fields, as in `update(stain="he")`."""
         self.replace(Recipe.model_validate(dict(self.value) | fields))

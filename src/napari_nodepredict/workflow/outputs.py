@@ -11,7 +11,7 @@ from PIL import Image, PngImagePlugin
 from pydantic_core import to_json
 
 from napari_nodepredict import __version__
-from napari_nodepredict.arrays import Labels, Rgb
+from napari_nodepredict.arrays import Labels, Mask, Rgb
 from napari_nodepredict.features.scores import Scores
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
@@ -41,13 +41,20 @@ def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:
     }
 
 
+def edges(labels: Labels) -> Mask:
+    """The outermost pixels of each nucleus."""
+    edge = np.zeros(labels.shape, bool)
+    for values, marked in ((labels, edge), (labels.T, edge.T)):
+        differs = values[1:] != values[:-1]
+        marked[1:] |= differs
+        marked[:-1] |= differs
+    return edge & (labels > 0)
+
+
 def overlay(rgb: Rgb, labels: Labels) -> Rgb:
     """The image with each nucleus's outline drawn on it."""
-    edge = np.zeros(labels.shape, bool)
-    edge[1:] = labels[1:] != labels[:-1]
-    edge[:, 1:] |= labels[:, 1:] != labels[:, :-1]
     picture = rgb.copy()
-    picture[edge] = OUTLINE_COLOUR
+    picture[edges(labels)] = OUTLINE_COLOUR
     return picture
 
 

@@ -1,0 +1,134 @@
+"""The Guide: one panel that leads through the other widgets in order."""
+
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from napari.layers import Image
+from qtpy.QtWidgets import QComboBox, QGridLayout, QPushButton, QStackedWidget, QWidget
+
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.recipe_buttons import recipe_buttons
+from napari_nodepredict.gui.widgets.guide_steps import ANALYSES, State, Step
+
+_COLUMNS = 5
+_STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of date, run it again"}
+
+
+class Guide(Panel):
+    """Shows the steps of an analysis, which of them are done, and the widget of the current one."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.position = 0
+        self.widgets: dict[str, Any] = {}
+        self.analysis = QComboBox(toolTip="Tissue sections, or fine needle aspirates.")
+        self.analysis.addItems(list(ANALYSES))
+        self.analysis.currentIndexChanged.connect(self._start)
+        self.add(side_by_side(self.analysis, recipe_buttons(self)))
+
+        grid = QGridLayout(self.add(QWidget()))
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(2)
+        self.step_buttons = []
+        for position in range(max(map(len, ANALYSES.values()))):
+            button = QPushButton(checkable=True, autoExclusive=True)
+            button.clicked.connect(lambda checked=False, to=position: self.show_step(to))
+            grid.addWidget(button, *divmod(position, _COLUMNS))
+            self.step_buttons.append(button)
+
+        tip = "Go on to the next step."
+        self.next_button = self.button(
+            "Next", self.advance, tip, blocker=self._why_wait, key="Alt+G"
+        )
+        self.stain_buttons = {
+            stain: self.button(text, partial(self.recipe.update, stain=stain), "Use this preset.")
+            for stain, text in (("he", "This is H&&E"), ("ihc", "This is IHC"))
+        }
+        self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
+        self._stack = self.add(QStackedWidget())
+        self.rows.setContentsMargins(2, 2, 2, 0)
+        self._start()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return ANALYSES[self.analysis.currentText()]
+
+    @property
+    def current(self) -> Any:
+        """The widget on show."""
+        return self.widgets[self.steps[self.position].widget]
+
+    def states(self) -> list[State]:
+        """Where each step stands, for the image that the user works on."""
+        image = self._image()
+        return [
+            State.OPEN if image is None else step.state(self.viewer, image) for step in self.steps
+        ]
+
+    def show_step(self, position: int) -> None:
+        self.position = position
+        name = self.steps[position].widget
+        if name not in self.widgets:
+            widget = self.widgets[name] = _widget_class(name)(self.viewer)
+            for runner in (widget.runner, widget.live):
+                runner.busy_changed.connect(self.refresh)
+            self._stack.addWidget(widget)
+        self._stack.setCurrentWidget(self.widgets[name])
+        self.step_buttons[position].setChecked(True)
+        self.refresh()
+
+    def advance(self) -> None:
+        """Open the next step, and run it unless it is done."""
+        self.show_step(self._next_position())
+        if self.steps[self.position].action and self.states()[self.position] is not State.DONE:
+            self.current.run_button.click()
+
+    def refresh(self) -> None:
+        if not self.widgets:
+            return
+        super().refresh()
+        states = self.states()
+        for position, button in enumerate(self.step_buttons):
+            button.setVisible(position < len(states))
+        for button, step, state in zip(self.step_buttons, self.steps, states, strict=False):
+            button.setText(state.value + step.label)
+            button.setToolTip(step.widget + _STATE_WORDS[state])
+        asks_stain = self._needs_stain() and states[0] is State.DONE
+        for button in self.stain_buttons.values():
+            button.setVisible(asks_stain)
+        self.next_button.setVisible(not asks_stain and self.position + 1 < len(self.steps))
+        following = self.steps[self._next_position()]
+        self.next_button.setText(f"Next: {following.action or following.widget}")
+        self.next_button.setShortcut("Alt+G")  # Qt drops the key with each new text.
+
+    def _start(self) -> None:
+        self.show_step(0)
+
+    def _next_position(self) -> int:
+        """The step after this one, passing over a stain that is already chosen."""
+        position = min(self.position + 1, len(self.steps) - 1)
+        return position + (self.steps[position].label == "Stain" and not self._needs_stain())
+
+    def _needs_stain(self) -> bool:
+        return self.recipe.value.stain is None and any(s.label == "Stain" for s in self.steps)
+
+    def _why_wait(self) -> str | None:
+        if self.current.runner.busy:
+            return "Wait for this step to finish."
+        return layers.why_unfit(self._image()) if self.position == 0 else None
+
+    def _image(self) -> Image | None:
+        """The image of the selected layer, or else the top one."""
+        images = [x for x in self.viewer.layers if isinstance(x, Image) and not layers.is_helper(x)]
+        active = self.viewer.layers.selection.active
+        if active is not None and active not in images:
+            active = layers.source_of(self.viewer, active)
+        return active if active in images else next(reversed(images), None)
+
+
+def _widget_class(display_name: str) -> Any:
+    """'Open slide' is the class OpenSlide in the module open_slide."""
+    module = display_name.lower().replace(" ", "_")
+    return resolve_name(f"{__package__}.{module}:{display_name.title().replace(' ', '')}")

@@ -1,0 +1,215 @@
+"""The Watershed nuclei widget: tune on the field of view, then segment the region."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from napari.layers import Image, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
+from qtpy.QtWidgets import QCheckBox
+
+from napari_nodepredict.arrays import Array, Floats, Labels
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.nuclei_layer import NUCLEI, show_nuclei
+from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.preview import Preview
+from napari_nodepredict.gui.stain_choice import StainList
+from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import DRAWN, Region, pixel_area, region_on
+from napari_nodepredict.workflow.recipe import Recipe
+
+if TYPE_CHECKING:
+    from napari_nodepredict.nuclei.learn import Learned
+
+_PREVIEW_SIDE = 1280
+_OUTLINES = CyclicLabelColormap(["transparent", "#00e682"])
+
+
+class WatershedNuclei(Panel):
+    """Finds the nuclei of a region, as a Labels layer that the user can correct."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.image = self.add_layer_choice("Image", Image, "The slide or image to segment.")
+        self.stain = self.add(StainList(self), "Stain")
+        tip = "All shapes of this layer together. With none, a small image is segmented whole."
+        self.region = self.add_layer_choice(
+            "Region",
+            Shapes,
+            tip,
+            none="Find the hotspot",
+            prefer="hotspot",
+            accept=self._is_on_image,
+        )
+        self.settings = self.add(self.form("watershed"))
+        self.resolution = self.add(self.form(None, ["resolution_um"]))
+        style = {"colormap": _OUTLINES, "opacity": 1.0}
+        self.preview = Preview(self, "preview", self._previewed, _outline_nuclei, **style)
+        self.preview.setChecked(True)
+        self.whole_slide = QCheckBox("Whole slide")
+        self.whole_slide.setToolTip(
+            "Segment and measure all tissue into a folder, and show it as an overlay that cannot "
+            "be edited. Shapes that you drew still limit it."
+        )
+        self.add(side_by_side(self.preview, self.whole_slide))
+        tip = "Find the nuclei of the whole region. Your corrections are kept."
+        self.run_button = self.button(
+            "Segment", self.run, tip, blocker=self._why_no_region, main=True, key="Alt+N"
+        )
+        self.add(side_by_side(self.run_button, self.defaults_button()))
+
+        self.add_heading("Tune the settings to nuclei that you have outlined")
+        tip = "A Shapes layer in which you have outlined a handful of typical nuclei."
+        self.outlines = self.add_layer_choice(
+            "Outlines", Shapes, tip, none="(none)", prefer="snakes"
+        )
+        tip = "Find the settings that match your outlines best."
+        self.learn_button = self.add(
+            self.button("Learn from my outlines", self.learn, tip, blocker=self._why_no_outlines)
+        )
+        for form in (self.settings, self.resolution):
+            form.changed.connect(lambda: self.preview.setChecked(True))
+        self.image.changed.connect(self.region.update_list)
+        self.refresh()
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.preview.renew()
+
+    def run(self) -> None:
+        """Segment the region, or with the switch on ask for a folder and do the whole slide."""
+        if self.whole_slide.isChecked():
+            if folder := self.ask_folder("A folder for the whole slide's results"):
+                self.run_whole_slide(folder)
+            return
+        image, recipe = self.image.layer, self.recipe.value
+        slide, (area, scope) = layers.slide_of(image), self._area()
+
+        def work(progress: Progress) -> tuple[Region, Labels]:
+            from napari_nodepredict.workflow.region import hotspot_region, segment_region
+
+            if area is None:
+                region = hotspot_region(slide, recipe, None, stage(progress, 0, 0.3))
+            else:
+                region = region_on(slide, area, recipe, scope=scope)
+            return region, segment_region(region, recipe, stage(progress, 0.3, 1))
+
+        self.runner.start(work, lambda found: self._merge(image, recipe, *found), needs=[image])
+
+    def run_whole_slide(self, folder: Path) -> None:
+        """Segment and measure all tissue into `folder`, and show the result."""
+        image, recipe = self.image.layer, self.recipe.value
+        slide, (area, scope) = layers.slide_of(image), self._area()
+
+        def work(progress: Progress) -> dict[str, Any]:
+            from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
+
+            within = area if scope == DRAWN else None
+            done = analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
+            return done.case_row()
+
+        def show(row: dict[str, Any]) -> None:
+            from napari_nodepredict.gui.whole_slide import show_whole_slide
+
+            self.preview.setChecked(False)
+            show_whole_slide(self.viewer, image, folder)
+            self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
+
+        self.runner.start(work, show, needs=[image])
+
+    def learn(self) -> None:
+        """Tune the settings to the outlines, and say how well they match before and after."""
+        image, recipe = self.image.layer, self.recipe.value
+        slide, drawn = layers.slide_of(image), layers.outlines_on(self.outlines.layer, image)
+
+        def work(progress: Progress) -> "Learned":
+            from napari_nodepredict.nuclei.learn import learn_settings
+            from napari_nodepredict.stain.adapt import adapt_stain
+
+            view = slide.at(recipe.resolution_um)
+            outlines = [layers.moved(one, np.linalg.inv(view.to_slide_pixels)) for one in drawn]
+            stain = adapt_stain(recipe.chosen_stain(), slide)
+            return learn_settings(view, outlines, stain, recipe.watershed, progress)
+
+        self.runner.start(work, self._use_learned, needs=[image])
+
+    def _use_learned(self, learned: "Learned") -> None:
+        self.recipe.update(watershed=learned.settings)
+        self.preview.setChecked(True)
+        self.say(
+            f"Overlap with your outlines: {learned.score_before:.0%} before, {learned.score_after:.0%} after."
+        )
+
+    def _merge(self, image: Image, recipe: Recipe, region: Region, fresh: Labels) -> None:
+        """Put the user's corrections into the fresh nuclei, and show them."""
+        from napari_nodepredict.workflow.resegment import Segmentation, carry_over
+
+        layer, earlier = layers.result_of(self.viewer, image, NUCLEI), None
+        if layer is not None:
+            original = layer.metadata[layers.ORIGINAL]
+            earlier = Segmentation(layer.data, original, layers.between(layer, image))
+
+        def work(progress: Progress) -> tuple[Segmentation | None, Segmentation, bool]:
+            seen = earlier and earlier._replace(labels=earlier.labels.copy())
+            return seen, *carry_over(seen, region, fresh)
+
+        def show(merged: tuple[Segmentation | None, Segmentation, bool]) -> None:
+            seen, nuclei, holds_all_corrections = merged
+            if seen and not np.array_equal(seen.labels, layer.data):
+                return self._merge(image, recipe, region, fresh)  # It was edited meanwhile.
+            note = ""
+            if not holds_all_corrections:
+                layer.metadata[layers.ROLE] = "earlier nuclei"
+                layer.name, layer.visible = f"Earlier nuclei · {image.name}", False
+                note = f" The earlier region, with all your corrections, stays as '{layer.name}'."
+            self.preview.setChecked(False)
+            show_nuclei(self.viewer, image, region, recipe, nuclei.labels, nuclei.original)
+            return self.say(f"{fresh.max():,} nuclei found in the {region.scope}.{note}")
+
+        self.runner.start(work, show, needs=[image])
+
+    def _area(self) -> tuple[shapely.Geometry | None, str]:
+        """The chosen shapes in slide pixels, and what they are."""
+        if (shapes := self.region.layer) is None:
+            return None, DRAWN
+        area = layers.area_on(shapes, self.image.layer)
+        if not area.area:
+            raise InputError(f"Draw a region in '{shapes.name}', or choose another layer.")
+        if (limit := shapes.metadata.get(layers.GEOMETRY)) is not None:
+            area = area.intersection(limit)
+        return area, shapes.metadata.get(layers.SCOPE, DRAWN)
+
+    def _is_on_image(self, shapes: Shapes) -> bool:
+        return layers.source_of(self.viewer, shapes) in (None, self.image.layer)
+
+    def _previewed(self) -> Image | None:
+        return None if self._why_not_ready() else self.image.layer
+
+    def _why_not_ready(self) -> str | None:
+        return layers.why_unfit(self.image.layer) or self.stain.why_unset()
+
+    def _why_no_region(self) -> str | None:
+        shapes = self.region.layer
+        is_empty = shapes is not None and not shapes.nshapes
+        return self._why_not_ready() or (f"Draw a region in '{shapes.name}'." if is_empty else None)
+
+    def _why_no_outlines(self) -> str | None:
+        has_outlines = self.outlines.layer is not None and self.outlines.layer.nshapes
+        return self._why_not_ready() if has_outlines else "Choose a layer of outlined nuclei."
+
+
+def _outline_nuclei(
+    slide: Slide, seen: Box, recipe: Recipe, progress: Progress
+) -> tuple[Array, Floats]:
+    """The nuclei's edge pixels in the field of view, or in its middle if it is too wide."""
+    from napari_nodepredict.workflow.outputs import edges
+    from napari_nodepredict.workflow.region import segment_region
+
+    area = pixel_area(seen)
+    reach = _PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
+    region = region_on(slide, area & area.centroid.buffer(reach, cap_style="square"), recipe)
+    return edges(segment_region(region, recipe, progress)).view(np.uint8), region.to_slide_pixels
