@@ -1,0 +1,73 @@
+"""`nodepredict cohort`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.workflow.cohort_settings import CohortSettings
+
+if TYPE_CHECKING:
+    from napari_nodepredict.workflow.study import CaseJob
+    from napari_nodepredict.workflow.study_records import CaseResult
+
+SOME_SLIDES_FAILED, INTERRUPTED = 3, 130
+
+
+def cohort(
+    cases: Path,
+    /,
+    *,
+    out: Path,
+    clinical: Path | None = None,
+    scheduler: str | None = None,
+    settings: Annotated[CohortSettings | None, Parameter(name="*", negative=())] = None,
+    options: AnalysisOptions | None = None,
+) -> int:
+    """Analyse every case of a study into features.csv. A rerun does only what is missing.
+
+    The exit status is 3 if a slide could not be used. The other cases are still analysed.
+
+    Parameters
+    ----------
+    cases
+        A folder of slides, or a table with case, slide and optionally mpp, marker, annotation.
+    out
+        The study's folder.
+    clinical
+        A table to join by case.
+    scheduler
+        The address of a dask.distributed scheduler whose workers see the same files.
+    """
+    recipe = (options or AnalysisOptions()).to_recipe()
+    recipe.chosen_stain()
+
+    from napari_nodepredict.workflow.cohort import plan_study, run_study
+    from napari_nodepredict.workflow.study_summary import headline, unmatched_ids
+
+    study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
+    for line in unmatched_ids(study.plan):
+        print(line)
+    try:
+        with progress_bar() as progress:
+            run_study(study, scheduler=scheduler, progress=progress, on_case=_log)
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        return INTERRUPTED
+    views = study.review()
+    for view in views:
+        if view.problem:
+            print(f"{view.case.id}: {view.problem}")
+        if view.result.corrections_unused:
+            print(f"{view.case.id}: its corrections are kept, but do not fit this analysis.")
+    print(headline(views), f"The table is {out / study.features_path.name}.")
+    failed = any(view.result.state == "failed" or view.result.unreadable for view in views)
+    return SOME_SLIDES_FAILED if failed else 0
+
+
+def _log(job: "CaseJob", result: "CaseResult") -> None:
+    if result.state != "running":
+        print(f"{job.id}: {result.state}", file=sys.stderr)
