@@ -1,0 +1,185 @@
+"""Split, merge, delete and add nuclei with a click or a stroke.
+
+A stroke is (points, 2) in the labels' pixels, and a click is a stroke of one point. Each function
+looks only at the stroke's surroundings, leaves `labels` as they are, and returns what to change.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from napari_nodepredict.arrays import Array, Floats, Mask
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.slides.raster import rasterize
+from napari_nodepredict.tiling import Box
+
+_MARGIN = 24
+_LARGEST_WINDOW = 2000**2
+# Less than this share of a nucleus is a slip of the hand, and no nucleus of its own.
+_SMALLEST_PIECE = 0.08
+_SMALLEST_NEW_PIXELS = 4
+
+
+class Edit(NamedTuple):
+    """`labels[pixels] = values` makes the change that `outcome` describes."""
+
+    pixels: tuple[Array, Array]
+    values: Array
+    outcome: str
+
+
+def delete(labels: Array, stroke: Floats) -> Edit:
+    """Delete the nuclei that a stroke touches, and those inside it if it is a loop."""
+    box, patch = _window(labels, stroke)
+    marked = _line(stroke, box)
+    size = np.ptp(stroke, axis=0).max()
+    if len(stroke) > 3 and np.hypot(*(stroke[0] - stroke[-1])) < size / 3:
+        marked |= rasterize(_enclosed(stroke), box)
+    chosen = _labels_in(patch, marked)
+    box, patch = _window(labels, stroke, chosen)
+    return _edit(box, patch, np.where(np.isin(patch, chosen), 0, patch), "Deleted", len(chosen))
+
+
+def merge(labels: Array, stroke: Floats) -> Edit:
+    """Make one nucleus of those that a stroke touches, or of the two nearest to a click."""
+    box, patch = _window(labels, stroke)
+    if len(stroke) == 1:
+        rows, columns = np.nonzero(patch)
+        away = np.hypot(rows + box.top - stroke[0, 0], columns + box.left - stroke[0, 1])
+        found, first = np.unique(patch[rows, columns][np.argsort(away)], return_index=True)
+        chosen = found[np.argsort(first)[:2]]
+    else:
+        chosen = _labels_in(patch, _line(stroke, box))
+    if len(chosen) < 2:
+        raise InputError("Click between two nuclei, or drag from one to the other.")
+    box, patch = _window(labels, stroke, chosen)
+    parts = np.isin(patch, chosen)
+    radius = np.clip(np.sqrt(parts.sum() / np.pi) / 2, 1.5, _MARGIN - 1)
+    near = ndimage.distance_transform_edt(~np.pad(parts, _MARGIN)) <= radius
+    closed = ndimage.distance_transform_edt(near)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] > radius
+    whole = parts | closed & (patch == 0)
+    pieces = cv2.connectedComponents(whole.view(np.uint8))[1]
+    if not set.intersection(*(set(pieces[patch == label].tolist()) for label in chosen)):
+        raise InputError("These nuclei lie too far apart to be one. Merge pieces that touch.")
+    return _edit(box, patch, np.where(whole, chosen.min(), patch), "Merged", len(chosen))
+
+
+def split(labels: Array, stroke: Floats) -> Edit:
+    """Cut the nuclei that a stroke crosses, or cut one where it is narrowest through a click."""
+    box, patch = _window(labels, stroke)
+    chosen = _labels_in(patch, _line(stroke, box))
+    box, patch = _window(labels, stroke, chosen)
+    line, reach = _line(stroke, box), sum(box.shape)
+    cuts = [pieces for label in chosen if (pieces := _cut(patch == label, line))]
+    if not cuts:
+        nucleus = patch == max(chosen, key=lambda label: np.sum(line & (patch == label)))
+        lines = [_line(longer, box) for longer in _lengthened(stroke, reach)]
+        options = [(line, pieces) for line in lines if (pieces := _cut(nucleus, line))]
+        if not options:
+            raise InputError("That would only cut off a sliver. Cut nearer the nucleus's middle.")
+        # A waist is a short cut that leaves much on either side.
+        cuts = [min(options, key=lambda o: _length(o[0] & nucleus) / np.sqrt(o[1][1].sum()))[1]]
+    new = [piece for pieces in cuts for piece in pieces[1:]]
+    edited = patch.copy()
+    for piece, label in zip(new, _unused_labels(labels, len(new)), strict=True):
+        edited[piece] = label
+    return _edit(box, patch, edited, "Split", len(cuts))
+
+
+def add(labels: Array, outline: Floats) -> Edit:
+    """Make a nucleus of the background inside an outline. Its neighbours keep their pixels."""
+    box, patch = _window(labels, outline)
+    inside = rasterize(_enclosed(outline), box)
+    free = inside & (patch == 0)
+    pieces = cv2.connectedComponents(free.view(np.uint8), connectivity=4)[1]
+    nucleus = pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+    if inside.sum() < _SMALLEST_NEW_PIXELS:
+        raise InputError("Draw all the way round the nucleus, or click in its middle.")
+    if nucleus.sum() < max(inside.sum() / 3, _SMALLEST_NEW_PIXELS):
+        raise InputError("There is a nucleus here already. Delete it first.")
+    return _edit(box, patch, np.where(nucleus, _unused_labels(labels, 1), patch), "Added", 1)
+
+
+def _window(labels: Array, stroke: Floats, whole: Array | None = None) -> tuple[Box, Array]:
+    """A box round the stroke, grown until it holds the nuclei `whole`, and the labels in it."""
+    image = Box.of(labels.shape)
+    low, high = np.rint(stroke.min(axis=0)), np.rint(stroke.max(axis=0)) + 1
+    box = Box(*map(int, (*low, *high)))
+    if not box.clipped(image).area:
+        raise InputError("That is outside the segmented region.")
+    box, step = box.clipped(image), _MARGIN
+    while whole is not None:
+        rim = box.grown(1).clipped(image)
+        beyond = np.isin(labels[rim.slices], whole)
+        beyond[box.relative_to(rim).slices] = False
+        if not beyond.any():
+            break
+        box, step = box.grown(step).clipped(image), 2 * step
+    box = box.grown(_MARGIN).clipped(image)
+    if box.area > _LARGEST_WINDOW:
+        raise InputError("That is too large for one correction. Zoom in, and use shorter strokes.")
+    return box, np.asarray(labels[box.slices])
+
+
+def _line(stroke: Floats, box: Box) -> Mask:
+    drawn = np.zeros(box.shape, np.uint8)
+    points = np.rint(np.vstack([stroke, stroke[-1]]) - (box.top, box.left)).astype(np.int32)
+    cv2.polylines(drawn, [points[:, ::-1].copy()], isClosed=False, color=1)
+    return drawn.view(bool)
+
+
+def _length(line: Mask) -> float:
+    return float(np.hypot(*np.ptp(np.argwhere(line), axis=0))) + 1 if line.any() else np.inf
+
+
+def _enclosed(stroke: Floats) -> shapely.Geometry:
+    polygon = shapely.Polygon(stroke if len(stroke) > 2 else None)
+    return shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+
+
+def _labels_in(patch: Array, marked: Mask) -> Array:
+    found = np.unique(patch[marked & (patch != 0)])
+    if not len(found):
+        raise InputError("There is no nucleus here.")
+    return found
+
+
+def _lengthened(stroke: Floats, reach: float) -> list[Floats]:
+    """A stroke that stopped short, carried on at both ends. For a click, lines at every angle."""
+    along = stroke[-1] - stroke[0]
+    angles = [np.arctan2(*along)] if along.any() else np.linspace(0, np.pi, 36, endpoint=False)
+    steps = reach * np.column_stack([np.sin(angles), np.cos(angles)])
+    return [np.vstack([stroke[0] - step, stroke, stroke[-1] + step]) for step in steps]
+
+
+def _cut(nucleus: Mask, line: Mask) -> list[Mask]:
+    """The pieces, largest first, that share out all the pixels. Empty if it stays whole."""
+    parts = cv2.connectedComponents((nucleus & ~line).view(np.uint8), connectivity=4)[1]
+    sizes = np.bincount(parts[nucleus])
+    sizes[0] = 0
+    large = [part for part in np.argsort(-sizes) if sizes[part] >= _SMALLEST_PIECE * nucleus.sum()]
+    if len(large) < 2:
+        return []
+    nearest = ndimage.distance_transform_edt(
+        ~np.isin(parts, large), return_distances=False, return_indices=True
+    )
+    return [nucleus & (parts[tuple(nearest)] == part) for part in large]
+
+
+def _unused_labels(labels: Array, count: int) -> Array:
+    highest = int(labels.max())
+    if highest + count > np.iinfo(labels.dtype).max:
+        raise InputError(
+            f"These {labels.dtype} labels have no room for another number. "
+            "Right-click the layer, and convert its data type to int32 or int64."
+        )
+    return np.array([highest + 1 + step for step in range(count)], labels.dtype)
+
+
+def _edit(box: Box, before: Array, after: Array, verb: str, count: int) -> Edit:
+    rows, columns = np.nonzero(before != after)
+    outcome = f"{verb} {count} {'nucleus' if count == 1 else 'nuclei'}."
+    return Edit((rows + box.top, columns + box.left), after[rows, columns], outcome)
