@@ -55,6 +55,40 @@ contributions:
     - id: napari-nodepredict.sample_cmu
       title: Download and open the CMU-1 small region
       python_name: napari_nodepredict.gui.samples:cmu_slide
+    - id: napari-nodepredict.read
+      title: Read slides, annotations and saved analyses
+      python_name: napari_nodepredict.gui.reader:get_reader
+    - id: napari-nodepredict.write_geojson
+      title: Write QuPath GeoJSON
+      python_name: napari_nodepredict.gui.writers:write_geojson_layers
+    - id: napari-nodepredict.write_label_tiff
+      title: Write a calibrated label TIFF
+      python_name: napari_nodepredict.gui.writers:write_label_layer
+    - id: napari-nodepredict.write_measurements
+      title: Write a table of measurements
+      python_name: napari_nodepredict.gui.writers:write_measurements
+  readers:
+    - command: napari-nodepredict.read
+      accepts_directories: true
+      filename_patterns: [
+        "*.svs", "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.qptiff", "*.ndpi",
+        "*.vms", "*.vmu", "*.scn", "*.mrxs", "*.svslide", "*.bif", "*.czi", "*.dcm",
+        "*.avs", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.bmp", "*.tga", "*.webp", "*.jp2",
+        "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.npy", "*.nodepredict"
+      ]
+  writers:
+    - command: napari-nodepredict.write_geojson
+      display_name: QuPath GeoJSON
+      layer_types: ["labels*", "shapes*", "points*"]
+      filename_extensions: [.geojson]
+    - command: napari-nodepredict.write_label_tiff
+      display_name: Calibrated label TIFF
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff]
+    - command: napari-nodepredict.write_measurements
+      display_name: Measurements
+      layer_types: ["labels?", "shapes?"]
+      filename_extensions: [.csv, .tsv, .xlsx, .parquet]
   sample_data:
     - command: napari-nodepredict.sample_slide
       key: synthetic_slide

@@ -1,9 +1,14 @@
 """Progress reports. Long work calls its callback often, and the callback cancels by raising."""
 
+import threading
 from collections.abc import Callable
 
 Progress = Callable[[float, str], None]
 """Takes the finished share of the work, from 0 to 1, and what is being done."""
+
+compiling = threading.Event()
+"""Set while kernels are being compiled, which happens once after installing."""
+COMPILING_NOTICE = "Compiling fast code. This happens only once after installing."
 
 
 class Cancelled(BaseException):

@@ -15,6 +15,11 @@ def no_unexpected_errors(caplog):
     ]
 
 
+@pytest.fixture(autouse=True)
+def no_warm_up(monkeypatch):
+    monkeypatch.setattr("napari_nodepredict.gui.panel.start_warm_up", lambda: None)
+
+
 @pytest.fixture
 def viewer(qapp):
     """A viewer with no window, which is much quicker than `make_napari_viewer`."""
@@ -22,12 +27,14 @@ def viewer(qapp):
 
 
 @pytest.fixture
-def settle(qtbot):
-    """Wait until the panels' background jobs, and the jobs that those start, are done."""
+def settle(qtbot, qapp):
+    """Wait until all background jobs, and the jobs that those start, are done."""
 
     def wait(*panels):
         def idle():
-            return not any(runner.busy for panel in panels for runner in panel.findChildren(Runner))
+            return not any(
+                widget.busy for widget in qapp.allWidgets() if isinstance(widget, Runner)
+            )
 
         for _ in range(2):
             qtbot.wait(20)

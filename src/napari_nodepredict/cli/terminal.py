@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from napari_nodepredict.progress import Progress
+from napari_nodepredict.progress import COMPILING_NOTICE, Progress, compiling
 
 
 @contextmanager
@@ -17,9 +17,15 @@ def progress_bar() -> Iterator[Progress]:
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TimeRemainingColumn(),
+        _CompilingColumn(),
         console=console,
         transient=True,
         disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task("", total=1)
         yield lambda fraction, message: bar.update(task, completed=fraction, description=message)
+
+
+class _CompilingColumn(bars.ProgressColumn):
+    def render(self, task: bars.Task) -> str:
+        return COMPILING_NOTICE if compiling.is_set() else ""

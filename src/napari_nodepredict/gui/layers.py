@@ -251,6 +251,11 @@ def add_result(viewer: Any, image: Image, layer: Layer) -> None:
     viewer.add_layer(layer)
     if is_helper(layer) and selected:
         viewer.layers.selection = selected
+    keep_on(image, layer)
+
+
+def keep_on(image: Image, layer: Layer) -> None:
+    """Move `layer` along whenever `image` is moved."""
     follower, leader, last = weakref.ref(layer), weakref.ref(image), [to_world(image)]
 
     def follow(event: Any) -> None:

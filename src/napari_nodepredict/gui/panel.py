@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QFileDialog,
     QFormLayout,
@@ -14,6 +14,7 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStackedWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -23,6 +24,8 @@ from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.layer_choice import LayerChoice
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.viewer_recipe import recipe_of
+from napari_nodepredict.gui.warm_up import start_warm_up
+from napari_nodepredict.progress import COMPILING_NOTICE, compiling
 from napari_nodepredict.settings import Settings
 
 Child = TypeVar("Child", bound=QWidget)
@@ -72,6 +75,7 @@ class Panel(QWidget):
         self.runner = Runner(self.viewer, self)
         self.live = Runner(self.viewer, self, visible=False)
         self.status, self.hint = text_label(), text_label()
+        self._compiling = text_label(COMPILING_NOTICE)
         self._choices: list[LayerChoice] = []
         self._forms: list[SettingsForm[Any]] = []
         self._recipe_forms: list[tuple[SettingsForm[Any], str | None]] = []
@@ -90,6 +94,10 @@ class Panel(QWidget):
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
         connections = self._connections
         self.destroyed.connect(lambda: [source.disconnect(slot) for source, slot in connections])
+        watch = QTimer(self, interval=500)
+        watch.timeout.connect(self._explain_wait)
+        watch.start()
+        start_warm_up()
 
     def _lay_out(self) -> None:
         body = QWidget()
@@ -104,7 +112,7 @@ class Panel(QWidget):
         frame = QVBoxLayout(self)
         frame.setContentsMargins(2, 2, 2, 2)
         frame.addWidget(scroll, 1)
-        for footer in (self.hint, self.status, self.runner):
+        for footer in (self.hint, self.status, self._compiling, self.runner):
             frame.addWidget(footer)
             footer.hide()
         self.setMinimumWidth(340)
@@ -217,6 +225,10 @@ class Panel(QWidget):
         A subclass extends it, and keeps it cheap.
         """
         self._update_actions()
+
+    def _explain_wait(self) -> None:
+        is_outermost = not isinstance(self.parent(), QStackedWidget)
+        self._compiling.setVisible(compiling.is_set() and is_outermost)
 
     def _refresh_safely(self) -> None:
         self.attempt(self.refresh)
