@@ -8,6 +8,9 @@ from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.tiling import Box
 
+MAX_OUTLINE_PIXELS = 1000
+"""A wider outline is a region, not a nucleus, and none of its pixels are read."""
+
 
 def as_outline(points: Array) -> Outline:
     """Check that `points` are finite (row, column) pairs, and lay them out for the kernels."""

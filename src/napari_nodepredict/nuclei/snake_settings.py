@@ -30,6 +30,14 @@ class SnakeSettings(Settings):
         title="Trust in drawing",
         description="Raising it keeps the snake nearer the rough outline where the edge is faint.",
     )
+    looseness_percent: float = Field(
+        15.0,
+        ge=0.0,
+        le=30.0,
+        title="Drawn too wide by",
+        description="How far outside the nucleus you tend to draw, as a share of the radius. "
+        "Raising it shrinks outlines whose edge is faint. Set 0 if you trace exactly.",
+    )
     largest_clicked_um: float = Field(
         24.0,
         ge=6.0,
