@@ -19,7 +19,7 @@ from napari_nodepredict.nuclei.outlines import (
     touches_border,
     untangled,
 )
-from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.colour import as_rgb
 from napari_nodepredict.slides.raster import rasterize
 from napari_nodepredict.slides.slide import PixelSize, checked_pixel_size
@@ -55,7 +55,7 @@ def measure_on_plane(
 ) -> pd.DataFrame:
     """`measure_outlines` on 8-bit RGB of any size, of which only the nuclei are read."""
     simple = [untangled(as_outline(outline)) for outline in outlines]
-    table = _measure_shapes(dict(enumerate(simple, 1)), mpp)
+    table = _measure_shapes(dict(enumerate(simple, 1)), mpp, silent)
     textures = np.empty(len(simple))
     for done, outline in enumerate(simple):
         progress(done / len(simple), "Measuring outlines")
@@ -65,7 +65,9 @@ def measure_on_plane(
     return table
 
 
-def measure_label_outlines(rgb: Array, labels: Labels, *, mpp: PixelSize) -> pd.DataFrame:
+def measure_label_outlines(
+    rgb: Array, labels: Labels, *, mpp: PixelSize, progress: Progress = silent
+) -> pd.DataFrame:
     """The table of `measure_outlines` for a label image, with a row per label."""
     rgb = as_rgb(rgb)
     if labels.shape != rgb.shape[:2]:
@@ -73,7 +75,8 @@ def measure_label_outlines(rgb: Array, labels: Labels, *, mpp: PixelSize) -> pd.
             f"The labels have shape {labels.shape} and the image {rgb.shape[:2]}. "
             "Use labels made from this image."
         )
-    table = _measure_shapes(label_outlines(labels), mpp)
+    progress(0, "Tracing the outlines")
+    table = _measure_shapes(label_outlines(labels), mpp, stage(progress, 0.3, 0.8))
     inside = labels > 0
     texture = pd.Series(_grey(rgb[inside])).groupby(labels[inside]).std(ddof=0)
     table["cyto_texture"] = table["label"].map(texture)
@@ -127,11 +130,14 @@ def worst(values: Floats, among: int | None = None) -> float:
     return float(falling @ chances / 3)
 
 
-def _measure_shapes(outlines: dict[int, Outline], mpp: PixelSize) -> pd.DataFrame:
+def _measure_shapes(
+    outlines: dict[int, Outline], mpp: PixelSize, progress: Progress
+) -> pd.DataFrame:
     pixel_size = np.array(checked_pixel_size(mpp))
     values = np.full((len(outlines), len(SHAPE_COLUMNS)), np.nan)
-    for outline, row in zip(outlines.values(), values, strict=True):
-        measure_shape(outline * pixel_size, row)
+    for done, outline in enumerate(outlines.values()):
+        progress(done / len(outlines), "Measuring outlines")
+        measure_shape(outline * pixel_size, values[done])
     table = pd.DataFrame(values, columns=SHAPE_COLUMNS)
     table["label"] = np.array(list(outlines), np.int64)
     return table.reindex(columns=["label", "y_um", "x_um", *CYTOLOGY_FEATURES])

@@ -6,7 +6,7 @@ import shapely
 from napari_nodepredict.arrays import Array, Labels, Outline
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.tiling import Box
+from napari_nodepredict.tiling import Box, Plane
 
 MAX_OUTLINE_PIXELS = 1000
 """A wider outline is a region, not a nucleus, and none of its pixels are read."""
@@ -60,6 +60,15 @@ def label_outlines(labels: Labels) -> dict[int, Outline]:
         if label not in largest or area > largest[label][0]:
             largest[label] = area, rim
     return {label: largest[label][1] for label in sorted(largest)}
+
+
+def label_outline_at(labels: Plane, point: Array) -> Outline | None:
+    """The outline of the label at a (row, column) point, if any. Only its surroundings are read."""
+    pixel = box_around(np.round([point])).clipped(Box.of(labels.shape))
+    if not pixel.area or not (label := np.asarray(labels[pixel.slices]).item()):
+        return None
+    box = pixel.grown(MAX_OUTLINE_PIXELS // 4).clipped(Box.of(labels.shape))
+    return label_outlines((np.asarray(labels[box.slices]) == label).astype(np.int32))[1] + box[:2]
 
 
 @kernel

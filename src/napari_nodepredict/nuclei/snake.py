@@ -82,10 +82,15 @@ def fit_snakes(
     for done, points in enumerate(rough):
         progress(done / len(rough), "Fitting snakes")
         outline = as_outline(points)
-        is_click = max(box_around(outline).shape) <= _CLICK_PIXELS + 1
-        start = _around_click(plane, outline.mean(axis=0), mpp, settings) if is_click else outline
-        snakes.append(_fit(plane, start, settings))
+        if is_click(outline):
+            outline = _around_click(plane, outline.mean(axis=0), mpp, settings)
+        snakes.append(_fit(plane, outline, settings))
     return snakes
+
+
+def is_click(rough: Outline) -> bool:
+    """Whether an outline is too small to be one, and so only points at a nucleus."""
+    return bool(np.ptp(rough, axis=0).max() <= _CLICK_PIXELS)
 
 
 def loosened(outline: Outline, settings: SnakeSettings) -> Outline:

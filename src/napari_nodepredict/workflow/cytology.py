@@ -1,13 +1,12 @@
 """From outlines on a slide to a table of nuclei and a case's row."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from napari_nodepredict.arrays import Array, Mask, Outline
+from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.columns import CASE, CYTOLOGY_FEATURES, MEASURED_WITH
 from napari_nodepredict.errors import UncalibratedError
 from napari_nodepredict.features.cytology import (
@@ -21,14 +20,7 @@ from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import describe
 from napari_nodepredict.slides.slide import Slide
-
-
-class Tracing(NamedTuple):
-    """A nucleus's outline in slide pixels, and the settings that refined it, if any did."""
-
-    outline: Outline
-    settings: SnakeSettings | None = None
-    found_edge: bool = True
+from napari_nodepredict.workflow.cytology_tracing import Tracing
 
 
 def refine_on_slide(
