@@ -26,7 +26,7 @@ BLOCK = 8
 
 _LYMPHOCYTE_WEIGHT = 0.1  # Not 0, so that a slide with only small nuclei still has a hotspot.
 _REACH_BLOCKS = 4.0
-_FIRST_SHARE, _FIRST_BLOCKS = 0.01, 48
+_FIRST_BLOCKS, _FIRST_PER_WINDOW, _FIRST_AT_MOST = 48, 5, 0.1
 
 
 class Density:
@@ -36,7 +36,7 @@ class Density:
         self, slide: Slide, stain: SlideStain, settings: HotspotSettings, scan: Scan, usable: Mask
     ) -> None:
         self._view, self._stain, self._settings = slide.at(FINE_UM), stain, settings
-        self._shades, self.usable = scan.shades, usable
+        self._shades, self.cell_um, self.usable = scan.shades, scan.cell_um, usable
         self.filled = block_sums(usable.astype(np.uint8)) / BLOCK**2
         """The usable share of each block."""
         self.is_confirmed = np.zeros(self.filled.shape, bool)
@@ -47,7 +47,9 @@ class Density:
     def confirm_a_spread(self, progress: Progress) -> None:
         """Read blocks from all over the tissue, and those that look most stained."""
         blocks = np.flatnonzero(self.filled)
-        count = min(len(blocks), max(_FIRST_BLOCKS, round(_FIRST_SHARE * len(blocks))))
+        window = (self._settings.window_mm * 1000 / self.cell_um / BLOCK) ** 2
+        share = min(_FIRST_PER_WINDOW / window, _FIRST_AT_MOST)
+        count = min(len(blocks), max(_FIRST_BLOCKS, round(share * len(blocks))))
         # One from each stretch of the tissue, so that no part is missed and no pattern is followed.
         places = (np.arange(count) + np.random.default_rng(0).random(count)) / max(count, 1)
         seeming = block_sums(self._weighted(STAINED_SHADES)).ravel()[blocks]

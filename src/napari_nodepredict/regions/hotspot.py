@@ -53,6 +53,7 @@ class Hotspot:
     """Of the tissue in the window. None if the image fits in it, since nothing is read then."""
     lymphocyte_rich: bool = False
     """On H&E, whether small nuclei make up most of the window's nuclear area."""
+    survey: Survey | None = None
 
 
 def survey_slide(
@@ -63,10 +64,7 @@ def survey_slide(
     progress: Progress = silent,
 ) -> Survey:
     """Map a slide's tissue, artefacts and stain. The parameters are those of `find_hotspot`."""
-    density, artefacts = _first_look(slide, stain, settings, within, progress)
-    shares, tissue = density.estimate()[0], density.usable
-    cell_um = CELL * slide.at(FINE_UM).mpp
-    return Survey(shares.clip(0, 1), tissue, artefacts, cell_um, _share(shares, tissue))
+    return _survey(*_first_look(slide, stain, settings, within, progress))
 
 
 def find_hotspot(
@@ -107,7 +105,7 @@ def find_hotspot(
     if max(bounds.shape) <= side:
         return Hotspot(allowed.envelope)
 
-    density, _ = _first_look(slide, stain, settings, within, stage(progress, 0, 0.6))
+    density, artefacts = _first_look(slide, stain, settings, within, stage(progress, 0, 0.6))
     if not density.usable.any():
         raise InputError(
             f"No tissue was found on '{slide.name}'{' in that area' if within else ''}. "
@@ -124,8 +122,14 @@ def find_hotspot(
     corner = np.clip(centre - size // 2, 0, view.shape[:2] - size)
     step = view.to_slide_pixels.diagonal()[:2]
     window = shapely.box(*(np.array([corner, corner + size]) * step - 0.5).ravel())
-    share = _share(density.estimate()[0][cells.slices], density.usable[cells.slices])
-    return Hotspot(window, share, bool(small > large))
+    survey = _survey(density, artefacts)
+    share = _share(survey.density[cells.slices], survey.tissue[cells.slices])
+    return Hotspot(window, share, bool(small > large), survey)
+
+
+def _survey(density: Density, artefacts: Mask) -> Survey:
+    shares, tissue = density.estimate()[0], density.usable
+    return Survey(shares.clip(0, 1), tissue, artefacts, density.cell_um, _share(shares, tissue))
 
 
 def _first_look(

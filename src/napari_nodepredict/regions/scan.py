@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
 import shapely
 
@@ -36,14 +37,26 @@ class Scan:
     shades: Array
     """The share of each shade, on the last axis."""
     dark: Array
+    """The share that is dark, and either stained or foreign."""
     foreign: Array
     """The share that is dark in a colour which no stain has: green, pure blue or red, or grey."""
     darkest: Array
     """The grey value of the darkest pixel."""
-    mean: Array
     lightest: Array
-    glass: float
+    whitest: Array
+    """The highest value that all three channels of one pixel reach."""
+    colour: Array
+    """The mean RGB."""
+    mean: Array
+    """The mean grey value."""
+    white: Floats
+    """The RGB of glass."""
     cell_um: float
+
+    @property
+    def glass(self) -> float:
+        """The grey value of glass."""
+        return float(np.mean(self.white))
 
 
 _latest: WeakKeyDictionary[Slide, tuple[SlideStain, Scan]] = WeakKeyDictionary()
@@ -58,7 +71,7 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
     step = CELL * fine.mpp / view.mpp
     grid = Box.of([-(-side // CELL) for side in fine.shape[:2]])
     codes = _colour_codes(stain)
-    maps = np.empty((*grid.shape, _SHADES + 5), np.uint8)
+    maps = np.empty((*grid.shape, _SHADES + 8), np.uint8)
 
     def sum_up(cells: Box) -> None:
         rows = np.round(np.arange(cells.top, cells.bottom + 1) * step).astype(np.int64)
@@ -69,10 +82,21 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
         maps[cells.slices] = summed
 
     list(map_on_threads(sum_up, tiles(grid, _TILE_CELLS), progress, "Finding the tissue"))
-    dark, foreign, darkest, mean, lightest = (maps[..., _SHADES + i].copy() for i in range(5))
-    glass = float(np.mean(stain.white))
-    shades = maps[..., :_SHADES].copy()
-    scan = Scan(shades, dark, foreign, darkest, mean, lightest, glass, CELL * fine.mpp)
+    shades, colour = maps[..., :_SHADES].copy(), maps[..., -3:].copy()
+    dark, foreign, darkest, lightest, whitest = np.moveaxis(maps[..., _SHADES:-3], -1, 0).copy()
+    mean = cv2.transform(colour, np.full((1, 3), 1 / 3))
+    scan = Scan(
+        shades,
+        dark,
+        foreign,
+        darkest,
+        lightest,
+        whitest,
+        colour,
+        mean,
+        stain.white,
+        CELL * fine.mpp,
+    )
     _latest[slide] = stain, scan
     return scan
 
@@ -96,8 +120,9 @@ def _colour_codes(stain: SlideStain) -> Array:
     shade = np.where(
         is_stained, 5 + np.digitize(strength, steps[1]), np.digitize(strength, steps[0])
     )
-    is_dark = density.mean(axis=1) > 0.15
-    return (shade + is_dark * (_DARK + _FOREIGN * _is_foreign(density))).astype(np.uint8)
+    is_foreign = _is_foreign(density)
+    is_dark = (density.mean(axis=1) > 0.15) & (is_stained | is_foreign)
+    return (shade + is_dark * (_DARK + _FOREIGN * is_foreign)).astype(np.uint8)
 
 
 def _is_foreign(density: Floats) -> Array:
@@ -106,7 +131,7 @@ def _is_foreign(density: Floats) -> Array:
     is_green = green < 0.8 * np.minimum(red, blue)
     is_blue = (red > 1.15 * green) & (red > 0.6) & (blue < 0.3 * red)
     is_red = (red < 0.2 * green) & (blue > 0.8 * green) & (green > 0.6)
-    is_grey = np.ptp(density, axis=1) < 0.2 * density.mean(axis=1)
+    is_grey = (np.ptp(density, axis=1) < 0.17 * green) & (green > 0.25)
     is_black = density.min(axis=1) > 0.9
     return is_green | is_blue | is_red | is_grey | is_black
 
@@ -118,11 +143,15 @@ def _sum_cells(rgb: Rgb, codes: Array, rows: Array, columns: Array, summed: Arra
         for j in range(len(columns) - 1):
             for code in range(len(counts)):
                 counts[code] = 0
-            darkest, total, lightest = 765, 0, 0
+            darkest, lightest, whitest, reds, greens, blues = 765, 0, 0, 0, 0, 0
             for y in range(rows[i], rows[i + 1]):
                 for x in range(columns[j], columns[j + 1]):
-                    grey = np.int64(rgb[y, x, 0]) + np.int64(rgb[y, x, 1]) + np.int64(rgb[y, x, 2])
-                    darkest, total, lightest = min(darkest, grey), total + grey, max(lightest, grey)
+                    red, green = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1])
+                    blue = np.int64(rgb[y, x, 2])
+                    reds, greens, blues = reds + red, greens + green, blues + blue
+                    darkest = min(darkest, red + green + blue)
+                    lightest = max(lightest, red + green + blue)
+                    whitest = max(whitest, min(red, green, blue))
                     counts[codes[y, x]] += 1
             each = 1 / ((rows[i + 1] - rows[i]) * (columns[j + 1] - columns[j]))
             dark = foreign = 0
@@ -133,5 +162,7 @@ def _sum_cells(rgb: Rgb, codes: Array, rows: Array, columns: Array, summed: Arra
             summed[i, j, _SHADES] = 255 * each * dark
             summed[i, j, _SHADES + 1] = 255 * each * foreign
             summed[i, j, _SHADES + 2] = darkest // 3
-            summed[i, j, _SHADES + 3] = each * total / 3
-            summed[i, j, _SHADES + 4] = lightest // 3
+            summed[i, j, _SHADES + 3] = lightest // 3
+            summed[i, j, _SHADES + 4] = whitest
+            for channel, total in enumerate((reds, greens, blues)):
+                summed[i, j, _SHADES + 5 + channel] = each * total + 0.5

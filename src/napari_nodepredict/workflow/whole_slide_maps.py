@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.features.colour import cut_at_green
+from napari_nodepredict.regions.maps import colour_limits
 from napari_nodepredict.storage import PathLike
 
 BIN_UM = 100.0
@@ -66,13 +67,6 @@ def read_heat_maps(path: PathLike) -> dict[str, Floats]:
         stack = tiff.asarray(squeeze=False)
     planes = stack.reshape(len(channels), *stack.shape[-3:-1])
     return {channel["Name"]: plane for channel, plane in zip(channels, planes, strict=True)}
-
-
-def colour_limits(values: Floats) -> tuple[float, float]:
-    """The range to spread colours over: all but the most extreme bins."""
-    known = values[np.isfinite(values)]
-    low, high = np.percentile(known, [1, 99.5]).tolist() if known.size else (0.0, 0.0)
-    return low, high if high > low else low + 1
 
 
 def _sheet(maps: dict[str, Floats]) -> Image.Image:

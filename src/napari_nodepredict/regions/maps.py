@@ -1,0 +1,23 @@
+"""Maps of a slide, prepared for the eye."""
+
+import numpy as np
+
+from napari_nodepredict.arrays import Floats, Mask
+
+
+def smoothed(values: Floats, known: Mask, sigma: float) -> Floats:
+    """The local mean of the `known` values, and NaN away from them."""
+    import cv2
+
+    weight = known.astype(np.float32)
+    total, count = (cv2.GaussianBlur(part, (0, 0), sigma) for part in (values * weight, weight))
+    return total / np.where(count > 0.4, count, np.float32("nan"))
+
+
+def colour_limits(values: Floats) -> tuple[float, float]:
+    """The range to spread colours over: all but the most extreme values."""
+    step = values.size // 200_000 + 1
+    sample = values.ravel()[::step]
+    known = sample[np.isfinite(sample)]
+    low, high = np.percentile(known, [1, 99.8]).tolist() if known.size else (0.0, 0.0)
+    return low, high if high > low else low + 1
