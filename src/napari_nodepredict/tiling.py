@@ -1,6 +1,7 @@
 """Boxes, the tile grid, and work on threads: one scheme for preview, region and whole slide."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,8 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress, silent
 
 MAX_REGION_PIXELS = 20_000**2
+
+_WORKER = "tile-worker"
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -101,10 +104,16 @@ def map_on_threads(
     """Yield `work(item)` for each item, in order.
 
     Only a few items run ahead of the consumer, so memory does not grow with their number and
-    a cancelled job stops soon. `progress` is called on the consumer's thread.
+    a cancelled job stops soon. `progress` is called on the consumer's thread. Work that is
+    already on one of these threads starts no more of them.
     """
     threads = thread_count()
-    pool = ThreadPoolExecutor(threads)
+    if threads == 1 or len(items) < 2 or threading.current_thread().name.startswith(_WORKER):
+        for done, item in enumerate(items):
+            progress(done / len(items), message)
+            yield work(item)
+        return progress(1.0, message)
+    pool = ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
     running: deque[Future[Result]] = deque()
     try:
         for done in range(len(items)):

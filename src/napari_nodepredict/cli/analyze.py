@@ -35,8 +35,7 @@ def analyze(
     mpp
         The pixel size in µm. Needed if the file has none; it replaces the file's.
     annotations
-        Drawn areas (GeoJSON, XML or ImageJ ROIs). Only nuclei inside them count, and each area
-        gets its own scores.
+        Drawn areas, in any format. Only nuclei inside them count, and each gets its own scores.
     no_hotspot
         Analyse all of the annotated area, or of the image, as one region.
     whole_slide
@@ -58,29 +57,26 @@ def analyze(
 
     slide = open_slide(image, mpp)
     drawn = read_annotations(annotations, slide) if annotations else []
-    within = region_of(drawn) if annotations else None
+    within, areas = region_of(drawn) if annotations else None, named_areas(drawn)
     with progress_bar() as progress:
         if whole_slide:
             from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
 
-            row = analyze_whole_slide(
-                slide, recipe, out, within=within, progress=progress
-            ).case_row()
+            whole = analyze_whole_slide(
+                slide, recipe, out, within=within, areas=areas, progress=progress
+            )
+            row, problem = whole.case_row(), whole.problem
         else:
             everything = pixel_area(Box.of(slide.shape)) if within is None else within
             region = everything if no_hotspot else None
             analysis = analyze_slide(slide, recipe, region=region, within=within, progress=progress)
-            write_analysis(out, analysis, analysis.score_areas(named_areas(drawn)))
-            if geojson:
-                from napari_nodepredict.formats.geojson import write_labels_geojson
-
-                labels, matrix = analysis.region_labels, analysis.region.to_slide_pixels
-                write_labels_geojson(out / "nuclei.geojson", labels, matrix, analysis.nuclei, slide)
-            row = analysis.case_row() | {"problem": analysis.measurement.problem}
-    print(_outcome(row), f"Results are in {out}.", sep="\n")
+            write_analysis(out, analysis, areas=areas, geojson=geojson)
+            row, problem = analysis.case_row(), analysis.measurement.problem
+    print(describe_case(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
 
 
-def _outcome(row: dict[str, Any]) -> str:
+def describe_case(row: dict[str, Any]) -> str:
+    """A case's counts and scores in a sentence or two, with what they cover."""
     lines = [f"{row['nuclei_found']:,} nuclei in the {row['covers']}."]
     if row.get("percent_positive") is not None:
         lines.append(
@@ -89,4 +85,4 @@ def _outcome(row: dict[str, Any]) -> str:
         )
     if row.get("lymphocyte_rich"):
         lines.append("The region is rich in lymphocytes. Check that it shows tumour.")
-    return "\n".join([*lines, row["problem"]] if row.get("problem") else lines)
+    return "\n".join(lines)

@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotation_record import Annotation, transformed
 from napari_nodepredict.slides.raster import rasterize
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.recipe import Recipe
-
-if TYPE_CHECKING:
-    from napari_nodepredict.formats.annotations import Annotation
 
 WHOLE_IMAGE, HOTSPOT, DRAWN = "whole image", "hotspot", "drawn region"
 
@@ -60,7 +57,7 @@ class Region:
         """The nuclei that lie mostly in the area, still whole, and numbered from 1 again."""
         if np.isclose(self.geometry.area, self.geometry.envelope.area):
             return labels
-        on_view = _moved(self.geometry, np.linalg.inv(self.view.to_slide_pixels))
+        on_view = transformed(self.geometry, np.linalg.inv(self.view.to_slide_pixels))
         is_nucleus = labels > 0
         found = labels[is_nucleus]
         inside = np.bincount(found, rasterize(on_view, self.box)[is_nucleus], minlength=1)
@@ -91,7 +88,9 @@ def place_labels(
     refuse_large_region(Box.of(labels.shape))
     steps_um = np.hypot(*(to_slide_pixels[:2, :2] * np.c_[list(slide.pixel_size or (1, 1))]))
     view = slide.at(round(float(steps_um.min()), 9))
-    region = _region(view, _moved(pixel_area(Box.of(labels.shape)), to_slide_pixels), scope, False)
+    region = _region(
+        view, transformed(pixel_area(Box.of(labels.shape)), to_slide_pixels), scope, False
+    )
     to_labels = np.linalg.solve(to_slide_pixels, region.to_slide_pixels)
     return region, resample_labels(labels, to_labels, region.box.shape)
 
@@ -118,7 +117,7 @@ def in_micrometres(geometry: shapely.Geometry, slide: Slide) -> shapely.Geometry
     return shapely.transform(geometry, lambda points: points * slide.pixel_size)
 
 
-def named_areas(annotations: Sequence["Annotation"]) -> dict[str, shapely.Geometry]:
+def named_areas(annotations: Sequence[Annotation]) -> dict[str, shapely.Geometry]:
     """Each drawn area without the excluded ones, under a name of its own."""
     excluded = shapely.union_all([mark.geometry for mark in annotations if mark.is_negative])
     areas, seen = {}, Counter[str]()
@@ -141,7 +140,3 @@ def _region(
     refuse_large_region(box)
     scope = WHOLE_IMAGE if np.isclose(area.area, whole.area) else scope
     return Region(view, box, area, scope, lymphocyte_rich)
-
-
-def _moved(geometry: shapely.Geometry, matrix: Floats) -> shapely.Geometry:
-    return shapely.transform(geometry, lambda points: points @ matrix[:2, :2].T + matrix[:2, 2])

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from napari_nodepredict import __version__
 from napari_nodepredict.arrays import Labels, Mask, Rgb
-from napari_nodepredict.features.scores import Scores
+from napari_nodepredict.formats.geojson import write_labels_geojson
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.slides.slide import Slide
@@ -59,27 +59,40 @@ def overlay(rgb: Rgb, labels: Labels) -> Rgb:
 
 
 def write_analysis(
-    out: PathLike, analysis: RegionAnalysis, areas: Mapping[str, Scores] | None = None
+    out: PathLike,
+    analysis: RegionAnalysis,
+    *,
+    areas: Mapping[str, shapely.Geometry] | None = None,
+    geojson: bool = False,
 ) -> None:
     """Write nuclei.csv, labels.tif, overlay.png, recipe.json and summary.json into a folder.
 
-    `areas` holds the scores of drawn areas. The summary comes last, so a folder that has one
-    is complete.
+    The summary comes last, so a folder that has one is complete.
+
+    Parameters
+    ----------
+    areas : mapping of name to geometry, optional
+        Areas in slide pixels, each of which gets its own scores in the summary.
+    geojson : bool
+        Also write nuclei.geojson, for QuPath.
     """
-    folder, region = Path(out), analysis.region
+    folder, region, labels = Path(out), analysis.region, analysis.region_labels
     origin = provenance(region.view.slide, analysis.recipe)
     (folder / "summary.json").unlink(missing_ok=True)
     write_table(folder / "nuclei.csv", analysis.nuclei)
     write_label_tiff(
-        folder / "labels.tif", analysis.region_labels, region.view.mpp, region.origin_um
+        folder / "labels.tif", labels, region.view.mpp, region.origin_um, provenance=origin
     )
     _write_overlay(folder / "overlay.png", analysis, origin)
+    if geojson:
+        placed = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
+        write_labels_geojson(folder / "nuclei.geojson", *placed, provenance=origin)
     analysis.recipe.save(folder / "recipe.json")
     summary = {
         **analysis.case_row(),
         "problem": analysis.measurement.problem,
-        "bounds_um": shapely.bounds(region.geometry_um),
-        "areas": areas or {},
+        "bounds_um": region.geometry_um.bounds,
+        "areas": analysis.score_areas(areas or {}),
     }
     write_json(folder / "summary.json", summary | origin)
 

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.stain_classifier import StainClassifier
+from napari_nodepredict.stain.settings import StainModel
+
+COLOURS = np.array([(235, 230, 235), (110, 120, 180), (130, 80, 40)])
+CLASSES = np.repeat([[0, 1, 2]], 40, axis=1).repeat(90, axis=0)
+
+
+def stripes(seed):
+    noise = np.random.default_rng(seed).normal(0, 5, (*CLASSES.shape, 3))
+    return (COLOURS[CLASSES] + noise).clip(0, 255).astype(np.uint8)
+
+
+@pytest.fixture
+def widget(viewer, open_panel):
+    viewer.add_image(stripes(0), scale=(2, 2), translate=(50, 70))
+    return open_panel(StainClassifier)
+
+
+def test_shapes_points_and_brush_on_two_images_train_one_classifier(
+    viewer, widget, settle, tmp_path
+):
+    assert not widget.train_button.isEnabled()
+    widget.mark("shapes").add_rectangles([[[5, 5], [30, 30]], [[50, 5], [80, 30]]])
+    widget.kind.setCurrentIndex(1)
+    widget.mark("points").add([[10, 60], [40, 50], [70, 70]])
+    viewer.add_image(stripes(1))
+    widget.kind.setCurrentIndex(2)
+    brush = widget.mark("brush")
+    for row in (20, 60):
+        brush.paint((row, 100), 1)
+    widget.train_button.click()
+    viewer.reset_view()
+    settle(widget)
+
+    assert widget.training.accuracy > 0.99
+    assert "held out" in widget.accuracy.text()
+    assert widget.plot.figure is not None
+    assert np.mean(widget.preview.layer.data == CLASSES) > 0.99
+    widget.save(tmp_path / "stain.json")
+    widget.recipe.update(stain="he")
+    assert not widget.accuracy.text()
+    widget.load(tmp_path / "stain.json")
+    assert widget.recipe.value.stain == widget.training.model
+    assert "Trained" in widget.stain.currentText()
+
+
+def test_the_users_own_layer_keeps_its_classes(viewer, widget, settle):
+    features = pd.DataFrame({"classification": ["Background", "Negative", "Positive"]})
+    viewer.add_points(
+        [[9, 20], [9, 60], [9, 100]], features=features, **layers.placement(widget.image.layer)
+    )
+    widget.adopt()
+    widget.train()
+    settle(widget)
+    assert isinstance(widget.recipe.value.stain, StainModel)
+    assert len(widget.recipe.value.stain.planes) == 3
+    assert "not tested" in widget.accuracy.text()
+
+
+def test_missing_and_stray_marks_are_named(widget, settle):
+    marks = widget.mark("points")
+    marks.add([[-50, -50]])
+    widget.train()
+    settle(widget)
+    assert "No mark lies on its image" in widget.status.text()
+    marks.add([[5, 5]])
+    widget.train()
+    settle(widget)
+    assert "No nucleus is marked" in widget.status.text()

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+import napari_nodepredict as nodepredict
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
+from napari_nodepredict.nuclei.outlines import label_outlines
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.workflow.outputs import edges
+
+
+@pytest.fixture(scope="module")
+def field():
+    return synthetic_ihc_field((300, 400), positive_share=0.4, seed=3)
+
+
+@pytest.fixture
+def image(viewer, field):
+    return viewer.add_image(field.rgb, scale=(0.5, 0.5), translate=(40, 9), rotate=90, units="um")
+
+
+@pytest.fixture
+def widget(image, open_panel):
+    panel = open_panel(WatershedNuclei)
+    panel.recipe.update(stain="ihc")
+    return panel
+
+
+@pytest.fixture
+def segment(viewer, image, widget, settle):
+    def run():
+        widget.run_button.click()
+        settle(widget)
+        return layers.result_of(viewer, image, "nuclei")
+
+    return run
+
+
+def test_run_says_why_it_is_off(viewer, open_panel, field):
+    widget = open_panel(WatershedNuclei)
+    assert "Open a slide" in widget.hint.text()
+    image = viewer.add_image(field.rgb)
+    assert "no pixel size" in widget.hint.text()
+    layers.set_pixel_size(viewer, image, (0.5, 0.5))
+    assert "Choose the stain" in widget.hint.text()
+    assert not widget.run_button.isEnabled()
+    widget.stain.setCurrentIndex(1)
+    assert widget.run_button.isEnabled()
+
+
+def test_preview_result_and_python_agree(viewer, image, widget, field, settle, segment):
+    widget.settings.controls["min_area_um2"].value = 30
+    settle(widget)
+    previewed = widget.preview.layer.data.copy()
+    nuclei = segment()
+    expected = nodepredict.analyze_region(field.rgb, mpp=0.5, recipe=widget.recipe.value).labels
+    assert np.array_equal(nuclei.data, expected)
+    assert np.array_equal(previewed, edges(expected))
+    np.testing.assert_allclose(nuclei.data_to_world((7, 80)), image.data_to_world((7, 80)))
+    assert list(viewer.layers) == [image, nuclei]
+
+
+def test_segmenting_again_keeps_corrections(viewer, widget, segment):
+    nuclei = segment()
+    deleted = nuclei.data == np.bincount(nuclei.data.ravel())[1:].argmax() + 1
+    nuclei.data_setitem(np.nonzero(deleted), 0)
+    nuclei.data_setitem(tuple(np.indices((9, 9)).reshape(2, -1) + 100), 9999)
+    for area in (200, 4):
+        widget.settings.controls["min_area_um2"].value = area
+        assert segment() is nuclei
+        assert not nuclei.data[deleted].any()
+        assert np.sum(nuclei.data == nuclei.data[104, 104]) == 81
+    before = nuclei.data.copy()
+    nuclei.undo()
+    assert np.array_equal(nuclei.data, before)
+
+
+def test_corrections_outside_a_new_region_stay_in_their_own_layer(viewer, image, widget, segment):
+    first = segment()
+    first.data_setitem((np.array([290]), np.array([390])), 9999)
+    widget.region.layer = viewer.add_shapes(
+        [[[9.5, 19.5], [109.5, 219.5]]], **layers.placement(image)
+    )
+    second = segment()
+    assert second.data.shape == (100, 200)
+    assert first in viewer.layers and first.data[290, 390] == 9999
+    assert first.name in widget.status.text()
+
+
+def test_a_region_off_the_image_is_named(viewer, image, widget, segment):
+    widget.region.layer = viewer.add_shapes([[[900, 900], [990, 990]]], **layers.placement(image))
+    assert segment() is None
+    assert "lies off" in widget.status.text()
+
+
+def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
+    widget.recipe.update(watershed={"min_area_um2": 200, "sensitivity": 0})
+    outlines = sorted(label_outlines(field.labels).values(), key=len)[-30::3]
+    widget.outlines.layer = viewer.add_shapes(
+        outlines, shape_type="polygon", **layers.placement(image)
+    )
+    widget.learn_button.click()
+    settle(widget)
+    assert widget.recipe.value.watershed.min_area_um2 < 100
+    assert "before" in widget.status.text()
