@@ -40,7 +40,7 @@ def class_weights(positive: Mask) -> Floats:
 class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
     """A classifier that imputes and scales inside `fit`.
 
-    A subclass names its `STATE`, and gives `_learn` and `_margin`.
+    A subclass names its `STATE`, and gives `_learn`, `_margin` and `selected_features_`.
 
     Attributes
     ----------
@@ -59,6 +59,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
     @abstractmethod
     def _margin(self, scaled: Floats) -> Floats:
         """Above 0 for the positive class. Log odds, unless `_probability` is replaced too."""
+
+    @property
+    @abstractmethod
+    def selected_features_(self) -> list[str]:
+        """The columns on which the score depends."""
 
     def _probability(self, margin: Floats) -> Floats:
         return expit(margin)
@@ -100,6 +105,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
     def estimate_seconds(self, cases: int, columns: Sequence[str]) -> float:
         """Roughly how long `fit` takes on a current desktop processor."""
         return 1e-3 + 2e-9 * cases * len(columns) ** 2
+
+    def remarks(self) -> list[str]:
+        """What a user should know about how `fit` went."""
+        return []
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """A number for each case, above 0 for the positive class."""

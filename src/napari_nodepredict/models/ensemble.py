@@ -124,6 +124,16 @@ class MetastasisEnsemble(Classifier[Committee]):
         each = 1.3e-3 * size**2 if cases <= MAX_LEAVE_ONE_OUT_CASES else 1.3e-3 * size**2.3
         return 0.15 + matrices * (3e-4 + each / thread_count())
 
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.unconverged_:
+            remarks.append(
+                f"{self.unconverged_} of {self.tried_:,} SVMs did not converge, and were left out."
+            )
+        if self.classifiers_.empty:
+            remarks.append("No SVM passed the error limit, so every score is 0.5.")
+        return remarks
+
     def fit_from(self, other: Classifier[Any]) -> bool:
         shared = ("groups", "max_error", "seed")
         if not isinstance(other, MetastasisEnsemble) or any(

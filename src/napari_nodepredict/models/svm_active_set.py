@@ -173,7 +173,7 @@ def settle(tableau: Tableau, problem: Floats, state: Floats, unit: float) -> boo
 
 @kernel
 def centring(problem: Floats, state: Floats) -> float:
-    """With no coefficient inside its bounds, the bias has a range. This is the way to its middle."""
+    """The way to the middle of the bias's range, which is open if all points are at bounds."""
     least, most = -np.inf, np.inf
     for i in range(problem.shape[1]):
         if state[STATUS, i] != HELD_OUT:
