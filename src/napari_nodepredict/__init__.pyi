@@ -1,17 +1,29 @@
 from .errors import InputError as InputError
+from .features.cytology import measure_outlines as measure_outlines
+from .features.cytology import summarize_cytology as summarize_cytology
 from .features.measure import measure_nuclei as measure_nuclei
+from .formats.annotations import read_annotations as read_annotations
 from .formats.tables import read_table as read_table
 from .formats.tables import write_table as write_table
 from .models.ensemble import MetastasisEnsemble as MetastasisEnsemble
 from .models.msm_tree import MSMTree as MSMTree
+from .models.trained import TrainedModel as TrainedModel
+from .models.wdbc import load_wdbc as load_wdbc
 from .nuclei.segment import segment_nuclei as segment_nuclei
+from .nuclei.settings import WatershedSettings as WatershedSettings
 from .nuclei.snake import refine_outlines as refine_outlines
+from .nuclei.snake_settings import SnakeSettings as SnakeSettings
+from .report.outputs import validate_table as validate_table
 from .slides.opening import open_slide as open_slide
+from .stain.settings import StainModel as StainModel
 from .workflow.cohort import run_cohort as run_cohort
 from .workflow.cohort_settings import CohortSettings as CohortSettings
+from .workflow.cytology_diagnosis import diagnose_aspirate as diagnose_aspirate
+from .workflow.outputs import write_analysis as write_analysis
 from .workflow.recipe import Recipe as Recipe
 from .workflow.region import analyze_region as analyze_region
 from .workflow.region import analyze_slide as analyze_slide
 from .workflow.study import Study as Study
+from .workflow.whole_slide import analyze_whole_slide as analyze_whole_slide
 
 __version__: str

@@ -1,15 +1,10 @@
 """`nodepredict analyze`."""
 
 from pathlib import Path
-from typing import Annotated, Any
 
-from cyclopts import Parameter
-
-from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.options import AnalysisOptions, Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.errors import InputError
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 
 def analyze(
@@ -52,7 +47,7 @@ def analyze(
     from napari_nodepredict.slides.opening import open_slide
     from napari_nodepredict.tiling import Box
     from napari_nodepredict.workflow.areas import named_areas, pixel_area
-    from napari_nodepredict.workflow.outputs import write_analysis
+    from napari_nodepredict.workflow.outputs import case_summary, write_analysis
     from napari_nodepredict.workflow.region import analyze_slide
 
     slide = open_slide(image, mpp)
@@ -72,17 +67,4 @@ def analyze(
             analysis = analyze_slide(slide, recipe, region=region, within=within, progress=progress)
             write_analysis(out, analysis, areas=areas, geojson=geojson)
             row, problem = analysis.case_row(), analysis.measurement.problem
-    print(describe_case(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
-
-
-def describe_case(row: dict[str, Any]) -> str:
-    """A case's counts and scores in a sentence or two, with what they cover."""
-    lines = [f"{row['nuclei_found']:,} nuclei in the {row['covers']}."]
-    if row.get("percent_positive") is not None:
-        lines.append(
-            f"Of {row['scored_nuclei']} there, {row['percent_positive']:.1f}% are positive: "
-            f"H-score {row['h_score']:.0f}, Allred {row['allred']}."
-        )
-    if row.get("lymphocyte_rich"):
-        lines.append("The region is rich in lymphocytes. Check that it shows tumour.")
-    return "\n".join(lines)
+    print(case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")

@@ -1,12 +1,15 @@
 """The analysis options that several commands share. They are the recipe's own fields."""
 
 from pathlib import Path
+from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic import Field, field_validator
 
 from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.recipe import Recipe
+
+Switch = Annotated[bool, Parameter(negative=())]
 
 
 @Parameter(name="*", group="Analysis")

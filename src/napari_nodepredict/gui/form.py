@@ -8,7 +8,7 @@ from magicgui import widgets
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QFormLayout, QLabel, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QFormLayout, QLabel, QWidget
 
 from napari_nodepredict.errors import explain
 from napari_nodepredict.settings import Settings, range_of, unit_of
@@ -16,6 +16,7 @@ from napari_nodepredict.settings import Settings, range_of, unit_of
 Values = TypeVar("Values", bound=Settings)
 
 _LONGEST_SLIDER = 1000
+_READOUT_WIDTH = 52
 
 
 class SettingsForm(QWidget, Generic[Values]):
@@ -90,4 +91,6 @@ def _control(info: FieldInfo) -> Any:
     if high - low > _LONGEST_SLIDER:
         return widgets.FloatSpinBox(min=max(low, -1e9), max=min(high, 1e9))
     step = min(10.0 ** math.floor(math.log10((high - low) / 100)), 0.01)
-    return widgets.FloatSlider(value=info.default, min=low, max=high, step=step)
+    slider = widgets.FloatSlider(value=info.default, min=low, max=high, step=step)
+    slider.native.findChild(QAbstractSpinBox).setFixedWidth(_READOUT_WIDTH)
+    return slider

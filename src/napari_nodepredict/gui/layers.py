@@ -11,11 +11,12 @@ What our layers keep in `metadata`:
 
 import uuid
 import weakref
+from functools import cache
 from typing import Any
 
 import numpy as np
 import shapely
-from napari.layers import Image, Layer, Shapes
+from napari.layers import Image, Layer, Points, Shapes
 from napari.utils.transforms import Affine
 
 from napari_nodepredict.arrays import Floats, Outline
@@ -157,6 +158,17 @@ def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
     ]
 
 
+def geometries_on(layer: Shapes | Points, image: Layer) -> list[shapely.Geometry]:
+    """Each point, line or area of a layer in the image's pixels."""
+    if isinstance(layer, Points):
+        return list(shapely.points(moved(layer.data, between(layer, image))))
+    shapes = polygons_on(layer, image), outlines_on(layer, image), layer.shape_type
+    return [
+        shapely.LineString(outline) if kind in ("line", "path") or area.is_empty else area
+        for area, outline, kind in zip(*shapes, strict=True)
+    ]
+
+
 def area_on(shapes: Shapes, image: Layer) -> shapely.Geometry:
     """The area that all of a layer's shapes cover, in the image's pixels."""
     return shapely.union_all(polygons_on(shapes, image))
@@ -277,7 +289,12 @@ def _place(layer: Layer, image: Image, to_pixels: Floats | None) -> None:
 
 
 def _micrometres_per_unit(layer: Layer) -> float | None:
-    length = 1.0 * layer.units[-1]
+    return _micrometres_in(layer.units[-1])
+
+
+@cache
+def _micrometres_in(unit: Any) -> float | None:
+    length = 1.0 * unit
     return float(length.to("um").magnitude) if length.check("[length]") else None
 
 

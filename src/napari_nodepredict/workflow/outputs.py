@@ -41,6 +41,19 @@ def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:
     }
 
 
+def case_summary(row: Mapping[str, Any]) -> str:
+    """A case's counts and scores in a sentence or two, with what they cover."""
+    sentences = [f"{row['nuclei_found']:,} nuclei in the {row['covers']}."]
+    if row.get("percent_positive") is not None:
+        sentences.append(
+            f"Of {row['scored_nuclei']} there, {row['percent_positive']:.1f}% are positive: "
+            f"H-score {row['h_score']:.0f}, Allred {row['allred']}."
+        )
+    if row.get("lymphocyte_rich"):
+        sentences.append("The region is rich in lymphocytes. Check that it shows tumour.")
+    return " ".join(sentences)
+
+
 def edges(labels: Labels) -> Mask:
     """The outermost pixels of each nucleus."""
     edge = np.zeros(labels.shape, bool)

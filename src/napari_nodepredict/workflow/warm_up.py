@@ -1,11 +1,16 @@
 """Tiny analyses that load, or the first time compile, the kernels of the real ones."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from napari_nodepredict.arrays import Rgb
-from napari_nodepredict.progress import Cancelled
+from napari_nodepredict.features.cytology import measure_label_outlines
+from napari_nodepredict.features.painting import paint_nuclei
+from napari_nodepredict.progress import Cancelled, Progress
+from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.given_labels import measure_given_labels
 from napari_nodepredict.workflow.region import analyze_region
 
 
@@ -16,11 +21,18 @@ def warm_up(keep_going: Callable[[], bool] = lambda: True) -> None:
         if not keep_going():
             raise Cancelled
 
-    try:
-        analyze_region(_spots(), mpp=0.5, stain="he", progress=progress)
-        analyze_region(_spots(), mpp=0.5, stain="ihc", progress=progress)
-    except (Cancelled, RuntimeError):
-        return  # Python is closing, and takes no new threads.
+    with suppress(Cancelled):
+        _run_steps(_spots(), progress)
+
+
+def _run_steps(rgb: Rgb, progress: Progress) -> None:
+    found = analyze_region(rgb, mpp=0.5, stain="ihc", progress=progress)
+    given = found.region.view.slide, found.region_labels, np.eye(3), found.recipe
+    measure_given_labels(*given, earlier=measure_given_labels(*given), progress=progress)
+    paint_nuclei(found.measurement.runs, np.ones(len(found.nuclei), np.uint8))
+    rough = np.array([[38, 48], [48, 58], [58, 48], [48, 38]], float)
+    diagnose_aspirate(rgb, [rough, rough[:1]], preparation=None, mpp=0.5, progress=progress)
+    measure_label_outlines(rgb, found.region_labels, mpp=0.5, progress=progress)
 
 
 def _spots() -> Rgb:

@@ -58,7 +58,7 @@ class Guide(Panel):
     @property
     def current(self) -> Any:
         """The widget on show."""
-        return self.widgets[self.steps[self.position].widget]
+        return self._stack.currentWidget()
 
     def states(self) -> list[State]:
         """Where each step stands, for the image that the user works on."""
@@ -67,22 +67,29 @@ class Guide(Panel):
             State.OPEN if image is None else step.state(self.viewer, image) for step in self.steps
         ]
 
-    def show_step(self, position: int) -> None:
-        self.position = position
-        name = self.steps[position].widget
+    def is_done(self) -> bool:
+        """Whether the step on show is done and up to date."""
+        return self.states()[self.position] is State.DONE
+
+    def widget(self, name: str) -> Any:
+        """The Guide's own copy of a widget, made when it is first needed."""
         if name not in self.widgets:
             widget = self.widgets[name] = _widget_class(name)(self.viewer)
             for runner in (widget.runner, widget.live):
                 runner.busy_changed.connect(self.refresh)
             self._stack.addWidget(widget)
-        self._stack.setCurrentWidget(self.widgets[name])
+        return self.widgets[name]
+
+    def show_step(self, position: int) -> None:
+        self._stack.setCurrentWidget(self.widget(self.steps[position].widget))
+        self.position = position
         self.step_buttons[position].setChecked(True)
         self.refresh()
 
     def advance(self) -> None:
         """Open the next step, and run it unless it is done."""
         self.show_step(self._next_position())
-        if self.steps[self.position].action and self.states()[self.position] is not State.DONE:
+        if self.steps[self.position].action and not self.is_done():
             self.current.run_button.click()
 
     def refresh(self) -> None:
@@ -104,6 +111,7 @@ class Guide(Panel):
         self.next_button.setShortcut("Alt+G")  # Qt drops the key with each new text.
 
     def _start(self) -> None:
+        self.position = 0
         self.show_step(0)
 
     def _next_position(self) -> int:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any, NamedTuple
 
-from napari.layers import Image
+from napari.layers import Image, Shapes
 
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.nuclei_layer import NUCLEI
 from napari_nodepredict.gui.viewer_recipe import recipe_of
+from napari_nodepredict.gui.widgets.snake_layer import snake_count
 
 
 class State(Enum):
@@ -64,8 +65,8 @@ def _measured(viewer: Any, image: Image) -> State:
 
 
 def _outlined(viewer: Any, image: Image) -> State:
-    snakes = layers.result_of(viewer, image, "snakes")
-    return State.DONE if snakes is not None and snakes.nshapes else State.OPEN
+    drawings = [layer for layer in viewer.layers if isinstance(layer, Shapes)]
+    return State.DONE if any(map(snake_count, drawings)) else State.OPEN
 
 
 ANALYSES = {

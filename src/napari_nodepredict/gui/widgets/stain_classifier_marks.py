@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import shapely
 from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
 from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
@@ -75,18 +73,8 @@ def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:
         return lambda: [Mark(slide, layers.moved(s, matrix), kind) for s in strokes_in(painted)]
     names = layer.features.get("classification", [""] * len(layer.data))
     kinds = [_CLASS_OF_NAME.get(str(name).lower(), kind) for name in names]
-    marked = list(zip(_geometries(layer, image, matrix), kinds, strict=True))
+    marked = list(zip(layers.geometries_on(layer, image), kinds, strict=True))
     return lambda: [Mark(slide, points_in(geometry), own) for geometry, own in marked]
-
-
-def _geometries(layer: Points | Shapes, image: Image, matrix: Floats) -> list[shapely.Geometry]:
-    if isinstance(layer, Points):
-        return list(shapely.points(layers.moved(layer.data, matrix)))
-    shapes = layers.polygons_on(layer, image), layers.outlines_on(layer, image), layer.shape_type
-    return [
-        shapely.LineString(outline) if kind in ("line", "path") or area.is_empty else area
-        for area, outline, kind in zip(*shapes, strict=True)
-    ]
 
 
 def _patch_in_view(viewer: Any, image: Image) -> Box:

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from napari_nodepredict.nuclei.learn import Learned
 
 _PREVIEW_SIDE = 1280
-_OUTLINES = CyclicLabelColormap(["transparent", "#00e682"])
+_OUTLINES_ROLE = "my outlines"
+_GREEN = CyclicLabelColormap(["transparent", "#00e682"])
 
 
 class WatershedNuclei(Panel):
@@ -47,7 +48,7 @@ class WatershedNuclei(Panel):
         )
         self.settings = self.add(self.form("watershed"))
         self.resolution = self.add(self.form(None, ["resolution_um"]))
-        style = {"colormap": _OUTLINES, "opacity": 1.0}
+        style = {"colormap": _GREEN, "opacity": 1.0}
         self.preview = Preview(self, "preview", self._previewed, _outline_nuclei, **style)
         self.preview.setChecked(True)
         self.whole_slide = QCheckBox("Whole slide")
@@ -62,15 +63,18 @@ class WatershedNuclei(Panel):
         )
         self.add(side_by_side(self.run_button, self.defaults_button()))
 
-        self.add_heading("Tune the settings to nuclei that you have outlined")
+        self.add_heading("Or tune to nuclei that you outline")
         tip = "A Shapes layer in which you have outlined a handful of typical nuclei."
         self.outlines = self.add_layer_choice(
-            "Outlines", Shapes, tip, none="(none)", prefer="snakes"
+            "Outlines", Shapes, tip, none="(none)", prefer=_OUTLINES_ROLE
         )
         tip = "Find the settings that match your outlines best."
-        self.learn_button = self.add(
-            self.button("Learn from my outlines", self.learn, tip, blocker=self._why_no_outlines)
+        self.learn_button = self.button(
+            "Learn from my outlines", self.learn, tip, blocker=self._why_no_outlines
         )
+        tip = "Trace the edges of five to twenty typical nuclei, large and small, pale and dark."
+        draw = self.button("Draw outlines", self.draw_outlines, tip, blocker=self._why_not_ready)
+        self.add(side_by_side(draw, self.learn_button))
         for form in (self.settings, self.resolution):
             form.changed.connect(lambda: self.preview.setChecked(True))
         self.image.changed.connect(self.region.update_list)
@@ -120,6 +124,19 @@ class WatershedNuclei(Panel):
             self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
 
         self.runner.start(work, show, needs=[image])
+
+    def draw_outlines(self) -> None:
+        """Select a layer for outlines, ready to trace in."""
+        if (layer := self.outlines.layer) is None:
+            style = {"edge_color": "#f0e442", "face_color": "transparent", "edge_width": 0.5}
+            layer = layers.result_of(self.viewer, self.image.layer, _OUTLINES_ROLE)
+            if layer is None:
+                layer = layers.show_result(
+                    self.viewer, self.image.layer, _OUTLINES_ROLE, Shapes, None, **style
+                )
+            self.outlines.layer = layer
+        self.viewer.layers.selection.active = layer
+        layer.mode = "add_polygon_lasso"
 
     def learn(self) -> None:
         """Tune the settings to the outlines, and say how well they match before and after."""

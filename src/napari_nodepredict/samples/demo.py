@@ -1,0 +1,67 @@
+"""Both analyses from end to end, on the synthetic samples."""
+
+from pathlib import Path
+
+from napari_nodepredict.formats.tables import read_table
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.report.outputs import REPORT, validate_table
+from napari_nodepredict.report.request import Request
+from napari_nodepredict.report.training import train_on_request
+from napari_nodepredict.report.wording import headline
+from napari_nodepredict.samples.aspirate import synthetic_aspirate
+from napari_nodepredict.samples.cohort import sample_cohort_path
+from napari_nodepredict.samples.ihc_slide import sample_slide_path
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate, write_diagnosis
+from napari_nodepredict.workflow.outputs import case_summary, write_analysis
+from napari_nodepredict.workflow.prediction import predict_files
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region import analyze_slide
+
+RECIPE = Recipe(stain="ihc")
+MODEL = "synthetic-model.json"
+
+
+def run_demo(out: Path, progress: Progress = silent) -> list[str]:
+    """Write every kind of result into `out`, and return what was found, in sentences."""
+    return [
+        "All samples are synthetic: they show how the tool works, not how well it predicts.",
+        _slide(out, stage(progress, 0, 0.2)),
+        *_cohort(out, stage(progress, 0.2, 0.95)),
+        _aspirate(out, stage(progress, 0.95, 1)),
+        f"Open {out / REPORT} for the validation report. For research use only.",
+    ]
+
+
+def _slide(out: Path, progress: Progress) -> str:
+    slide = open_slide(sample_slide_path(stage(progress, 0, 0.6)))
+    analysis = analyze_slide(slide, RECIPE, progress=stage(progress, 0.6, 1))
+    write_analysis(out / "slide", analysis)
+    return f"Slide: {case_summary(analysis.case_row())}"
+
+
+def _cohort(out: Path, progress: Progress) -> list[str]:
+    cases = sample_cohort_path(stage(progress, 0, 0.2))
+    features = run_cohort(
+        cases, RECIPE, out / "cohort", progress=stage(progress, 0.2, 0.4)
+    ).features_path
+    evidence = validate_table(features, out, progress=stage(progress, 0.4, 0.7))
+    model = train_on_request(read_table(features), Request(), features, stage(progress, 0.7, 0.9))
+    model.save(out / MODEL)
+    scored = predict_files(model, [sample_slide_path()], progress=stage(progress, 0.9, 1)).iloc[0]
+    return [
+        f"Cohort: {' '.join(headline(evidence))}",
+        f"That cohort's model gives the slide a score of {scored['score']:.2f}: {scored['call']}.",
+    ]
+
+
+def _aspirate(out: Path, progress: Progress) -> str:
+    sample = synthetic_aspirate()
+    slide = Slide.from_arrays([sample.rgb], sample.mpp, sample.name)
+    found = diagnose_aspirate(
+        slide, sample.rough, preparation="alcohol-fixed-he", progress=progress
+    )
+    write_diagnosis(out / "aspirate", found, slide, Recipe())
+    return f"Aspirate: {found.headline}."
