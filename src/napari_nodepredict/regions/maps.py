@@ -20,4 +20,5 @@ def colour_limits(values: Floats) -> tuple[float, float]:
     sample = values.ravel()[::step]
     known = sample[np.isfinite(sample)]
     low, high = np.percentile(known, [1, 99.8]).tolist() if known.size else (0.0, 0.0)
+    low = 0.0 if low < 0.1 * high else low
     return low, high if high > low else low + 1

@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from napari_nodepredict import __version__
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Progress, silent
 
 CMU_URL = "https://openslide.cs.cmu.edu/download/openslide-testdata/Aperio/CMU-1-Small-Region.svs"
 CMU_SHA256 = "ed92d5a9f2e86df67640d6f92ce3e231419ce127131697fbbce42ad5e002c8a7"
@@ -16,10 +18,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NODEPREDICT_CACHE") or pooch.os_cache("napari-nodepredict"))
 
 
-def cmu_slide_path() -> Path:
+def synthetic_folder() -> Path:
+    """Where this version keeps what it draws, so that no cache serves an older picture."""
+    return cache_folder() / f"synthetic-{__version__}"
+
+
+def cmu_slide_path(progress: Progress = silent) -> Path:
     """A real H&E slide of skin (2 MB), from OpenSlide's public test data. Fetched once."""
     import pooch
 
+    progress(0.0, "Downloading the slide")
     name, folder = CMU_URL.rpartition("/")[2], cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     try:

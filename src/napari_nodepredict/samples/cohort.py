@@ -8,6 +8,7 @@ import pandas as pd
 from napari_nodepredict import columns
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.samples.cache import synthetic_folder
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
 from napari_nodepredict.samples.tissue import Grade
 from napari_nodepredict.storage import PathLike
@@ -15,6 +16,13 @@ from napari_nodepredict.tiling import map_on_threads
 
 FIELD_SHAPE = (512, 512)
 POSITIVE_CASES = 0.4
+
+
+def sample_cohort_path(progress: Progress = silent) -> Path:
+    """The case table of the default synthetic cohort, drawn into the user's cache on first use."""
+    # The table is written last, so its presence means that every image is whole.
+    path = synthetic_folder() / "cohort" / "cases.csv"
+    return path if path.exists() else write_synthetic_cohort(path.parent, progress=progress)
 
 
 def write_synthetic_cohort(

@@ -11,7 +11,7 @@ import tifffile
 
 from napari_nodepredict.arrays import Floats, Labels, Mask, Rgb
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.samples.cache import cache_folder
+from napari_nodepredict.samples.cache import synthetic_folder
 from napari_nodepredict.samples.staining import Stainer
 from napari_nodepredict.samples.tissue import (
     MAP_UM,
@@ -29,8 +29,6 @@ SLIDE_MPP = 0.5
 HOTSPOT_UM = (2250.0, 4350.0)
 """Where the slide's positive nuclei are densest."""
 
-# The name changes with the picture, so that no cache serves an older one.
-_SLIDE_NAME = "synthetic-ki67-1.tif"
 _TILE = 512
 
 
@@ -83,7 +81,7 @@ def synthetic_ihc_field(
 
 def sample_slide_path(progress: Progress = silent) -> Path:
     """The synthetic Ki-67 slide, 6.7 by 4.6 mm, drawn into the user's cache on first use."""
-    path = cache_folder() / _SLIDE_NAME
+    path = synthetic_folder() / "synthetic-ki67.tif"
     if not path.exists():
         progress(0.0, "Drawing the synthetic slide")
         stainer = Stainer(_section(np.random.default_rng(0)), SLIDE_MPP)

@@ -1,0 +1,93 @@
+"""The entries of File > Open Sample."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import napari
+from napari.utils.notifications import show_info
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.slide_layer import LayerData, slide_layer
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.slide import Slide
+
+_DIALOG_AFTER_MS = 300
+
+
+def synthetic_slide() -> list[LayerData]:
+    """A Ki-67 slide with a hotspot."""
+
+    def make(progress: Progress) -> Path:
+        from napari_nodepredict.samples.ihc_slide import sample_slide_path
+
+        return sample_slide_path(progress)
+
+    return [slide_layer(open_slide(_wait_for(make)))]
+
+
+def cmu_slide() -> list[LayerData]:
+    """A real H&E slide, downloaded on first use."""
+    from napari_nodepredict.samples.cache import cmu_slide_path
+
+    return [slide_layer(open_slide(_wait_for(cmu_slide_path)))]
+
+
+def synthetic_aspirate() -> list[LayerData]:
+    """A malignant-looking aspirate, with rough outlines for the Snake widget to refine."""
+    from napari_nodepredict.samples import aspirate
+
+    sample = aspirate.synthetic_aspirate()
+    image = slide_layer(Slide.from_arrays([sample.rgb], sample.mpp, sample.name))
+    outlines = {
+        "name": "Rough outlines",
+        "shape_type": "polygon",
+        "edge_color": "#f0e442",
+        "face_color": "transparent",
+        **{name: image[1][name] for name in ("scale", "units")},
+    }
+    return [image, (sample.rough, outlines, "shapes")]
+
+
+def synthetic_cohort() -> list[LayerData]:
+    """The first case of a cohort, and the Cohort widget, ready to analyse them all."""
+
+    def make(progress: Progress) -> Path:
+        from napari_nodepredict.samples.cohort import sample_cohort_path
+
+        return sample_cohort_path(progress)
+
+    cases = _wait_for(make)
+    if (viewer := napari.current_viewer()) is not None:
+        viewer.window.add_plugin_dock_widget("napari-nodepredict", "Cohort")[1].set_cases(cases)
+        show_info("The synthetic cohort is in the Cohort widget. Its stain is IHC.")
+    return [slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))]
+
+
+def _wait_for(make: Callable[[Progress], Path]) -> Path:
+    """napari wants a sample at once, so keep its window alive while a thread makes the file."""
+    if QApplication.instance() is None:
+        return make(silent)
+    dialog = QDialog(QApplication.activeWindow(), modal=True, windowTitle="Preparing the sample")
+    dialog.setMinimumWidth(420)
+    runner, loop = Runner(None, dialog), QEventLoop()
+    QVBoxLayout(dialog).addWidget(runner)
+    outcome: list[Path | str] = []
+
+    def finish(result: Path | str) -> None:
+        outcome.append(result)
+        loop.quit()
+
+    runner.failed.connect(finish)
+    dialog.rejected.connect(runner.cancel_button.click)
+    QTimer.singleShot(_DIALOG_AFTER_MS, dialog, lambda: dialog.setVisible(not outcome))
+    runner.start(make, finish)
+    loop.exec()
+    dialog.hide()
+    dialog.deleteLater()
+    if isinstance(outcome[0], str):
+        raise InputError(outcome[0])
+    return outcome[0]

@@ -1,0 +1,263 @@
+"""The Hotspot widget: rank the open slides, and put a movable window on the most stained part."""
+
+import math
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import shapely
+from napari.layers import Image, Shapes
+from qtpy.QtWidgets import QCheckBox
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.layer_choice import LayerChoice
+from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.stain_choice import StainList
+from napari_nodepredict.gui.table_view import TableView
+from napari_nodepredict.gui.widgets import hotspot_layers as shown
+from napari_nodepredict.gui.widgets.hotspot_layers import Found
+from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.regions.maps import smoothed
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area
+from napari_nodepredict.workflow.recipe import Recipe
+
+_SMOOTHING_UM = 80
+
+
+class Hotspot(Panel):
+    """Finds the slide and the window that the nuclei are taken from."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self._ranked: list[str] = []
+        self._ranked_with: object = None
+        self.image = self.add_layer_choice("Slide", Image, "The slide to search.")
+        self.stain = self.add(StainList(self), "Stain")
+        self.settings = self.add(self.form("hotspot", ["window_mm"]))
+        self.he_settings = self.add(self.form("hotspot", ["lymphocyte_area_um2"]))
+        tip = "Search only inside this layer's shapes, such as the invasive tumour."
+        self.limit = self._add_area_choice("Limit to", shown.LIMIT, "(all tissue)", tip)
+        tip = "Leave out this layer's shapes, such as carcinoma in situ, necrosis or a control."
+        self.exclude = self._add_area_choice("Exclude", shown.EXCLUDED, "(nothing)", tip)
+        self.limit_button, self.exclude_button = (
+            self.button(text, partial(self.draw, role), tip, blocker=self._why_no_image)
+            for text, role, tip in (
+                ("Draw a limit", shown.LIMIT, "Outline an area to search in."),
+                ("Draw an exclusion", shown.EXCLUDED, "Outline an area to leave out."),
+            )
+        )
+        self.add(side_by_side(self.limit_button, self.exclude_button))
+        tip = "Find the window with the most stain. A window that you have moved stays."
+        self.run_button = self.button(
+            "Find the hotspot", self.run, tip, blocker=self._why_not_ready, main=True, key="Alt+T"
+        )
+        self.add(side_by_side(self.run_button, self.defaults_button()))
+        self.maps = QCheckBox("Density map", checked=True, shortcut="Alt+M")
+        self.maps.setToolTip("Show the stained share in percent, and any artefacts. Key: Alt+M.")
+        self.maps.toggled.connect(self._show_maps)
+        tip = "Give up your changes to the window, and put it where the search wanted it."
+        self.best_button = self.button(
+            "Use the best window", self.use_best_window, tip, blocker=self._why_not_moved
+        )
+        self.add(side_by_side(self.maps, self.best_button))
+
+        tip = "Order the open slides by the stained share of their tissue, and choose the first."
+        self.rank_button = self.add(
+            self.button("Rank the open slides", self.rank, tip, blocker=self._why_no_ranking)
+        )
+        self.ranking = self.add(TableView(110), tooltip="Click a slide to show and choose it.")
+        self.ranking.setMaximumHeight(170)
+        self.ranking.row_chosen.connect(self._choose_ranked)
+        for choice in (self.limit, self.exclude):
+            self.image.changed.connect(choice.update_list)
+        self.listen(self.viewer.layers.events.inserted, self._make_way)
+        self.refresh()
+
+    def run(self) -> None:
+        """Search the chosen slide, and show its window and density map."""
+        image, recipe = self.image.layer, self.recipe.value
+        search = partial(_search, layers.slide_of(image), recipe, self._within(image))
+        self.runner.start(search, partial(self._show, image), needs=[image])
+
+    def rank(self) -> None:
+        """List the open slides by stained share, and choose the most stained."""
+        images, recipe = self._slides(), self.recipe.value
+        jobs = [(layers.slide_of(image), self._within(image)) for image in images]
+        names = [image.name for image in images]
+
+        def work(progress: Progress) -> pd.DataFrame:
+            rows = [
+                _ranking_row(
+                    slide, recipe, within, stage(progress, i / len(jobs), (i + 1) / len(jobs))
+                )
+                for i, (slide, within) in enumerate(jobs)
+            ]
+            table = pd.DataFrame(rows, columns=["Stained %", "Tissue mm²"])
+            table.insert(0, "Slide", names)
+            return table.sort_values("Stained %", ascending=False, kind="stable")
+
+        def show(table: pd.DataFrame) -> None:
+            self._ranked = [layers.id_of(images[place]) for place in table.index]
+            self.ranking.show_table(table)
+            self._ranked_with = recipe.stain, recipe.hotspot
+            self.refresh()
+            self.ranking.select_row(0)
+            self._choose_ranked(0)
+            unfit = [x.name for x in self._images() if x not in images]
+            unread = table["Slide"][table["Stained %"].isna()]
+            left_out = ", ".join([*unfit, *unread])
+            note = f" Not ranked, for want of a pixel size or brightfield colours: {left_out}."
+            self.say(f"'{table['Slide'].iloc[0]}' is the most stained.{note if left_out else ''}")
+
+        self.runner.start(work, show, needs=images)
+
+    def draw(self, role: str) -> None:
+        """Hand the user a lasso for the areas of this role."""
+        choice = self.limit if role == shown.LIMIT else self.exclude
+        choice.layer = shown.drawing_layer(self.viewer, self.image.layer, role)
+        self.say("Drag around the area, then find the hotspot.")
+
+    def use_best_window(self) -> None:
+        """Put a moved window back where the last search wanted it."""
+        shown.use_best_window(self.viewer, self.image.layer)
+
+    def refresh(self) -> None:
+        super().refresh()
+        now = self.recipe.value
+        self.he_settings.setHidden(now.stain is None or is_ihc(now.stain))
+        self.ranking.setVisible(self._ranked_with == (now.stain, now.hotspot))
+        image = self.image.layer
+        window = layers.result_of(self.viewer, image, shown.WINDOW)
+        if window is None or layers.why_unfit(image):
+            return
+        window.metadata[layers.SCOPE] = shown.MOVED if shown.is_moved(window, image) else HOTSPOT
+        then = window.metadata.get(layers.RECIPE, now)
+        is_current = (then.stain, then.hotspot) == (now.stain, now.hotspot)
+        if not is_current or window.metadata.get(layers.GEOMETRY) != self._within(image):
+            self.show_hint("The settings or areas have changed. Find the hotspot again.")
+
+    def _add_area_choice(self, label: str, role: str, none: str, tip: str) -> LayerChoice:
+        def accept(shapes: Shapes) -> bool:
+            is_here = layers.source_of(self.viewer, shapes) in (None, self.image.layer)
+            return is_here and layers.role_of(shapes) in (None, role)
+
+        return self.add_layer_choice(label, Shapes, tip, none=none, prefer=role, accept=accept)
+
+    def _within(self, image: Image) -> shapely.Geometry | None:
+        """What the limits and exclusions leave of an image, or None if there are none."""
+        if image is self.image.layer:
+            drawn = [self.limit.layer, self.exclude.layer]
+        else:
+            drawn = [layers.result_of(self.viewer, image, r) for r in (shown.LIMIT, shown.EXCLUDED)]
+        limit, excluded = (
+            shapely.Polygon() if shapes is None else layers.area_on(shapes, image)
+            for shapes in drawn
+        )
+        if not limit.area and not excluded.area:
+            return None
+        return (limit if limit.area else pixel_area(Box.of(image.data.shape))) - excluded
+
+    def _show(self, image: Image, found: Found) -> None:
+        if found.hotspot.survey is not None and found.smooth_density is not None:
+            shown.show_maps(self.viewer, image, found.hotspot.survey, found.smooth_density)
+            self.maps.setChecked(True)
+        shown.show_window(self.viewer, image, found)
+        if shown.is_moved(layers.result_of(self.viewer, image, shown.WINDOW), image):
+            self.say("Your window stays where you put it. The thin outline shows the best one.")
+        else:
+            (self.warn if found.hotspot.lymphocyte_rich else self.say)(_describe(found))
+
+    def _show_maps(self, visible: bool) -> None:
+        for layer in self.viewer.layers:
+            if layers.role_of(layer) in (shown.DENSITY, shown.ARTEFACTS):
+                layer.visible = visible and layers.source_of(self.viewer, layer) is self.image.layer
+
+    def _make_way(self, event: Any) -> None:
+        """The map would tint the nuclei that the user goes on to look at."""
+        if layers.role_of(event.value) in ("preview", "nuclei", "all nuclei"):
+            self.maps.setChecked(False)
+
+    def _choose_ranked(self, place: int) -> None:
+        # Slides lie on top of each other, so all but the chosen one are hidden.
+        images = {layers.id_of(image): image for image in self._images()}
+        if (chosen := images.get(self._ranked[place])) is None:
+            return
+        self.image.layer = chosen
+        for image in filter(None, map(images.get, self._ranked)):
+            for layer in (image, *layers.results_of(self.viewer, image)):
+                layer.visible = image is chosen
+        self._show_maps(self.maps.isChecked())
+        shape = chosen.data.shape[:2]
+        layers.go_to(self.viewer, chosen, (shape[0] / 2, shape[1] / 2), span=max(shape))
+
+    def _images(self) -> list[Image]:
+        return [x for x in self.viewer.layers if isinstance(x, Image) and not layers.is_helper(x)]
+
+    def _slides(self) -> list[Image]:
+        return [image for image in self._images() if not layers.why_unfit(image)]
+
+    def _why_no_image(self) -> str | None:
+        return layers.why_unfit(self.image.layer)
+
+    def _why_not_ready(self) -> str | None:
+        if self.limit.layer is not None and self.limit.layer is self.exclude.layer:
+            return "Choose different layers to limit to and to exclude."
+        return self._why_no_image() or self.stain.why_unset()
+
+    def _why_no_ranking(self) -> str | None:
+        if len(self._slides()) < 2:
+            return "Open two or more slides of a case, each with a pixel size."
+        return self.stain.why_unset()
+
+    def _why_not_moved(self) -> str | None:
+        window = layers.result_of(self.viewer, self.image.layer, shown.WINDOW)
+        return None if shown.is_moved(window, self.image.layer) else "You have not moved a window."
+
+
+def _search(
+    slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
+) -> Found:
+    from napari_nodepredict.regions.hotspot import find_hotspot
+    from napari_nodepredict.stain.adapt import adapt_stain
+
+    stain = adapt_stain(recipe.chosen_stain(), slide)
+    hotspot = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
+    if (survey := hotspot.survey) is None:
+        return Found(recipe, within, hotspot, None)
+    density = smoothed(survey.density, survey.tissue, _SMOOTHING_UM / survey.cell_um)
+    return Found(recipe, within, hotspot, density)
+
+
+def _ranking_row(
+    slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
+) -> tuple[float, float]:
+    from napari_nodepredict.regions.hotspot import survey_slide
+    from napari_nodepredict.stain.adapt import adapt_stain
+
+    try:
+        stain = adapt_stain(recipe.chosen_stain(), slide)
+        survey = survey_slide(slide, stain, recipe.hotspot, within, progress)
+    except InputError:
+        return math.nan, math.nan
+    return round(100 * survey.stained_share, 2), round(survey.tissue_mm2, 2)
+
+
+def _describe(found: Found) -> str:
+    hotspot, survey, recipe = found.hotspot, found.hotspot.survey, found.recipe
+    if survey is None:
+        what = "image" if found.within is None else "area"
+        return f"The {what} fits in the {recipe.hotspot.window_mm:g} mm window, and is used whole."
+    stained = "Positive stain covers" if is_ihc(recipe.chosen_stain()) else "Larger nuclei cover"
+    lines = [
+        f"{stained} {hotspot.stained_share:.1%} of the tissue in the window, and "
+        f"{survey.stained_share:.1%} of all {survey.tissue_mm2:,.1f} mm². Drag it to move it."
+    ]
+    if survey.artefacts.any():
+        lines.append("Orange marks ink, dust, folds or a coverslip's edge, which did not count.")
+    if hotspot.lymphocyte_rich:
+        lines.append("The window's nuclei are mostly small. Check that they are not lymphocytes.")
+    return "\n".join(lines)

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+import shapely
+
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.hotspot import Hotspot
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+
+FIRST, SECOND = shapely.Point(256, 1280), shapely.Point(768, 256)
+
+
+@pytest.fixture(scope="module")
+def rgb():
+    """Six fields, of which the one at FIRST is the brownest and the one at SECOND the next."""
+    shares = [[0, 0, 0.6], [0.3, 0, 0]]
+    fields = [
+        [synthetic_ihc_field((512, 512), positive_share=s).rgb for s in row] for row in shares
+    ]
+    return np.vstack([np.hstack(row) for row in fields])
+
+
+@pytest.fixture
+def image(viewer, rgb):
+    return viewer.add_image(rgb, name="slide", scale=(0.5, 0.5), units=("um", "um"))
+
+
+@pytest.fixture
+def panel(open_panel, image):
+    panel = open_panel(Hotspot)
+    panel.recipe.update(stain="ihc", hotspot={"window_mm": 0.25})
+    return panel
+
+
+@pytest.fixture
+def find(panel, settle, viewer):
+    def click():
+        panel.run_button.click()
+        settle(panel)
+        return layers.result_of(viewer, panel.image.layer, "hotspot")
+
+    return click
+
+
+def test_run_says_what_it_waits_for(open_panel, viewer, rgb):
+    panel = open_panel(Hotspot)
+    assert "Open a slide" in panel.hint.text()
+    image = viewer.add_image(rgb)
+    assert "no pixel size" in panel.hint.text()
+    layers.set_pixel_size(viewer, image, (0.5, 0.5))
+    assert "Choose the stain" in panel.hint.text()
+    assert not panel.run_button.isEnabled()
+
+
+def test_window_and_map_lie_on_a_turned_image_and_are_reused(find, viewer, image):
+    image.rotate, image.translate = 30, (700, -200)
+    window = find()
+    assert layers.area_on(window, image).centroid.distance(FIRST) < 40
+    assert layers.area_on(window, image).area == pytest.approx(500**2, rel=1e-4)
+    density = layers.result_of(viewer, image, "stain density")
+    peak = np.unravel_index(np.nanargmax(density.data), density.data.shape)
+    peak = shapely.Point(layers.moved(peak, layers.between(density, image)))
+    assert layers.area_on(window, image).buffer(32).contains(peak)
+    count = len(viewer.layers)
+    assert find() is window
+    assert (len(viewer.layers), window.nshapes) == (count, 1)
+
+
+def test_a_moved_window_stays_until_the_user_gives_it_up(panel, find, viewer, image):
+    window = find()
+    assert not panel.best_button.isEnabled()
+    window.data = [window.data[0] + (300, -500)]
+    moved = window.data[0].copy()
+    assert "by hand" in window.metadata[layers.SCOPE]
+    find()
+    assert np.array_equal(window.data, [moved])
+    assert "stays" in panel.status.text()
+    panel.best_button.click()
+    assert layers.area_on(window, image).centroid.distance(FIRST) < 40
+    assert window.metadata[layers.SCOPE] == "hotspot"
+    assert layers.result_of(viewer, image, "best window") is None
+
+
+def test_an_exclusion_moves_the_window_and_is_passed_on(panel, find, image):
+    window = find()
+    panel.exclude_button.click()
+    panel.exclude.layer.add_rectangles([[[0, 1000], [520, 1536]]])
+    assert "Find the hotspot again" in panel.hint.text()
+    find()
+    assert not panel.hint.text()
+    assert layers.area_on(window, image).centroid.distance(SECOND) < 40
+    assert not window.metadata[layers.GEOMETRY].contains(FIRST)
+
+
+def test_the_users_own_shapes_limit_the_search_at_their_own_scale(panel, find, viewer, image):
+    drawn = viewer.add_shapes([[[0, 0], [512, 400]]], units=("um", "um"))
+    panel.limit.layer = drawn
+    assert layers.area_on(find(), image).centroid.distance(SECOND) < 40
+    drawn.translate = (9000, 9000)
+    find()
+    assert "left to search" in panel.status.text()
+
+
+def test_a_small_image_is_used_whole(panel, find, image):
+    panel.restore_defaults()
+    assert layers.area_on(find(), image).bounds == (-0.5, -0.5, 1023.5, 1535.5)
+    assert "used whole" in panel.status.text()
+
+
+def test_ranking_chooses_and_shows_the_most_stained_slide(panel, viewer, image, rgb, settle):
+    calibrated = {"scale": (0.5, 0.5), "units": ("um", "um")}
+    brown = viewer.add_image(rgb[:512, 1024:], name="brown", **calibrated)
+    viewer.add_image(rgb[:512, :512], name="blue", **calibrated)
+    viewer.add_image(rgb // 20, name="dark", **calibrated)
+    viewer.add_image(rgb, name="bare")
+    panel.rank_button.click()
+    settle(panel)
+    model = panel.ranking.model()
+    assert [model.index(row, 0).data() for row in range(3)] == ["brown", "slide", "blue"]
+    assert "bare, dark" in panel.status.text()
+    assert (panel.image.layer, brown.visible, image.visible) == (brown, True, False)
+    panel.ranking.selectRow(1)
+    assert (panel.image.layer, brown.visible, image.visible) == (image, False, True)
+
+
+def test_removing_the_slide_during_a_search_adds_nothing(panel, viewer, image, settle):
+    panel.run_button.click()
+    viewer.layers.remove(image)
+    settle(panel)
+    assert not viewer.layers
