@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -37,6 +38,19 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def process(*command: object, **environment: str) -> tuple[float, float]:
+    """The wall time in seconds, and the peak memory in GB, of a command in a new process."""
+    # A child starts with its parent's peak memory, so a small go-between starts the command.
+    go_between = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    words = [sys.executable, "-c", go_between, *map(str, command)]
+    wall, peak = map(float, subprocess.check_output(words, env=os.environ | environment).split())
+    return wall, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def ratio_row(work: str, ours: float, theirs: float, target: float) -> Row:
