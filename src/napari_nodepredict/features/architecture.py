@@ -31,7 +31,7 @@ def sample_architecture(
     The points are the first of a seeded sequence over the whole image that hit the mask, so
     correcting one nucleus leaves nearly all of them where they were.
     """
-    contacts = [np.empty((0, 2))]
+    contacts: list[Floats] = [np.empty((0, 2))]
     if count and len(runs.labels):
         closed, margin = close_gaps(runs, settings.closing_width_um / mpp)
         points = _random_points(closed, margin, runs.shape, count, settings.seed)

@@ -65,10 +65,9 @@ def _measure(colours: Array, areas: Array, directions: Array, found: Array) -> N
         cosine = sine = saturation = 0.0
         value = 0
         for _ in range(areas[nucleus]):
-            red, green = np.int64(colours[pixel, 0]), np.int64(colours[pixel, 1])
-            blue = np.int64(colours[pixel, 2])
+            red, green, blue = colours[pixel, 0], colours[pixel, 1], colours[pixel, 2]
             pixel += 1
-            i, j = np.uint64(red - blue + 255), np.uint64(green - blue + 255)
+            i, j = red + (255 - blue), green + (255 - blue)
             cosine += directions[i, j, 0]
             sine += directions[i, j, 1]
             highest = max(red, max(green, blue))

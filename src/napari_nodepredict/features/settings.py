@@ -1,11 +1,13 @@
 """Settings of the histology measurements."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
 from napari_nodepredict.columns import NUCLEAR_FEATURES
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.settings import Settings
 
 FILTER_FEATURES = (*NUCLEAR_FEATURES, "dab_od")
@@ -24,18 +26,18 @@ class Limit(NamedTuple):
         return f"{self.feature} {self.comparison} {self.bound:.12g}"
 
 
-def parse_limits(text: str) -> list[Limit]:
+def parse_limits(text: str, features: Sequence[str] = FILTER_FEATURES) -> list[Limit]:
     """Read conditions that are separated by commas."""
     limits = set()
     for condition in filter(str.strip, text.lower().split(",")):
         match = _LIMIT.fullmatch(condition)
         if not match:
-            raise ValueError(
+            raise InputError(
                 f"'{condition.strip()}' is no condition. Write a feature, one of < <= > >=, and a "
                 "number with a decimal point, as in 'area_um2 >= 20.5'."
             )
-        if match[1] not in FILTER_FEATURES:
-            raise ValueError(f"'{match[1]}' is no feature. Use {', '.join(FILTER_FEATURES)}.")
+        if match[1] not in features:
+            raise InputError(f"'{match[1]}' is no feature. Use {', '.join(features)}.")
         limits.add(Limit(match[1], match[2], float(match[3])))
     return sorted(limits)
 

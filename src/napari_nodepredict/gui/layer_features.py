@@ -1,7 +1,10 @@
 """Our measurements in `layer.features`, beside the columns that the layer already has."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from napari.layers import Shapes
 
 from napari_nodepredict.columns import CYTOLOGY_FEATURES
 from napari_nodepredict.features.settings import FILTER_FEATURES
@@ -32,10 +35,22 @@ def label_features(existing: pd.DataFrame, nuclei: pd.DataFrame | None) -> pd.Da
     return table.rename_axis("index").reset_index()
 
 
-def shape_features(existing: pd.DataFrame, nuclei: pd.DataFrame | None) -> pd.DataFrame:
-    """The same for a Shapes layer, whose first shape has the label 1. Its own `label` stays."""
-    table = existing.drop(columns=_OURS[1:], errors="ignore")
+def show_shape_features(layer: Shapes, nuclei: pd.DataFrame | None) -> None:
+    """Put our columns in a Shapes layer, whose first shape has label 1, until a shape changes."""
+    table, defaults = (
+        layer.features.drop(columns=_OURS[1:], errors="ignore"),
+        layer.feature_defaults,
+    )
     if nuclei is None:
-        return table
-    ours = nuclei.set_axis(nuclei["label"].to_numpy() - 1).drop(columns="label")
-    return table.join(ours.astype(float))
+        layer.events.data.disconnect(_withdraw)
+    else:
+        ours = nuclei.set_axis(nuclei["label"].to_numpy() - 1).filter(_OURS[1:])
+        table = table.reindex(range(layer.nshapes)).join(ours.astype(float))
+        layer.events.data.connect(_withdraw)
+    layer.features = table
+    layer.feature_defaults = defaults.reindex(index=[0], columns=table.columns)
+
+
+def _withdraw(event: Any) -> None:
+    if not str(event.action).endswith("ing"):
+        show_shape_features(event.sources[0], None)

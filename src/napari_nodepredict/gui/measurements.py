@@ -64,9 +64,9 @@ class LiveMeasurement(QObject):
         self._soon.timeout.connect(self.measure)
         # Undo on a hidden layer fires no event at all.
         self._watch = QTimer(self, interval=_SILENT_EDITS_MS)
-        self._watch.timeout.connect(lambda: self.layer.visible or self._check())
+        self._watch.timeout.connect(lambda: None if self.layer.visible else self._check())
         self._watch.start()
-        self._connections = [
+        self._connections: list[tuple[Any, Any]] = [
             (layer.events.labels_update, self._edited),
             (viewer.layers.events, self._layer_event),
             (recipe_of(viewer).changed, self._check),
@@ -78,8 +78,9 @@ class LiveMeasurement(QObject):
     @property
     def current(self) -> "Measured | None":
         """The measurement of the layer as it is now, or None: never an older one."""
-        is_fresh = self._last and self._last[0] == self._inputs_or_problem()
-        return self._last[1] if self._last and is_fresh else None
+        if self._last is None or self._last[0].edits != self._history():
+            return None
+        return self._last[1] if self._last[0] == self._inputs_or_problem() else None
 
     @property
     def latest(self) -> "Measured | None":
@@ -116,6 +117,7 @@ class LiveMeasurement(QObject):
 
     def measure(self) -> None:
         """Measure now. It happens by itself, unless the user has cancelled."""
+        self._soon.stop()
         self._wanted = inputs = self._inputs_or_problem()
         if isinstance(inputs, str):
             self.runner.cancel()
@@ -140,9 +142,10 @@ class LiveMeasurement(QObject):
             self.changed.emit()
 
         self.runner.follow(work, done, needs=[self.layer])
-        if self.status != MEASURING:
-            self.status = MEASURING
-            self.changed.emit()
+        self._announce_work()
+
+    def _history(self) -> tuple[int, ...]:
+        return self._edits, len(self.layer._undo_history), len(self.layer._redo_history)
 
     def _inputs(self) -> _Inputs:
         layer, image, recipe = self.layer, self.image, recipe_of(self.viewer).value
@@ -160,7 +163,7 @@ class LiveMeasurement(QObject):
         else:
             recipe = Recipe(stain=recipe.stain, measure=recipe.measure, ihc=recipe.ihc)
         return _Inputs(
-            (self._edits, len(layer._undo_history), len(layer._redo_history)),
+            self._history(),
             layers.slide_of(image),
             tuple(layers.between(layer, image).ravel().tolist()),
             recipe,
@@ -187,14 +190,20 @@ class LiveMeasurement(QObject):
 
     def _edited(self, event: Any = None) -> None:
         self._edits += 1
-        self._check()
+        self._expire()
 
     def _check(self) -> None:
         if self._inputs_or_problem() != self._wanted:
-            self._soon.start()
-            if self.status != MEASURING:
-                self.status = MEASURING
-                self.changed.emit()
+            self._expire()
+
+    def _expire(self) -> None:
+        self._soon.start()
+        self._announce_work()
+
+    def _announce_work(self) -> None:
+        if self.status != MEASURING:
+            self.status = MEASURING
+            self.changed.emit()
 
     def _fail(self, reason: str) -> None:
         self.status, self._last = reason, None

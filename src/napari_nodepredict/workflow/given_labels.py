@@ -1,6 +1,6 @@
 """The analysis of labels as the user has them: corrected, painted, or from another program."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,12 +8,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.arrays import Array, Floats, Outline
 from napari_nodepredict.columns import MEASURED_WITH
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.features.cytology import measure_label_outlines
 from napari_nodepredict.features.region import measure_region
+from napari_nodepredict.nuclei.outlines import box_around, untangled
 from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.raster import rasterize_labels
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.areas import Region, place_labels
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region import RegionAnalysis
@@ -31,6 +36,17 @@ class Measured(RegionAnalysis):
         other_mpp = None if self.is_ours else self.region.view.mpp
         measured_with = self.recipe.measured_with(other_labels_mpp=other_mpp)
         return super().case_row() | {MEASURED_WITH: measured_with}
+
+    def cytology(self, progress: Progress = silent) -> pd.DataFrame:
+        """The ten cytology features of the same nuclei, in slide coordinates."""
+        labels, known = self.region_labels, np.append(np.uint8(0), self.nuclei["label"])
+        is_sparse = known[-1] > np.iinfo(np.int32).max
+        numbered: Array = np.searchsorted(known, labels) if is_sparse else np.asarray(labels)
+        table = measure_label_outlines(
+            self.rgb, numbered, mpp=self.region.view.mpp, progress=progress
+        )
+        table[["y_um", "x_um"]] += np.array(self.region.origin_um)
+        return table.assign(label=known[table["label"]]) if is_sparse else table
 
     def score_table(self, areas: Mapping[str, shapely.Geometry]) -> pd.DataFrame:
         """A row of scores for the whole region, then for each named area in slide pixels."""
@@ -86,6 +102,22 @@ def measure_given_labels(
     )
     measured = Measured(region, recipe, rgb, placed, measurement, is_ours)
     return earlier if earlier and _are_alike(earlier, measured) else measured
+
+
+def measure_given_outlines(
+    slide: Slide, outlines: Sequence[Outline], recipe: Recipe, progress: Progress = silent
+) -> Measured:
+    """Measure outlines in slide pixels as labels 1, 2, …. Where they overlap, the later wins."""
+    box = box_around(np.vstack(outlines)).grown(2).clipped(Box.of(slide.shape))
+    if not box.area:
+        raise InputError(f"The shapes lie off '{slide.name}'. Choose the image they were drawn on.")
+    refuse_large_region(box)
+    polygons = [shapely.Polygon(untangled(x) if len(x) > 2 else None) for x in outlines]
+    to_slide_pixels = np.array([[1.0, 0, box.top], [0, 1, box.left], [0, 0, 1]])
+    labels = rasterize_labels(polygons, box)
+    return measure_given_labels(
+        slide, labels, to_slide_pixels, recipe, scope="outlined nuclei", progress=progress
+    )
 
 
 def _grid(region: Region) -> tuple[object, ...]:

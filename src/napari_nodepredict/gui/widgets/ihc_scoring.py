@@ -1,0 +1,209 @@
+"""Percent positive, H-score and Allred score, for the segmented region and for drawn areas."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from napari.layers import Shapes
+from qtpy.QtWidgets import QCheckBox
+
+from napari_nodepredict.formats.annotation_record import Annotation
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.measured_panel import COMPACT, SCORED_AREAS, TABLE_FILES, MeasuredPanel
+from napari_nodepredict.gui.measurements import measuring_job
+from napari_nodepredict.gui.nucleus_colours import GRADES, Legend
+from napari_nodepredict.gui.panel import side_by_side, text_label
+from napari_nodepredict.gui.plot import Plot
+from napari_nodepredict.gui.table_view import TableView
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.stain.settings import is_ihc
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from napari_nodepredict.workflow.given_labels import Measured
+
+_HEADINGS = {
+    "covers": "Covers",
+    "percent_positive": "% pos.",
+    "h_score": "H-score",
+    "allred": "Allred",
+    "positive_count": "Pos.",
+    "negative_count": "Neg.",
+    "weak_count": "1+",
+    "moderate_count": "2+",
+    "strong_count": "3+",
+    "analysed_mm2": "mm²",
+}
+
+
+class IhcScoring(MeasuredPanel):
+    """`scores` has a row for all that was segmented, then one for each drawn area."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.scores: pd.DataFrame | None = None
+        self._shown: tuple[Measured, dict[str, shapely.Geometry]] | None = None
+        self._coloured: Any = None
+        self.area_choice = self.add_layer_choice(
+            "Drawn areas",
+            Shapes,
+            "Each shape of this layer gets its own scores. Outline the invasive tumour.",
+            none="(none)",
+            prefer=SCORED_AREAS,
+            accept=lambda layer: layers.role_of(layer) not in ("hotspot", "stain marks", "snakes"),
+        )
+        self.thresholds = self.add(self.form("ihc"))
+        self.plot = self.add(Plot(self, height=105))
+        self.colour_box, self.legend = QCheckBox("Colour"), Legend()
+        self.colour_box.setToolTip("Colour each nucleus by its grade. Key: Alt+G.")
+        self.colour_box.setShortcut("Alt+G")
+        self.colour_box.clicked.connect(self._colour)
+        self.add(side_by_side(self.colour_box, self.legend)).layout().setStretch(1, 1)
+        self.table = self.add(TableView(height=105))
+        self.table.setStyleSheet(COMPACT)
+        self.coverage = self.add(text_label())
+        self.export_button = self.button(
+            "Export…",
+            self._ask_export,
+            "Write these scores as CSV, xlsx or Parquet.",
+            blocker=self._why_unscored,
+            main=True,
+        )
+        self.draw_button = self.button(
+            "Draw area",
+            self.draw_area,
+            "Outline an area, such as the invasive tumour, to score it alone.",
+            blocker=lambda: None if self.image else "Find nuclei first.",
+        )
+        self.add(side_by_side(self.draw_button, self.export_button, self.defaults_button()))
+        self.listen(self.viewer.layers.events, self._area_renamed)
+        self.refresh()
+
+    def draw_area(self) -> None:
+        """Hand the user the lasso, in a new layer unless one is chosen."""
+        image, shapes = self.image, self.area_choice.layer
+        if shapes is None:
+            shapes = layers.result_of(self.viewer, image, SCORED_AREAS)
+        if shapes is None:
+            shapes = layers.show_result(self.viewer, image, SCORED_AREAS, Shapes, None, ndim=2)
+            shapes.current_face_color, shapes.current_edge_color = "transparent", "#009e73"
+            shapes.current_edge_width = max(layers.field_of_view(self.viewer, image).shape) / 250
+        self.area_choice.layer = self.viewer.layers.selection.active = shapes
+        shapes.mode = "add_polygon_lasso"
+
+    def export(self, path: Path) -> None:
+        job, areas = measuring_job(self.viewer, self.layer), self._areas()
+
+        def make(progress: Progress) -> Any:
+            measured = job(progress)
+            return measured.score_table(areas), measured.region.view.slide, measured.recipe
+
+        self.write_table(path, make)
+
+    def refresh(self) -> None:
+        super().refresh()
+        latest = self.measurement.latest if self.measurement else None
+        if latest is None or "dab_od" not in latest.nuclei:
+            self.live.cancel()
+            self._shown = None
+            self._show(None)
+        else:
+            self._score(latest)
+        for part in (self.table, self.coverage):
+            part.setEnabled(self.measured is not None)
+        colours = self.colours
+        is_coloured = colours is not None and colours.column == "intensity"
+        self.colour_box.setEnabled(self._shown is not None)
+        self.colour_box.setChecked(is_coloured)
+        self.legend.show_entries(colours.legend if colours and is_coloured else [])
+
+    def _area_renamed(self, event: Any) -> None:
+        if event.type == "features" and self.area_choice.layer in event.sources:
+            self.refresh()
+
+    def _why_unscored(self) -> str | None:
+        if self.measured is None:
+            return self.why_unmeasured()
+        if self.measured.recipe.stain and is_ihc(self.measured.recipe.stain):
+            return None
+        if self.measured.is_ours:
+            return "These nuclei were found as H&E. Choose an IHC stain, and find them again."
+        return "Choose the IHC stain above."
+
+    def _areas(self) -> dict[str, shapely.Geometry]:
+        shapes, image = self.area_choice.layer, self.image
+        if shapes is None or image is None:
+            return {}
+        from napari_nodepredict.workflow.areas import named_areas
+
+        texts = shapes.features.reindex(range(shapes.nshapes), columns=["name", "classification"])
+        rows = texts.astype(object).fillna("").astype(str).itertuples(index=False)
+        drawn = zip(layers.polygons_on(shapes, image), rows, strict=True)
+        return named_areas([Annotation(polygon, *names) for polygon, names in drawn])
+
+    def _score(self, measured: "Measured") -> None:
+        areas = self._areas()
+        if self._shown and self._shown[0] is measured and self._shown[1] == areas:
+            return
+        self._shown = measured, areas
+        self.live.follow(lambda progress: measured.score_table(areas), self._show)
+        if self._coloured is not self.measurement:
+            self._coloured = self.measurement
+            self._colour(True)
+
+    def _show(self, scores: pd.DataFrame | None) -> None:
+        self.scores = scores
+        if scores is None or self._shown is None:
+            self.table.show_table(None)
+            self.plot.draw(None)
+            self.coverage.setText("")
+            return
+        measured = self._shown[0]
+        shown = scores[list(_HEADINGS)].round({"percent_positive": 1, "h_score": 0})
+        self.table.show_table(shown.rename(columns=_HEADINGS))
+        self.table.resizeColumnsToContents()
+        self.coverage.setText(_coverage(scores))
+        self.plot.draw(lambda figure: _draw_dab(figure, measured))
+
+    def _colour(self, is_on: bool) -> None:
+        if self.colours:
+            self.colours.colour_by("intensity" if is_on else None)
+
+    def _ask_export(self) -> None:
+        if path := self.ask_save("Export scores", "ihc_scores.csv", TABLE_FILES):
+            self.export(path)
+
+
+def _coverage(scores: pd.DataFrame) -> str:
+    whole, areas = scores.iloc[0], scores.iloc[1:]
+    lines = [f"Scores count {whole['scored_nuclei']}, tumour or not."]
+    if whole["covers"] == "hotspot":
+        lines.append("A hotspot overstates the whole tumour's score.")
+    partial = areas[areas["analysed_percent"] < 99]
+    lines += [
+        f"Only {area.analysed_percent:.0f}% of '{area.covers}' was segmented."
+        for area in partial.head(3).itertuples()
+    ]
+    if len(partial) > 3:
+        lines.append(f"So were only parts of {len(partial) - 3} more areas.")
+    return " ".join([*lines, "For research use only."])
+
+
+def _draw_dab(figure: "Figure", measured: "Measured") -> None:
+    settings, nuclei = measured.recipe.ihc, measured.nuclei
+    dab = nuclei["dab_od"].to_numpy()[nuclei["kept"].to_numpy()]
+    thresholds = [settings.weak_od, settings.moderate_od, settings.strong_od]
+    top = max(dab.max(initial=0), 1.2 * settings.strong_od, 0.1)
+    edges = np.linspace(min(dab.min(initial=0), 0), top, 61)
+    counts = np.histogram(dab, edges)[0]
+    axes = figure.subplots()
+    bounds = [edges[0], *thresholds, top]
+    for colour, low, high in zip(GRADES.values(), bounds, bounds[1:], strict=False):
+        cut = edges.clip(low, high)
+        axes.stairs(np.sqrt(counts), cut, fill=True, color=colour)
+    # The negative nuclei would otherwise dwarf all others.
+    axes.set(xlabel="Mean DAB in the nucleus (OD)", ylabel="√ nuclei", yticks=[])
+    axes.set_xlim(edges[0], top)

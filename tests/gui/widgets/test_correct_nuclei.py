@@ -1,0 +1,99 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
+from napari_nodepredict.gui.widgets.feature_table import FeatureTable
+
+Y, X = np.indices((120, 160))
+CLUMP = (np.hypot(Y - 30, X - 30) <= 10) | (np.hypot(Y - 30, X - 47) <= 10)
+ALONE, MISSED = np.hypot(Y - 30, X - 120) <= 10, np.hypot(Y - 80, X - 80) <= 9
+LABELS = (CLUMP + 2 * ALONE).astype(np.int32)
+RGB = np.where((CLUMP | ALONE | MISSED)[..., None], (80, 50, 130), (235, 205, 225)).astype(np.uint8)
+
+
+@pytest.fixture
+def panel(viewer, open_panel, settle):
+    place = {"scale": (0.5, 0.5), "rotate": 30, "translate": (9, 200), "units": ("um", "um")}
+    viewer.add_image(RGB, **place)
+    viewer.add_labels(LABELS.copy(), **place)
+    panel = open_panel(CorrectNuclei)
+    settle()
+    return panel
+
+
+def drag(panel, *points):
+    """Press at the first point and release at the last, as napari reports the mouse."""
+    event, running = SimpleNamespace(button=1), []
+    kinds = ["mouse_press", *["mouse_move"] * (len(points) - 1), "mouse_release"]
+    for event.type, point in zip(kinds, [*points, points[-1]], strict=True):
+        event.position, event.pos = panel.layer.data_to_world(point), 3 * np.array(point)
+        if event.type == "mouse_press":
+            ours = [f for f in panel.layer.mouse_drag_callbacks if hasattr(f, "__self__")]
+            running = [callback(panel.layer, event) for callback in ours]
+        for callback in running:
+            next(callback, None)
+
+
+def test_each_tool_works_by_mouse_and_the_table_follows(panel, open_panel, settle):
+    table = open_panel(FeatureTable)
+    for tool, stroke, count in (
+        ("split", [(15, 38), (30, 39), (45, 38)], 3),
+        ("delete", [(30, 120), (30.5, 120)], 2),
+        ("merge", [(30, 30), (30, 47)], 1),
+        ("add", [(81, 79)], 2),
+        ("add", [(90, 20), (90, 40), (110, 40), (110, 20)], 3),
+    ):
+        panel.choose_tool(tool)
+        drag(panel, *stroke)
+        settle()
+        assert len(table.sheet.nuclei) == count
+        assert panel.result.text().startswith(f"{count} nuclei")
+    clicked = panel.layer.data == panel.layer.data[80, 80]
+    assert np.sum(clicked & MISSED) / np.sum(clicked | MISSED) > 0.85
+
+    for _ in range(5):
+        panel.undo_button.click()
+    assert np.array_equal(panel.layer.data, LABELS)
+    panel.redo_button.click()
+    settle()
+    assert len(table.sheet.nuclei) == 3
+
+
+def test_a_miss_is_explained(panel):
+    panel.tool_buttons["delete"].click()
+    drag(panel, (100, 140))
+    assert "no nucleus here" in panel.status.text()
+    assert np.array_equal(panel.layer.data, LABELS)
+
+
+def test_a_tool_rests_while_panning_and_ends_with_the_brush(panel, viewer, settle):
+    panel.tool_buttons["delete"].click()
+    panel.layer.mode = "pan_zoom"
+    drag(panel, (30, 120))
+    panel.layer.mode = "pick"
+    assert panel.tool_buttons["delete"].isChecked()
+    panel.layer.mode = "paint"
+    panel.layer.mode = "pick"
+    drag(panel, (30, 120))
+    settle()
+    assert np.array_equal(panel.layer.data, LABELS)
+    assert panel.tool is None and len(viewer.layers) == 2
+
+
+def test_hiding_the_widget_or_removing_the_layer_ends_the_tool(panel, viewer, settle):
+    panel.show()
+    panel.choose_tool("delete")
+    panel.hide()
+    assert panel.tool is None and panel.layer.mode == "pan_zoom"
+    panel.choose_tool("delete")
+    viewer.layers.remove(panel.layer)
+    settle()
+    assert panel.tool is None and len(viewer.layers) == 1
+
+
+def test_a_pyramid_cannot_be_corrected(panel, viewer):
+    viewer.add_labels([LABELS, LABELS[::2, ::2]], multiscale=True, units=("um", "um"))
+    assert not panel.tool_buttons["split"].isEnabled()
+    assert "pyramid" in panel.hint.text()

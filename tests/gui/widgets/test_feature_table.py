@@ -1,0 +1,250 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from qtpy.QtCore import Qt
+
+from napari_nodepredict.columns import CYTOLOGY_COLUMNS, CYTOLOGY_FEATURES, HISTOLOGY_COLUMNS
+from napari_nodepredict.features.cytology import measure_label_outlines, measure_outlines
+from napari_nodepredict.features.region import measure_region
+from napari_nodepredict.formats.tables import read_table
+from napari_nodepredict.gui.nucleus_colours import palette
+from napari_nodepredict.gui.widgets.feature_table import CYTOLOGY, HISTOLOGY, FeatureTable
+from napari_nodepredict.samples.aspirate import synthetic_aspirate
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+
+PLACE = {"scale": (0.5, 0.5), "translate": (40, -25), "units": ("um", "um")}
+
+
+@pytest.fixture(scope="module")
+def field():
+    return synthetic_ihc_field((260, 300), mpp=0.5, positive_share=0.5, seed=2)
+
+
+@pytest.fixture(scope="module")
+def aspirate():
+    return synthetic_aspirate(seed=0)
+
+
+@pytest.fixture
+def panel(viewer, open_panel, settle, field):
+    viewer.add_image(field.rgb, name="case 7", **PLACE)
+    viewer.add_labels(field.labels * 3, **PLACE)
+    panel = open_panel(FeatureTable)
+    panel.recipe.update(stain="he")
+    settle()
+    return panel
+
+
+@pytest.fixture
+def shapes_panel(viewer, open_panel, settle, aspirate):
+    place = {"scale": (aspirate.mpp,) * 2, "units": ("um", "um")}
+    viewer.add_image(aspirate.rgb, **place)
+    names = {"name": [f"n{i}" for i in range(12)]}
+    viewer.add_shapes(aspirate.outlines[:12], shape_type="polygon", features=names, **place)
+    panel = open_panel(FeatureTable)
+    settle()
+    return panel
+
+
+def colour_by(panel, column):
+    panel.colour_choice.setCurrentIndex(panel.colour_choice.findData(column))
+
+
+def test_it_says_what_is_missing(viewer, open_panel, settle, field):
+    panel = open_panel(FeatureTable)
+    steps = [
+        ("Find nuclei first", lambda: viewer.add_labels(field.labels * 0)),
+        ("Open or choose the image", lambda: viewer.add_image(field.rgb)),
+        ("no pixel size", lambda: viewer.add_shapes()),
+    ]
+    for reason, remedy in steps:
+        assert reason in panel.hint.text()
+        assert not panel.export_button.isEnabled()
+        remedy()
+        settle()
+
+
+def test_the_table_and_summary_are_those_of_the_api(panel, field):
+    expected = measure_region(field.rgb, field.labels * 3, mpp=0.5)
+    pd.testing.assert_frame_equal(panel.sheet.nuclei, expected.nuclei, check_exact=True)
+    assert panel.sheet.summary == expected.summary
+    assert panel.table.model().rowCount() == field.labels.max()
+    assert (panel.summary.model().rowCount(), panel.summary.model().columnCount()) == (11, 5)
+
+
+def test_a_sorted_row_leads_to_its_nucleus_and_a_nucleus_to_its_row(panel, viewer, settle):
+    nuclei = panel.sheet.nuclei
+    centres = nuclei[["y_um", "x_um"]].to_numpy() + PLACE["translate"]
+    panel.table.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    panel.table.selectRow(0)
+    assert viewer.scene.camera.center[-2:] == pytest.approx(centres[nuclei.area_um2.argmax()])
+    panel.canvas.choose_at(centres[30])
+    assert panel.table.chosen_row() == 30
+    panel.layer.fill(tuple(np.argwhere(panel.layer.data == 3)[0]), 0)
+    settle()
+    assert panel.sheet.nuclei.label[panel.table.chosen_row()] == nuclei.label[30]
+
+
+def test_colours_rise_with_the_feature_and_go_without_trace(panel, viewer, settle):
+    opacity = panel.layer.opacity
+    colour_by(panel, "area_um2")
+    settle()
+    overlay, labels, nuclei = panel.colours.overlay, panel.layer.data, panel.sheet.nuclei
+    assert np.array_equal(overlay.data > 0, labels > 0)
+    assert overlay.data_to_world((7, 9)) == pytest.approx(panel.layer.data_to_world((7, 9)))
+    shades = [
+        np.unique(overlay.data[labels == x] % 128).item()
+        for x in nuclei.sort_values("area_um2").label
+    ]
+    assert shades == sorted(shades) and len(set(shades)) > 20
+    assert overlay.get_color(shades[-1]) == pytest.approx(palette()[shades[-1]])
+    viewer.layers.remove(overlay)
+    settle()
+    assert (panel.colour_choice.currentData(), panel.layer.opacity) == (None, opacity)
+
+
+def test_the_range_filters_nuclei_and_enters_the_recipe(panel, settle):
+    areas = panel.sheet.nuclei.area_um2
+    panel.filter_tab.lowest.setValue(30)
+    settle()
+    assert panel.filters.text() == panel.recipe.value.measure.filters == "area_um2 >= 30"
+    assert panel.sheet.distributions["area_um2"].min() >= 30
+    assert f"{(areas < 30).sum()} filtered out" in panel.counts.text()
+    panel.restore_defaults()
+    settle()
+    assert panel.sheet.nuclei.kept.all() and panel.colours.overlay is None
+
+
+def test_a_mistyped_filter_changes_nothing_and_says_so(panel):
+    panel.filters.setText("size > 3")
+    panel.filters.editingFinished.emit()
+    assert "'size' is no feature" in panel.status.text()
+    assert panel.sheet.nuclei.kept.all()
+
+
+def test_every_plot_is_drawn_when_it_is_shown(panel, settle):
+    panel.show()
+    for tab, plot, count in (
+        (panel.filter_tab, panel.filter_tab.plot, 1),
+        (panel.distributions, panel.distributions, 11),
+    ):
+        panel.tabs.setCurrentWidget(tab)
+        settle()
+        assert len(plot.figure.axes) == count
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_an_export_is_never_stale_or_padded(panel, settle, tmp_path, suffix):
+    panel.layer.data[panel.layer.data == 6] = 0
+    panel.export(tmp_path / f"nuclei.{suffix}")
+    settle()
+    table, shown = read_table(tmp_path / f"nuclei.{suffix}"), panel.sheet.nuclei.query("label != 6")
+    numbers = ["label", "y_um", "x_um", "area_um2", "line_contact_um"]
+    np.testing.assert_allclose(table[numbers].astype(float), shown[numbers])
+    about = json.loads((tmp_path / f"nuclei.{suffix}.json").read_text())
+    assert (about["recipe"]["stain"], about["input"]["name"]) == ("he", "case 7")
+
+
+def test_cases_are_added_and_updated_but_never_mixed_with_others(panel, settle, tmp_path):
+    path, form = tmp_path / "cases.csv", panel.case_tab
+    for case, status in (("case 7", "pN1a"), ("008", "N0"), ("case 7", "")):
+        form.case.setText(case)
+        form.outcome.setEditText(status)
+        panel.add_case(path)
+        settle()
+    assert "Updated case 7" in panel.status.text()
+    table = read_table(path)
+    assert table[["case", "node_status"]].to_numpy().tolist() == [["case 7", "pN1a"], ["008", "N0"]]
+    assert table.loc[0, list(HISTOLOGY_COLUMNS)].to_dict() == pytest.approx(panel.sheet.summary)
+
+    before = path.read_bytes()
+    panel.set_filters("area_um2 > 20")
+    panel.add_case(path)
+    settle()
+    assert "measured otherwise" in panel.status.text()
+    form.outcome.setEditText("maybe")
+    panel.attempt(lambda: panel.add_case(path))
+    assert "maybe" in panel.status.text()
+    assert path.read_bytes() == before
+
+
+def test_too_few_nuclei_make_no_case(panel, settle):
+    panel.set_filters("area_um2 > 5000")
+    settle()
+    assert "needs 10" in panel.counts.text()
+    assert not panel.case_button.isEnabled() and panel.export_button.isEnabled()
+
+
+@pytest.mark.parametrize("factor", [1, 10**12])
+def test_labels_also_get_the_cytology_features(panel, settle, field, factor):
+    panel.layer.data = field.labels.astype(np.int64) * factor
+    panel.feature_set.setCurrentText(CYTOLOGY)
+    settle()
+    expected = measure_label_outlines(field.rgb, field.labels, mpp=0.5)
+    expected["label"] *= factor
+    pd.testing.assert_frame_equal(panel.sheet.nuclei[expected.columns], expected)
+    assert tuple(panel.sheet.summary) == CYTOLOGY_COLUMNS
+    assert panel.layer.features.cyto_area_um2.count() == len(expected)
+    colour_by(panel, "cyto_texture")
+    panel.layer.paint((100, 100), 1)
+    assert panel.sheet is None
+    settle()
+    assert np.array_equal(panel.colours.overlay.data > 0, panel.layer.data > 0)
+
+
+def test_shapes_are_measured_as_they_are_drawn(shapes_panel, settle, aspirate, tmp_path):
+    panel, layer, features = shapes_panel, shapes_panel.layer, list(CYTOLOGY_FEATURES)
+    layer.add(aspirate.outlines[12], shape_type="polygon")
+    assert panel.sheet is None and "cyto_area_um2" not in layer.features
+    settle()
+    expected = measure_outlines(aspirate.rgb, layer.data, mpp=aspirate.mpp)[features]
+    np.testing.assert_allclose(panel.sheet.nuclei[features], expected, rtol=1e-6)
+    np.testing.assert_allclose(layer.features[features], expected, rtol=1e-6)
+    assert layer.features.name[3] == "n3"
+
+    panel.set_filters(f"cyto_area_um2 < {expected.cyto_area_um2.median()}")
+    panel.case_tab.outcome.setEditText("malignant")
+    panel.add_case(tmp_path / "cases.xlsx")
+    settle()
+    row = read_table(tmp_path / "cases.xlsx").iloc[0]
+    assert row.diagnosis == "malignant" and "cyto_area_um2 <" in row.measured_with
+    assert row.cyto_area_um2_worst <= expected.cyto_area_um2.median()
+
+
+def test_shapes_get_the_histology_features_and_their_own_fill_back(shapes_panel, settle):
+    panel, faces = shapes_panel, shapes_panel.layer.face_color.copy()
+    areas = panel.sheet.nuclei.cyto_area_um2
+    colour_by(panel, "cyto_area_um2")
+    assert len(np.unique(panel.layer.face_color, axis=0)) > 5
+    panel.feature_set.setCurrentText(HISTOLOGY)
+    settle()
+    np.testing.assert_allclose(panel.sheet.nuclei.area_um2, areas, rtol=0.03)
+    assert np.array_equal(panel.layer.face_color, faces)
+
+
+def test_another_image_can_be_chosen_and_layers_can_go(panel, viewer, settle, field):
+    viewer.add_image(field.rgb // 2 + 120, name="paler", **PLACE)
+    settle()
+    value = panel.sheet.summary["value_mean"]
+    panel.image_choice.activated.emit(1)
+    settle()
+    assert panel.sheet.summary["value_mean"] > value
+    colour_by(panel, "value")
+    settle()
+    viewer.layers.remove(panel.layer)
+    settle()
+    assert panel.sheet is None and panel.table.model().rowCount() == 0
+    assert [layer.name for layer in viewer.layers] == ["case 7", "paler"]
+
+
+def test_measuring_can_be_cancelled_and_resumed(panel, settle):
+    panel.layer.paint((100, 100), 1)
+    panel.measurement.measure()
+    panel.measurement.runner.cancel_button.click()
+    settle()
+    assert panel.sheet is None and panel.was_cancelled()
+    panel.measure_again()
+    settle()
+    assert panel.sheet.nuclei.label[0] == 1
