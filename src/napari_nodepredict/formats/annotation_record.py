@@ -1,6 +1,8 @@
 """One object of an annotation file, and the geometry that all the formats build it from."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +59,27 @@ def ellipse(corner: ArrayLike, opposite: ArrayLike) -> shapely.Polygon:
 def transformed(geometries: Array | shapely.Geometry, matrix: Floats) -> Array:
     """Geometries under a 3 × 3 matrix."""
     return shapely.transform(geometries, lambda points: points @ matrix[:2, :2].T + matrix[:2, 2])
+
+
+def repaired(geometries: Array) -> Array:
+    """Valid geometries that cover the same area, changed in place."""
+    broken = np.arange(len(geometries))
+    for _ in range(2):  # An outline that doubles back on itself takes a second pass.
+        broken = broken[~shapely.is_valid(geometries[broken])]
+        geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
+    return geometries
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Searching millions of new lists for cycles would take longer than making them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def refuse_deeper(depth: int) -> None:

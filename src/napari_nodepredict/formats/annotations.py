@@ -10,7 +10,12 @@ import numpy as np
 import shapely
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.annotation_record import Annotation, transformed
+from napari_nodepredict.formats.annotation_record import (
+    Annotation,
+    garbage_collection_paused,
+    repaired,
+    transformed,
+)
 from napari_nodepredict.formats.geojson import read_geojson, to_qupath
 from napari_nodepredict.formats.imagej import read_rois
 from napari_nodepredict.formats.label_images import LABEL_SUFFIXES, read_label_image
@@ -78,9 +83,7 @@ def read_annotations(
             "Export it in the slide's pixels."
         )
     from_file = np.linalg.inv(to_qupath(slide if reader is read_geojson else None))
-    geometries = transformed(geometries, from_file)
-    broken = ~shapely.is_valid(geometries)
-    geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
+    geometries = repaired(transformed(geometries, from_file))
     kept = np.flatnonzero(~shapely.is_empty(geometries))
     return [Annotation(geometries[i], *found[i][1:]) for i in kept]
 
@@ -90,7 +93,7 @@ def _parsed(
 ) -> list[Annotation]:
     found: list[Annotation] = []
     try:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore"), garbage_collection_paused():
             for annotation in reader(file):
                 if len(found) % 2000 == 0:  # The total is unknown, so the bar only nears its end.
                     progress(len(found) / (len(found) + 50_000), "Reading annotations")

@@ -15,8 +15,10 @@ from pydantic_core import from_json
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.formats.annotation_record import (
     Annotation,
+    garbage_collection_paused,
     means_exclusion,
     refuse_deeper,
+    repaired,
     transformed,
 )
 from napari_nodepredict.formats.tracing import trace_labels
@@ -126,16 +128,18 @@ def label_annotations(
         outlines = transformed(outlines, to_slide_pixels)
     rows = pd.DataFrame({"label": found})
     if table is not None:
+        # Flags would turn into objects where a label has no row.
+        table = table.astype(dict.fromkeys(table.select_dtypes(bool), float))
         rows = rows.merge(table, on="label", how="left")
     return table_annotations(outlines, rows, is_detection=True)
 
 
+@garbage_collection_paused()
 def table_annotations(
     geometries: Sequence[shapely.Geometry] | Array, table: "pd.DataFrame", *, is_detection: bool
 ) -> list[Annotation]:
     """One annotation per row, with the row's name, class and numbers."""
-    # Flags of rows with gaps are stored as objects, and would be passed over.
-    numbers = table.convert_dtypes(convert_integer=False).select_dtypes(["number", "bool"])
+    numbers = table.select_dtypes(["number", "bool"])
     columns, values = list(map(str, numbers)), numbers.to_numpy(float, na_value=np.nan).tolist()
     texts = table.reindex(columns=["name", "classification"]).astype(object).fillna("").astype(str)
     if "intensity" in numbers and "positive" in numbers:
@@ -156,6 +160,7 @@ def table_annotations(
     ]
 
 
+@garbage_collection_paused()
 def write_geojson(
     path: PathLike,
     annotations: Sequence[Annotation],
@@ -168,7 +173,7 @@ def write_geojson(
         for start in range(0, len(annotations), _BATCH):
             batch = annotations[start : start + _BATCH]
             shapes = transformed(np.array([a.geometry for a in batch], object), to_qupath(slide))
-            lines = map(_feature, batch, _mappings(shapely.orient_polygons(shapes)))
+            lines = map(_feature, batch, _mappings(shapes))
             file.write(b",\n" * bool(start) + b",\n".join(lines))
         file.write(
             b'\n],"nodepredict":%b}\n' % orjson.dumps(provenance) if provenance else b"\n]}\n"
@@ -177,7 +182,8 @@ def write_geojson(
 
 def _mappings(geometries: Array) -> list[dict[str, Any]]:
     """The geometries as GeoJSON. Those with one ring, as most have, are cut from one array."""
-    geometries = shapely.transform(geometries, lambda points: points.round(4))
+    rounded = shapely.transform(geometries, lambda points: points.round(4))
+    geometries = shapely.orient_polygons(repaired(rounded))
     is_plain = (shapely.get_type_id(geometries) == shapely.GeometryType.POLYGON) & (
         shapely.get_num_interior_rings(geometries) == 0
     )

@@ -10,6 +10,7 @@ from PIL import Image
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.slides.slide import checked_pixel_size
 
+_FINEST_PRINT_UM = 10  # 2,400 dpi is just above.
 _PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TGA", "WEBP", "JPEG2000", "TIFF")
 
 
@@ -44,6 +45,7 @@ def recorded_pixel_size(
 ) -> tuple[float, float] | None:
     """A file's pixel size in µm, unless it is missing, or that of a screen or a printer."""
     try:
-        return checked_pixel_size((float(height or 0), float(width or 0)))
+        size = checked_pixel_size((float(height or 0), float(width or 0)))
     except ValueError:
         return None
+    return size if max(size) < _FINEST_PRINT_UM else None

@@ -101,18 +101,24 @@ def _plane(path: Path, pages: Sequence[Any]) -> TiledPlane:
     for page in pages:
         if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
             raise EOFError("its pixels run past the end of the file")
-    palette = layout.colormap.T if layout.photometric == PHOTOMETRIC.PALETTE else None
+    palette = (
+        (layout.colormap.T >> 8).astype(np.uint8)
+        if layout.photometric == PHOTOMETRIC.PALETTE
+        else None
+    )
     alpha = layout.extrasamples[0] if layout.extrasamples else None
     samples = len(pages) * separate * interleaved
     if layout.photometric == PHOTOMETRIC.RGB and alpha == EXTRASAMPLE.UNSPECIFIED:
         samples = 3
     channels, dtype = (samples, layout.dtype) if palette is None else (3, palette.dtype)
+    # Making the decoder reads from the file with no lock, so it must happen before threads do.
+    decode = layout.decode
     white = np.iinfo(dtype).max if dtype.kind in "ui" else np.nan
 
     def tile(row: int, column: int) -> Array:
         indices = range(row * across + column, separate * down * across, down * across)
         with damage_reported(path):
-            parts = [_segment(page, index) for page in pages for index in indices]
+            parts = [_segment(page, index, decode) for page in pages for index in indices]
         if any(part is None for part in parts):
             return np.full((*tile_shape, channels), white, dtype)
         pixels = (parts[0] if len(parts) == 1 else np.dstack(parts))[..., :samples]
@@ -130,7 +136,7 @@ def _plane(path: Path, pages: Sequence[Any]) -> TiledPlane:
     )
 
 
-def _segment(page: Any, index: int) -> Any:
+def _segment(page: Any, index: int, decode: Any) -> Any:
     """One decoded tile or strip, or None where nothing was scanned."""
     if not page.databytecounts[index]:
         return None
@@ -138,4 +144,4 @@ def _segment(page: Any, index: int) -> Any:
     with file.lock:
         file.seek(page.dataoffsets[index])
         encoded = file.read(page.databytecounts[index])
-    return page.keyframe.decode(encoded, index, jpegtables=page.jpegtables)[0][0]
+    return decode(encoded, index, jpegtables=page.jpegtables)[0][0]

@@ -1,0 +1,95 @@
+"""Nested Python values as JSON, with their arrays beside it. Nothing is pickled."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from pydantic import BaseModel
+
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.settings import Settings
+from napari_nodepredict.stain.settings import StainModel
+from napari_nodepredict.workflow.recipe import Recipe
+
+_SECTIONS = [type(section) for _, section in Recipe() if isinstance(section, Settings)]
+_MODELS: dict[str, type[BaseModel]] = {x.__name__: x for x in (Recipe, StainModel, *_SECTIONS)}
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def pack(value: Any, arrays: list[Array]) -> Any:
+    """`value` as JSON, in which an object is one {type: content}. Its arrays join `arrays`.
+
+    Raises TypeError for what cannot be stored.
+    """
+    match value:
+        case np.generic():
+            return pack(value.item(), arrays)
+        case float() if not math.isfinite(value):
+            return {"float": str(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [pack(item, arrays) for item in value]
+        case tuple() | set() | frozenset():
+            kind = next(name for name, base in _COLLECTIONS.items() if isinstance(value, base))
+            return {kind: pack(list(value), arrays)}
+        case dict():
+            return {"dict": [pack(list(item), arrays) for item in value.items()]}
+        case np.ndarray() if not value.dtype.hasobject:
+            arrays.append(value)
+            return {"array": len(arrays) - 1}
+        case pd.DataFrame():
+            columns = [[name, str(x.dtype), _cells(x)] for name, x in value.items()]
+            return {"table": pack([_cells(value.index), columns], arrays)}
+        case shapely.Geometry():
+            return {"geometry": value.wkb_hex}
+        case Path():
+            return {"path": str(value)}
+        case BaseModel() if type(value).__name__ in _MODELS:
+            return {type(value).__name__: value.model_dump(mode="json")}
+    raise TypeError(f"{type(value).__name__} cannot be stored")
+
+
+def is_storable(value: Any) -> bool:
+    try:
+        pack(value, [])
+    except (TypeError, RecursionError):
+        return False
+    return True
+
+
+def _cells(column: Any) -> Any:
+    if isinstance(column.dtype, np.dtype) and not column.dtype.hasobject:
+        return column.to_numpy()
+    return column.to_numpy(object, na_value=None).tolist()
+
+
+def unpack(stored: Any, array: Callable[[int], Array]) -> Any:
+    """The value that `pack` stored, given a function that loads an array by its number."""
+    if isinstance(stored, list):
+        return [unpack(item, array) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    [(kind, content)] = stored.items()
+    if kind in _MODELS:
+        return _MODELS[kind].model_validate(content)
+    builders: dict[str, Callable[[Any], Any]] = _COLLECTIONS | {
+        "float": float,
+        "dict": dict,
+        "array": array,
+        "table": _table,
+        "geometry": shapely.from_wkb,
+        "path": Path,
+    }
+    return builders[kind](unpack(content, array))
+
+
+def _table(content: list[Any]) -> pd.DataFrame:
+    index, columns = content
+    return pd.DataFrame(
+        {name: pd.Series(cells, index, dtype) for name, dtype, cells in columns}, index
+    )

@@ -1,0 +1,181 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from napari.layers import Labels, Points, Shapes
+from PIL import Image
+from qtpy.QtWidgets import QFileDialog
+
+from napari_nodepredict.formats.geojson import write_labels_geojson
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.open_slide import OpenSlide
+from napari_nodepredict.gui.widgets.snake_layer import shapes_of, show_snakes
+from napari_nodepredict.gui.widgets.stain_classifier_marks import mark_layers, start_marking
+from napari_nodepredict.workflow.cytology import Tracing
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+@pytest.fixture
+def panel(open_panel, settle, tmp_path):
+    """The widget, with an uncalibrated image open."""
+    Image.new("RGB", (150, 100), "pink").save(tmp_path / "field.png")
+    panel = open_panel(OpenSlide)
+    panel.open(tmp_path / "field.png")
+    settle(panel)
+    return panel
+
+
+def write_features(path, *objects):
+    features = [
+        {"geometry": x.__geo_interface__, "properties": {"classification": c}} for x, c in objects
+    ]
+    path.write_text(json.dumps(features))
+    return path
+
+
+def test_a_scan_opens_lazily_in_micrometres(open_panel, settle, viewer, data):
+    panel = open_panel(OpenSlide)
+    assert not panel.import_button.isEnabled()
+    panel.open(data / "slides/CMU-1-Small-Region.svs")
+    settle(panel)
+    [image] = viewer.layers
+    assert (image.multiscale, type(image.data[0]).__module__) == (True, "dask.array.core")
+    assert (image.scale.tolist(), str(image.units[0])) == ([0.499, 0.499], "micrometer")
+    panel.set_pixel_size(0.25)
+    assert "as typed" in panel.about.text()
+    panel.restore_button.click()
+    assert (layers.slide_of(image).mpp, "from the file" in panel.about.text()) == (0.499, True)
+
+
+def test_a_missing_pixel_size_is_said_and_can_be_typed(panel, viewer):
+    [image] = viewer.layers
+    assert "no pixel size" in panel.status.text()
+    for typed in ("", "250"):
+        panel.pixel_size.across.setText(typed)
+        panel.set_size_button.click()
+        assert layers.pixel_size(image) is None
+        assert "µm" in panel.status.text()
+    panel.pixel_size.across.setText("0,25")
+    panel.pixel_size.not_square.setChecked(True)
+    panel.pixel_size.down.setText("0.5")
+    panel.set_size_button.click()
+    assert layers.slide_of(image).pixel_size == tuple(image.scale) == (0.5, 0.25)
+
+
+def test_a_damaged_file_is_reported(panel, settle, tmp_path, viewer):
+    (tmp_path / "broken.svs").write_bytes(b"II*\0 and no more")
+    panel.open(tmp_path / "broken.svs")
+    settle(panel)
+    assert ("damaged" in panel.status.text(), len(viewer.layers)) == (True, 1)
+
+
+def test_annotations_land_on_a_turned_image_with_holes_cut_out(panel, settle, viewer, tmp_path):
+    [image] = viewer.layers
+    image.rotate, image.translate = 30, (500, -70)
+    tumour = shapely.box(10, 20, 110, 80).difference(shapely.box(20, 30, 30, 40))
+    ignored = shapely.box(50, 50, 60, 70)
+    objects = (tumour, "Tumor"), (ignored, "Ignore*"), (shapely.Point(5.5, 7.5), "")
+    panel.import_annotations(write_features(tmp_path / "a.geojson", *objects))
+    settle(panel)
+    panel.set_pixel_size(0.25)
+    _, region, excluded, points = viewer.layers
+    assert [x.name for x in (region, excluded, points)] == [
+        "Tumor · a",
+        "Excluded · a",
+        "Points · a",
+    ]
+    area = layers.area_on(region, image)
+    assert (area.area, *area.bounds) == pytest.approx((6000 - 100 - 200, 19.5, 9.5, 79.5, 109.5))
+    assert layers.geometries_on(points, image)[0].coords[0] == pytest.approx((7, 5))
+
+
+def test_many_detections_become_labels(panel, settle, viewer, tmp_path):
+    labels = np.arange(1, 1501).reshape(30, 50).repeat(3, 0).repeat(3, 1)
+    table = pd.DataFrame({"label": [7], "score": [0.5]})
+    write_labels_geojson(tmp_path / "cells.geojson", labels, None, table)
+    panel.import_annotations(tmp_path / "cells.geojson")
+    settle(panel)
+    assert np.array_equal(viewer.layers["cells"].data[:90], labels)
+    assert viewer.layers["cells"].features["score"][7] == 0.5
+
+
+def test_annotations_of_another_slide_are_refused(panel, settle, tmp_path):
+    panel.import_annotations(write_features(tmp_path / "a.json", (shapely.Point(9000, 9), "")))
+    settle(panel)
+    assert "lies off field.png" in panel.status.text()
+
+
+@pytest.fixture
+def analysis(panel, viewer):
+    """Layers as the other widgets leave them."""
+    [image] = viewer.layers
+    panel.set_pixel_size(0.25)
+    panel.recipe.update(stain="he")
+    image.metadata["preparation"] = "smear"
+    made = {layers.RECIPE: panel.recipe.value, layers.GEOMETRY: shapely.box(0, 0, 9, 9)}
+    nuclei = layers.show_result(
+        viewer, image, "nuclei", Labels, np.eye(9, dtype=np.int32), to_pixels=np.diag([2, 2, 1]),
+        metadata=made | {layers.ORIGINAL: np.ones((9, 9), np.int32)},
+        features=pd.DataFrame({"index": [0, 1], "area_um2": [np.nan, 2.25]}),
+    )  # fmt: skip
+    nuclei.contour = 1
+    for tool in ("shapes", "points", "brush"):
+        start_marking(viewer, image, 1, tool).mode = "pan_zoom"
+    rough = np.array([[1, 1], [1, 9.3], [9.7, 9.3], [9.7, 1]])
+    snakes = viewer.add_shapes([rough], shape_type="ellipse", **layers.placement(image))
+    show_snakes(snakes, image, {shapes_of(snakes)[0].key: Tracing(rough / 3, Recipe().snake)})
+    viewer.add_points([[3, 4]], features={"name": ["a"]}, rotate=20, units=image.units)
+    return list(viewer.layers)
+
+
+def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_path):
+    layers.show_result(viewer, analysis[0], "map", Labels, np.ones((2, 2), int), helper=True)
+    panel.save_analysis(tmp_path / "a.nodepredict")
+    settle(panel)
+    viewer.layers.clear()
+    panel.recipe.replace(Recipe())
+    panel.reopen(tmp_path / "a.nodepredict")
+    settle(panel)
+
+    assert panel.recipe.value == Recipe(stain="he")
+    for before, after in zip(analysis, viewer.layers, strict=True):
+        assert (type(after), after.name, after.units) == (type(before), before.name, before.units)
+        assert layers.to_world(after) == pytest.approx(layers.to_world(before))
+        np.testing.assert_equal(np.asarray(after.data), np.asarray(before.data))
+        np.testing.assert_equal(*({**x.metadata, layers.SLIDE: 0} for x in (after, before)))
+        if isinstance(before, Labels | Shapes | Points):
+            pd.testing.assert_frame_equal(after.features, before.features, check_column_type=False)
+    image, nuclei, marks, *_, snakes, _ = viewer.layers
+    assert (layers.slide_of(image).mpp, nuclei.contour, len(mark_layers(viewer))) == (0.25, 1, 3)
+    assert marks.current_edge_color == analysis[2].current_edge_color
+    assert shapes_of(snakes)[0].rough[1] == "ellipse"
+    image.translate = (5, 5)
+    assert nuclei.translate.tolist() == [5, 5]
+
+
+def test_a_second_copy_keeps_its_own_layers(panel, settle, viewer, analysis, tmp_path, monkeypatch):
+    panel.save_analysis(tmp_path / "a.nodepredict")
+    settle(panel)
+    moved = (tmp_path / "field.png").rename(tmp_path / "moved.png")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(moved), ""))
+    panel.reopen(tmp_path / "a.nodepredict")
+    settle(panel)
+    image, nuclei = viewer.layers[len(analysis)], viewer.layers[len(analysis) + 1]
+    assert layers.slide_of(image).path == moved
+    assert layers.source_of(viewer, nuclei) is image
+    assert layers.source_of(viewer, analysis[1]) is analysis[0]
+
+
+def test_an_image_with_no_file_is_stored(open_panel, settle, viewer, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
+    viewer.add_image(pixels)
+    viewer.add_vectors(np.ones((1, 2, 2)), name="arrows")
+    panel = open_panel(OpenSlide)
+    panel.save_analysis(tmp_path / "a.nodepredict")
+    settle(panel)
+    assert "cannot hold: arrows" in panel.status.text()
+    panel.reopen(tmp_path / "a.nodepredict")
+    settle(panel)
+    assert np.array_equal(viewer.layers[-1].data, pixels)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.slides.colour import as_rgb
+
+RGB = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
+
+
+def test_rgb_is_not_copied():
+    assert as_rgb(RGB) is RGB
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        RGB.astype(np.uint16) * 257,
+        (RGB * (4095 / 255)).round().astype(np.uint16),
+        RGB.astype(np.int64),
+        RGB / 255,
+        RGB.astype(np.float32),
+        np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)]),
+        np.dstack([RGB / 255, np.ones(RGB.shape[:2])]),
+    ],
+)
+def test_every_depth_gives_the_same_colours(stored):
+    assert np.array_equal(as_rgb(stored), RGB)
+
+
+def test_grey_fills_all_channels():
+    assert np.array_equal(as_rgb(RGB[..., 0]), RGB[..., [0, 0, 0]])
+
+
+def test_transparent_and_missing_pixels_are_white():
+    black = np.array([[[0, 0, 0, 0], [0, 0, 0, 128], [0, 0, 0, 255]]], np.uint8)
+    assert as_rgb(black)[0, :, 0].tolist() == [255, 127, 0]
+    assert as_rgb(np.array([[np.nan, 0.2]]))[0, :, 0].tolist() == [255, 51]
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.zeros((3, 40, 40)), "fluorescence"),
+        (np.zeros((2, 9, 9, 3)), "stack"),
+        (np.zeros((0, 9, 3)), "empty"),
+        (np.zeros((9, 9), complex), "complex"),
+    ],
+)
+def test_other_arrays_are_refused(image, cause):
+    with pytest.raises(InputError, match=cause):
+        as_rgb(image)
