@@ -9,15 +9,17 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.columns import DIAGNOSIS
 from napari_nodepredict.models.logistic import L2Logistic
+from napari_nodepredict.models.trained import DIAGNOSIS_CALLS
 from napari_nodepredict.models.wdbc import load_wdbc
 
-BENIGN, SUSPICIOUS, MALIGNANT = "benign", "suspicious", "malignant"
+BENIGN, SUSPICIOUS, MALIGNANT = DIAGNOSIS_CALLS
 SIZE = "cyto_radius_um_worst"
 MALIGNANT_ABOVE = 0.7
 
@@ -67,21 +69,24 @@ def fit_size_rule(radii_um: Floats, malignant: Mask) -> SizeRule:
 
 
 @cache
-def training_cases() -> tuple[Floats, Mask]:
-    """WDBC's worst radii in µm, and which cases are malignant."""
-    table = load_wdbc()
+def training_table() -> pd.DataFrame:
+    return load_wdbc()
+
+
+def _training_cases() -> tuple[Floats, Mask]:
+    table = training_table()
     return table[SIZE].to_numpy(), (table[DIAGNOSIS] == MALIGNANT).to_numpy()
 
 
 @cache
 def bundled_rule() -> SizeRule:
-    return fit_size_rule(*training_cases())
+    return fit_size_rule(*_training_cases())
 
 
 @cache
 def held_out(reading: float = 1.0, seed: int = 0) -> HeldOut:
     """Repeated cross-validation, with each held-out radius multiplied by `reading`."""
-    radii, malignant = training_cases()
+    radii, malignant = _training_cases()
     folds = RepeatedStratifiedKFold(n_splits=_FOLDS, n_repeats=_REPEATS, random_state=seed)
     results = []
     for train, test in folds.split(radii, malignant):

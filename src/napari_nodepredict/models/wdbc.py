@@ -12,6 +12,7 @@ from napari_nodepredict.settings import describe
 PIXEL_UM = 0.286
 """The data's pixel size: the ratio of the paper's Table 1 to the published values."""
 
+XCYT = describe({"outlines": "Xcyt"})
 PLANE_FEATURES = ("cyto_area_um2_worst", "cyto_texture_mean", "cyto_smoothness_worst")
 LOGISTIC_FEATURES = ("cyto_radius_um_worst", "cyto_texture_worst", "cyto_concave_points_worst")
 
@@ -48,7 +49,7 @@ def to_micrometres(table: pd.DataFrame) -> pd.DataFrame:
             )
         power = 2 if "_um2_" in column else int("_um_" in column)
         converted[column] = converted.pop(published[words]) * PIXEL_UM**power
-    converted[MEASURED_WITH] = describe({"outlines": "Xcyt"})
+    converted[MEASURED_WITH] = XCYT
     return converted
 
 

@@ -22,6 +22,8 @@ from napari_nodepredict.nuclei.snake_rays import (
 # The first and last steps of a ray serve only to take differences.
 _FIRST, _LAST = 2, STEPS - 2
 
+# These weights and the constants below were chosen on H&E sections and synthetic aspirates.
+_CLEAR = 2.4
 _EDGE, _PALLOR, _DRAWING, _BENDING = 20.0, 0.5, 11.0, 0.17
 
 
@@ -30,8 +32,15 @@ def fit_snake(
     rgb: Rgb, rough: Outline, reach: float, stiffness: float, trust: float, looseness: float
 ) -> tuple[Outline, float, float]:
     """The snake, the median contrast across it, and the clutter around it in grey levels."""
-    outline = rough
-    for count in (32, 64):  # The first pass finds the nucleus's own ellipse for the second.
+    outline, clarity = rough, 0.0
+    for attempt in range(3):
+        # A coarse pass finds the nucleus's own ellipse. Where the fine pass then finds a clear
+        # edge, a last one starts from that, so that the drawing leaves no trace.
+        count = 64 if attempt else 32
+        if attempt == 2:
+            if clarity < _CLEAR:
+                break
+            rough, looseness = outline, 0.0
         y, x, rays = cast_rays(outline, count)
         drawn = drawn_radii(rough, y, x, rays)
         light = sample_rays(rgb, y, x, rays)
@@ -40,8 +49,8 @@ def fit_snake(
         radii = _expected_radii(energy, _BENDING * stiffness * (64 / count))
         contrast = _contrast(light, radii)
         # An edge that hardly stands out of the clutter is no better a guide than the drawing.
-        doubt = 1 / (1 + (max(contrast, 0.0) / (12 + 15 * clutter)) ** 8)
-        lean = doubt * trust / (trust + 0.8) if count == 64 else 0.0
+        clarity = max(contrast, 0.0) / (12 + 15 * clutter)
+        lean = trust / (trust + 0.8) / (1 + clarity**8) if attempt == 1 else 0.0
         for i in range(count):
             radii[i, 0] += lean * (drawn[i, 0] * (1 - looseness) - radii[i, 0])
         smooth_ring(radii, round(2 * stiffness))
