@@ -13,10 +13,11 @@ CALLS = NEGATIVE, UNCERTAIN, POSITIVE = ("negative", "uncertain", "positive")
 MIN_SIGNAL = 2.0
 """How many standard errors held-out scores must rank above 0.5 before any case is called."""
 
-MIN_LIKELIHOOD_RATIO = 2.0
-"""A call must double or halve the odds, so that a class's being common never makes one."""
+MIN_LIKELIHOOD_RATIO = 1.5
+"""A call must raise its class's odds by this factor, so that being common never makes one."""
 
 _SCORE_FLOOR = 1e-4
+_DIAGNOSES = ("benign", "suspicious", "malignant")
 
 
 class Calibration(BaseModel):
@@ -47,8 +48,14 @@ class Calibration(BaseModel):
         return calls
 
 
+def call_names(class_names: tuple[str, str]) -> dict[str, str]:
+    """What users see for each of CALLS. An aspirate is benign, suspicious or malignant."""
+    is_diagnosis = class_names == ("benign", "malignant")
+    return dict(zip(CALLS, _DIAGNOSES if is_diagnosis else CALLS, strict=True))
+
+
 def calibrate(
-    scores: Floats, outcome: Array, patients: Array, certainty_percent: float = 70
+    scores: Floats, outcome: Array, patients: Array, certainty_percent: float
 ) -> Calibration:
     """Learn probabilities and thresholds from scores of cases that the scoring model never saw.
 

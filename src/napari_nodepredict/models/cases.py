@@ -10,17 +10,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_nodepredict.arrays import Array
+from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.columns import CASE, MEASURED_WITH
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.outcomes import parse_outcome
 from napari_nodepredict.models.predictors import (
     as_text,
+    encoded_names,
     listed,
     measured_columns,
     named_columns,
     predictors_of,
-    refuse_free_text,
     require_columns,
 )
 from napari_nodepredict.models.rows import row_name
@@ -40,7 +40,7 @@ class Cases:
     """Cases with a known outcome. All arrays have one entry per row of `predictors`."""
 
     predictors: pd.DataFrame
-    """Floats or, for categories, text. Missing values are NaN."""
+    """Floats, NaN where missing. A category's level is a column such as `grade=high`."""
     outcome: Array
     ids: Array
     patients: Array
@@ -81,6 +81,20 @@ class Cases:
         clinical = [name for name in self.clinical if name in names]
         return replace(self, predictors=predictors_of(self.rows, names), clinical=clinical)
 
+    def without(self, dropped: Mask, reason: str) -> Self:
+        """These cases less some, which join those left out."""
+        kept = ~dropped
+        return replace(
+            self,
+            predictors=self.predictors[kept].reset_index(drop=True),
+            outcome=self.outcome[kept],
+            ids=self.ids[kept],
+            patients=self.patients[kept],
+            rows=self.rows[kept].reset_index(drop=True),
+            left_out=[*self.left_out, *((case, reason) for case in self.ids[dropped])],
+            sites=None if self.sites is None else self.sites[kept],
+        )
+
 
 def select_cases(
     table: pd.DataFrame,
@@ -120,8 +134,8 @@ def select_cases(
     if target in (*features, *clinical):
         raise InputError(f"'{target}' is the target, so it cannot be a predictor too.")
 
-    cases = labelled_cases(table, target, features, clinical, patient=patient, site=site)
-    refuse_free_text(cases.predictors)
+    names = encoded_names(table, features), encoded_names(table, clinical)
+    cases = labelled_cases(table, target, *names, patient=patient, site=site)
     counts = cases.patients_per_class
     if min(counts) < MIN_PATIENTS_PER_CLASS:
         raise InputError(
@@ -141,7 +155,7 @@ def labelled_cases(
     patient: str | None = None,
     site: str | None = None,
 ) -> Cases:
-    """The rows that have an outcome and predictors, however few they are."""
+    """The rows that have an outcome and predictors, which are given by their encoded names."""
     if len(table) > MAX_CASES:
         raise InputError(
             f"The table has {len(table):,} rows, and the limit is {MAX_CASES:,} cases. "
@@ -251,21 +265,14 @@ def _notes(cases: Cases) -> list[str]:
             f"Values are missing in {gaps} of the cases. Each model fills them in from its own "
             "training cases."
         )
-    if twins := [name for name, values in cases.predictors.items() if _separates(values, cases)]:
+    negative, positive = (cases.predictors[cases.outcome == value] for value in (0, 1))
+    apart = (negative.max() < positive.min()) | (positive.max() < negative.min())
+    if twins := list(apart.index[apart]):
         notes.append(
             f"The classes do not overlap at all in {listed(twins)}. Check that this is not "
             f"'{cases.target}' under another name."
         )
     return notes
-
-
-def _separates(values: pd.Series, cases: Cases) -> bool:
-    first, second = (values[cases.outcome == value].dropna() for value in (0, 1))
-    if first.empty or second.empty:
-        return False
-    if pd.api.types.is_numeric_dtype(values):
-        return bool(first.max() < second.min() or second.max() < first.min())
-    return set(first).isdisjoint(second)
 
 
 def _without_constants(cases: Cases) -> Cases:

@@ -21,13 +21,11 @@ def features_by_class(cases: Cases) -> pd.DataFrame:
 
     A patient's cases are averaged first, since the test assumes independent values.
     """
-    per_patient = (
-        cases.predictors.select_dtypes("number").groupby([cases.outcome, cases.groups]).mean()
-    )
+    per_patient = cases.predictors.groupby([cases.outcome, cases.groups]).mean()
     first, second = (per_patient.loc[value].agg(["mean", "std", "count"]).T for value in (0, 1))
     with np.errstate(divide="ignore", invalid="ignore"):
         test = stats.ttest_ind_from_stats(*second.to_numpy().T, *first.to_numpy().T)
-    table = first.join(second, lsuffix="_0", rsuffix="_1")
+    table = first.add_suffix("_0").join(second.add_suffix("_1"))
     return table.assign(t=test.statistic, p=test.pvalue)
 
 

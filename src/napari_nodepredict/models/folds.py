@@ -13,6 +13,8 @@ from napari_nodepredict.models.validation_settings import ValidationSettings
 INNER_FOLDS = 4
 MAX_LEAVE_ONE_OUT_PATIENTS = 2000
 
+_MOST_FOLDS_TO_REUSE = 10
+
 
 class Split(NamedTuple):
     """One outer fold. `inner` numbers the inner fold of each training case, and is -1 elsewhere."""
@@ -70,7 +72,7 @@ def _k_fold(cases: Cases, folds: int, repeat: int, rng: np.random.Generator) -> 
     for fold in range(folds):
         test = dealt == fold
         # The other outer folds make good inner folds, and then each inner fit serves two folds.
-        reuse = folds == INNER_FOLDS + 1
+        reuse = INNER_FOLDS < folds <= _MOST_FOLDS_TO_REUSE
         inner = np.where(test, -1, dealt) if reuse else _inner_folds(cases, ~test, rng)
         yield Split(repeat, fold, test, inner)
 

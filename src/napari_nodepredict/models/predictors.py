@@ -1,4 +1,4 @@
-"""Which columns of a case table are predictors, and their values cleaned."""
+"""Which columns of a case table are predictors, and their values as numbers."""
 
 import re
 from collections import Counter
@@ -12,6 +12,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.rows import row_name
 
 MAX_CATEGORIES = 20
+MAX_PREDICTORS = 2000
 
 _OUTCOME_WORDS = re.compile(
     r"(^|_)(nodes?|nodal|metasta\w*|surviv\w*|recur\w*|relapse|follow\w*|death|outcome|stage"
@@ -37,12 +38,16 @@ def measured_columns(table: pd.DataFrame, target: str) -> list[str]:
     return [name for name, f in features.items() if f in ours or not ours or statistics[f] > 1]
 
 
+def statistics_of(table: pd.DataFrame, feature: str) -> list[str]:
+    """The columns that hold a feature's statistics."""
+    return [name for name in table.columns if (split_column(str(name)) or ("",))[0] == feature]
+
+
 def named_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """The columns that the user named. A feature's name stands for all its statistics."""
     columns: list[str] = []
     for name in names:
-        family = [c for c in table.columns if (split_column(str(c)) or ("",))[0] == name]
-        columns += [name] if name in table or not family else family
+        columns += [name] if name in table else statistics_of(table, name) or [name]
     require_columns(table, columns)
     return list(dict.fromkeys(columns))
 
@@ -91,21 +96,37 @@ def is_categorical(values: pd.Series) -> bool:
     return numbers < len(levels) and numbers <= MAX_CATEGORIES // 2
 
 
-def predictors_of(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """These columns as floats or, where they hold categories, as text. Missing values are NaN."""
-    require_columns(table, columns)
-    cleaned = {
-        name: as_text(table[name]) if is_categorical(table[name]) else as_numbers(table[name])
-        for name in columns
-    }
-    return pd.DataFrame(cleaned, index=table.index)
-
-
-def refuse_free_text(predictors: pd.DataFrame) -> None:
-    """Refuse a column with so many different words that it must be an id or a comment."""
-    for name, levels in predictors.select_dtypes(exclude="number").nunique().items():
-        if levels > MAX_CATEGORIES:
+def encoded_names(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """The predictors that these columns give: itself, or `column=level` for each category."""
+    names = []
+    for column in columns:
+        if not is_categorical(table[column]):
+            names.append(column)
+            continue
+        levels = sorted(set(as_text(table[column]).dropna().str.casefold()))
+        if len(levels) > MAX_CATEGORIES:
             raise InputError(
-                f"Column '{name}' has {levels} different words, and a predictor may have "
+                f"Column '{column}' has {len(levels)} different words, and a predictor may have "
                 f"{MAX_CATEGORIES}. If it is no id, merge its rare categories."
             )
+        names += [f"{column}={level}" for level in levels]
+    if len(names) > MAX_PREDICTORS:
+        raise InputError(
+            f"There are {len(names):,} predictors, and the limit is {MAX_PREDICTORS:,}. "
+            "Name the features to use."
+        )
+    return names
+
+
+def predictors_of(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The named predictors of any table, as floats. `grade=2` is 1 where the grade is 2."""
+    sources = {name: name if name in table else name.partition("=")[0] for name in names}
+    require_columns(table, dict.fromkeys(sources.values()))
+
+    def encode(name: str, source: str) -> pd.Series:
+        if name == source:
+            return as_numbers(table[name])
+        text = as_text(table[source]).astype("string").str.casefold()
+        return (text == name.partition("=")[2]).astype("Float64").astype(float)
+
+    return pd.DataFrame({n: encode(n, source) for n, source in sources.items()}, index=table.index)

@@ -13,7 +13,7 @@ from napari_nodepredict.models.cases import Cases
 from napari_nodepredict.models.classifier import Classifier
 from napari_nodepredict.models.folds import Split, split_cases
 from napari_nodepredict.models.metrics import Metrics, measure
-from napari_nodepredict.models.registry import fit_models, make_model
+from napari_nodepredict.models.registry import estimate_fit_seconds, fit_models
 from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation_settings import ValidationSettings
 from napari_nodepredict.progress import Progress, silent, stage
@@ -93,8 +93,8 @@ def estimate_seconds(
     """Roughly how long `validate` takes or, without `calls`, `held_out_scores`."""
     splits = split_cases(cases, settings)
     trainings = _trainings(splits).values() if calls else [split.train for split in splits]
-    estimator, columns = make_model(model), list(cases.predictors.columns)
-    return sum(_FIT_OVERHEAD_S + estimator.estimate_seconds(t.sum(), columns) for t in trainings)
+    columns = list(cases.predictors.columns)
+    return sum(_FIT_OVERHEAD_S + estimate_fit_seconds(model, t.sum(), columns) for t in trainings)
 
 
 def _trainings(splits: Sequence[Split]) -> dict[bytes, Mask]:

@@ -33,7 +33,7 @@ class ValidationSettings(Settings):
         description="More repeats of the k-fold split average out the luck of one split.",
     )
     certainty_percent: float = Field(
-        70,
+        65,
         ge=50,
         le=99,
         title="Certainty for a call",

@@ -1,0 +1,170 @@
+"""Write docs/results.md: nested validation on public data, on noise and on the synthetic cohort.
+
+Usage: python docs/scripts/make_results.py WPBC_FILE
+
+WPBC_FILE is `wpbc.data` from the UCI Machine Learning Repository. It defaults to
+data/tables/wpbc.data under NODEPREDICT_SHARED.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from napari_nodepredict import __version__
+from napari_nodepredict.formats.tables import read_table
+from napari_nodepredict.models.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
+from napari_nodepredict.report.outputs import examine
+from napari_nodepredict.report.request import Request
+from napari_nodepredict.report.wording import p_text
+from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.samples.cohort import write_synthetic_cohort
+from napari_nodepredict.storage import write_bytes
+from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.workflow.recipe import Recipe
+
+PAGE = Path(__file__).parents[1] / "results.md"
+
+
+def markdown(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def size(evidence):
+    metrics, (negative, positive) = evidence.validation.metrics, evidence.cases.class_names
+    counts = f"{metrics.cases - metrics.positives} {negative}, {metrics.positives} {positive}"
+    return f"{metrics.cases} cases ({counts})"
+
+
+def models(evidence):
+    rows = []
+    for each in evidence.contenders:
+        metrics = each.validation.metrics
+        shares = metrics.accuracy, metrics.sensitivity, metrics.specificity, metrics.share_called
+        percents = [f"{s.value:.1%}" if s else "" for s in (*shares, metrics.called_accuracy)]
+        rows.append([each.model.title, each.predictors, f"{metrics.auc:.2f}", *percents])
+    figures = ["Accuracy", "Sensitivity", "Specificity", "Called", "Calls right"]
+    return markdown(["Model", "Predictors", "AUC (95% interval)", *figures], rows)
+
+
+def scorings(evidence):
+    ways = {
+        "nested": "Nested",
+        "paper": "The paper's way",
+        "shuffled": "The paper's way, outcomes shuffled",
+    }
+    rows = [
+        [ways[way], f"{auc:.2f}", f"{accuracy:.1%}", f"{called:.1%}"]
+        for way, (auc, accuracy, called) in vars(evidence.paper).items()
+    ]
+    return markdown(["The ensemble, scored", "AUC", "Accuracy", "On the surest 68%"], rows)
+
+
+def chance(table, predictors):
+    """The permutation test of the logistic regression, for each named set of columns."""
+    rows = []
+    for name, features in predictors.items():
+        found = examine(table, Request(model="logistic", features=features, permutations=999))
+        test, auc = found.permutation, found.validation.metrics.auc.value
+        verdict = "yes" if test.better_than_chance else "no"
+        rows.append([name, f"{auc:.2f}", p_text(test.p_value), verdict])
+    return markdown(["Logistic regression on", "AUC", "Permutation p", "Better than chance"], rows)
+
+
+def side_by_side(table, **options):
+    return examine(table, Request(compare=True, permutations=0, **options))
+
+
+def wdbc():
+    table = load_wdbc()
+    found = side_by_side(table)
+    fixed = {
+        "MSM-T, one plane": ("97.5%", PLANE_FEATURES, {"model": "msmt", "max_planes": 1}),
+        "Logistic": ("96.2%", LOGISTIC_FEATURES, {"model": "logistic", "penalty": 0.001}),
+    }
+    rows = []
+    for name, (published, features, model) in fixed.items():
+        request = Request(features=features, folds=10, repeats=5, permutations=0, **model)
+        accuracy = examine(table, request).validation.metrics.accuracy
+        rows.append([name, ", ".join(features), f"{accuracy.value:.1%}", published])
+    return [
+        "## WDBC: benign or malignant",
+        f"The aspirates of Wolberg, Street and Mangasarian: {size(found)}, with their 30 features.",
+        models(found),
+        chance(table, {"All 30 features": ()}),
+        "The paper's two models, by 10-fold validation repeated five times. Their features were "
+        "chosen on these same cases, so these two rows are not nested.",
+        markdown(["Model", "Features", "Accuracy here", "In the paper"], rows),
+    ]
+
+
+def wpbc(path):
+    table, clinical = read_table(path), "tumour_size_cm"
+    found = side_by_side(table, clinical=clinical)
+    features = found.cases.features
+    predictors = {
+        "Nuclear features": features,
+        "Tumour size": [clinical],
+        "Both": [*features, clinical],
+    }
+    return [
+        "## WPBC: real node status",
+        f"The prognostic series of Wolberg, Street and Mangasarian: {size(found)}. The features "
+        "are 30 nuclear measurements of an aspirate, and the clinical column is tumour size.",
+        models(found),
+        chance(table, predictors),
+        "The nuclear features alone, scored both ways:",
+        scorings(examine(table, Request(paper_scoring=True, permutations=0))),
+    ]
+
+
+def noise():
+    table = random_case_table()
+    found = side_by_side(table, paper_scoring=True)
+    return [
+        "## Noise",
+        f"One table of random numbers: {size(found)} and 44 columns. There is nothing to find, "
+        "and one table's AUC can still lie 0.15 from 0.5. "
+        "[Validation](validation.md#checked-on-noise) averages over many.",
+        models(found),
+        chance(table, {"All 44 columns": ()}),
+        scorings(found),
+    ]
+
+
+def synthetic():
+    with tempfile.TemporaryDirectory() as folder:
+        cases = write_synthetic_cohort(folder)
+        table = read_table(
+            run_cohort(cases, Recipe(stain="ihc"), Path(folder, "study")).features_path
+        )
+    found = side_by_side(table, clinical="tumour_size_mm")
+    return [
+        "## The synthetic cohort",
+        f"Invented patients with a planted effect, measured from their images: {size(found)}. "
+        "This shows that the pipeline finds an effect that is there, and says nothing about "
+        "breast cancer. The clinical column is an invented tumour size.",
+        models(found),
+        chance(table, {"The 44 features": ()}),
+    ]
+
+
+def main():
+    if len(sys.argv) < 2 and "NODEPREDICT_SHARED" not in os.environ:
+        sys.exit(__doc__)
+    path = sys.argv[1:] or [os.environ["NODEPREDICT_SHARED"], "data/tables/wpbc.data"]
+    opening = [
+        "# Results",
+        f"Written by `python docs/scripts/make_results.py wpbc.data` with version {__version__}. "
+        "Unless a table says otherwise, figures come from the default "
+        "[nested five-fold validation](validation.md) with seed 0, and models in one table share "
+        "their folds. Picking a table's best row flatters it. WDBC and WPBC come from the UCI "
+        "Machine Learning Repository.",
+    ]
+    prognostic, planted = wpbc(Path(*path)), synthetic()
+    parts = [*opening, *wdbc(), *prognostic, *noise(), *planted]
+    write_bytes(PAGE, ("\n\n".join(parts) + "\n").encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""`nodepredict validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.report.request import Request
+
+
+def validate(
+    table: Path,
+    /,
+    *,
+    out: Path,
+    request: Annotated[Request | None, Parameter(name="*", group="Validation")] = None,
+) -> None:
+    """Test how well a table's features predict an outcome, by nested validation.
+
+    Parameters
+    ----------
+    table
+        A case table, such as a cohort's features.csv.
+    out
+        The folder for report.html, metrics.json, predictions.csv and the figures.
+    """
+    from napari_nodepredict.report.outputs import REPORT, validate_table
+    from napari_nodepredict.report.wording import RESEARCH_USE, headline
+
+    with progress_bar() as progress:
+        evidence = validate_table(table, out, progress=progress, **dict(request or Request()))
+    print(*headline(evidence), *evidence.cases.notes, sep="\n")
+    print(f"Report: {out / REPORT}. {RESEARCH_USE}")

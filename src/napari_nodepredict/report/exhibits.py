@@ -1,0 +1,212 @@
+"""The figures and tables of a validation, with their captions: one list for report and widget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from napari_nodepredict.models.calls import call_names
+from napari_nodepredict.models.evidence import Evidence
+from napari_nodepredict.models.metrics import Estimate, area_under_curve
+from napari_nodepredict.models.paper_scoring import PAPER_SHARE_CALLED, SHUFFLES
+from napari_nodepredict.report import figures
+from napari_nodepredict.report.rendering import Draw
+
+WIDE, SQUARE = (7.0, 3.2), (3.4, 3.2)
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """A figure, a table, both, or only a caption that says why there is neither."""
+
+    name: str
+    """What its files are called."""
+    title: str
+    caption: str
+    draw: Draw | None = None
+    table: pd.DataFrame | None = None
+    inches: tuple[float, float] = WIDE
+
+
+def _percent(estimate: Estimate | None) -> str:
+    return "no cases" if estimate is None else f"{estimate:.1%}"
+
+
+def performance(evidence: Evidence) -> Iterator[Exhibit]:
+    """How well the chosen model does."""
+    predictions, metrics = evidence.predictions, evidence.validation.metrics
+    names = evidence.cases.class_names
+    yield _metrics(evidence)
+    yield Exhibit(
+        "roc",
+        "ROC curve",
+        "Sensitivity and specificity at every cut of the held-out scores. The diagonal is chance.",
+        partial(figures.draw_roc, predictions=predictions, metrics=metrics),
+        inches=SQUARE,
+    )
+    yield Exhibit(
+        "calibration",
+        "Calibration",
+        "Cases in five bands of predicted probability, with 95% intervals. Points near the "
+        "diagonal mean that the probabilities can be taken at face value.",
+        partial(figures.draw_calibration, predictions=predictions, positive_name=names[1]),
+        inches=SQUARE,
+    )
+    yield Exhibit(
+        "coverage",
+        "Accuracy against the share called",
+        "Accuracy when only the scores furthest from 0.5 are called. Choosing a point on the "
+        "curve afterwards flatters it; the calls made had their thresholds set beforehand.",
+        partial(figures.draw_coverage, predictions=predictions, metrics=metrics),
+        inches=SQUARE,
+    )
+    if test := evidence.permutation:
+        stop = " The test stopped early, since p could no longer reach 0.05." * test.stopped_early
+        yield Exhibit(
+            "permutations",
+            "Permutation test",
+            f"The AUC that the same procedure reaches when outcomes are shuffled.{stop}",
+            partial(figures.draw_permutations, test=test),
+            inches=SQUARE,
+        )
+    yield Exhibit(
+        "scores",
+        "Sorted scores (Zarella, Fig. 3)",
+        "Each case's held-out score. Each fold has its own thresholds: a line is their median, "
+        "and a band their range. There are none where no score was sure enough.",
+        partial(figures.draw_scores, predictions=predictions, class_names=names),
+    )
+    if evidence.cases.sites is not None:
+        yield _sites(evidence)
+    if len(evidence.contenders) > 1:
+        yield _comparison(evidence)
+    if evidence.paper:
+        yield _paper_scoring(evidence)
+
+
+def _metrics(evidence: Evidence) -> Exhibit:
+    metrics, (negative, positive) = evidence.validation.metrics, evidence.cases.class_names
+    rows = {
+        "AUC": f"{metrics.auc:.2f}",
+        "Accuracy": _percent(metrics.accuracy),
+        "Sensitivity": _percent(metrics.sensitivity),
+        "Specificity": _percent(metrics.specificity),
+        "Positive predictive value": _percent(metrics.ppv),
+        "Negative predictive value": _percent(metrics.npv),
+        "Share of cases called": _percent(metrics.share_called),
+        "Accuracy of the calls": _percent(metrics.called_accuracy),
+        f"Right among {positive} calls": _percent(metrics.called_ppv),
+        f"Right among {negative} calls": _percent(metrics.called_npv),
+        "Brier score": f"{metrics.brier:.3f}",
+    }
+    commoner = max(metrics.positives, metrics.cases - metrics.positives) / metrics.cases
+    caption = (
+        "From accuracy to the predictive values, every case counts, cut at a score of 0.5. Always "
+        f"naming the commoner class would be {commoner:.0%} right. An interval is no test."
+    )
+    aucs = [_auc(rows) for _, rows in evidence.predictions.groupby("repeat")]
+    if len(aucs) > 1:
+        caption += f" The repeats' AUCs run from {min(aucs):.2f} to {max(aucs):.2f}."
+    table = pd.DataFrame(rows.items(), columns=["Figure", "Value (95% interval)"])
+    return Exhibit("metrics", "Figures on held-out patients", caption, table=table, inches=SQUARE)
+
+
+def _auc(rows: pd.DataFrame) -> float:
+    both = rows["outcome"].nunique() > 1
+    return (
+        area_under_curve(rows["outcome"].to_numpy(), rows["score"].to_numpy()) if both else np.nan
+    )
+
+
+def _sites(evidence: Evidence) -> Exhibit:
+    rows = [
+        {
+            "Site": site,
+            "Cases": len(own),
+            f"Share {evidence.cases.class_names[1]}": f"{own['outcome'].mean():.0%}",
+            "AUC": f"{_auc(own):.2f}".replace("nan", "one class"),
+            "Accuracy": f"{((own['score'] > 0.5) == own['outcome']).mean():.0%}",
+        }
+        for site, own in evidence.predictions.groupby(evidence.cases.sites)
+    ]
+    caption = (
+        "Each site is scored by a model from the others. Where sites differ in their mix of "
+        "outcomes, the pooled AUC can mislead either way, so read these too."
+    )
+    return Exhibit("sites", "Each site left out", caption, table=pd.DataFrame(rows))
+
+
+def _comparison(evidence: Evidence) -> Exhibit:
+    rows = [
+        {
+            "Model": each.model.title,
+            "Predictors": each.predictors,
+            "AUC": f"{each.validation.metrics.auc:.2f}",
+            "AUC minus the first": "" if each.gain is None else f"{each.gain:+.2f}",
+            "Accuracy": f"{each.validation.metrics.accuracy.value:.1%}",
+            "Called": f"{each.validation.metrics.share_called.value:.0%}",
+        }
+        for each in evidence.contenders
+    ]
+    aucs = [(each.name, each.validation.metrics.auc) for each in evidence.contenders]
+    return Exhibit(
+        "comparison",
+        "Models side by side",
+        "All on the same folds, with the chosen model first. Picking the winner afterwards "
+        "flatters it: confirm it on new patients. A permutation test covers the first only.",
+        partial(figures.draw_comparison, aucs=aucs),
+        pd.DataFrame(rows),
+        (WIDE[0], 0.7 + 0.33 * len(rows)),
+    )
+
+
+def _paper_scoring(evidence: Evidence) -> Exhibit:
+    scored = evidence.paper
+    assert scored is not None
+    ways = {
+        "Nested: report this one": scored.nested,
+        "The paper's way": scored.paper,
+        f"The paper's way, on shuffled outcomes (mean of {SHUFFLES})": scored.shuffled,
+    }
+    columns = ["Scoring", "AUC", "Accuracy", f"Accuracy on the surest {PAPER_SHARE_CALLED:.0%}"]
+    rows = [
+        (way, f"{auc:.2f}", f"{every:.0%}", f"{sure:.0%}")
+        for way, (auc, every, sure) in ways.items()
+    ]
+    caption = (
+        "On our reading, the papers chose features, weights and thresholds on the cases that they "
+        "then scored. Shuffled outcomes hold nothing to find, so all that the last row gains over "
+        "an AUC of 0.5 comes from that way of scoring."
+    )
+    table = pd.DataFrame(rows, columns=columns)
+    return Exhibit("paper-scoring", "The paper's own scoring", caption, table=table)
+
+
+def cohort(evidence: Evidence) -> Iterator[Exhibit]:
+    """What went in, and each case's result."""
+    cases = evidence.cases
+    yield Exhibit(
+        "outcomes",
+        "How outcomes were read",
+        f"Each value in the column {cases.target}, and its class.",
+        table=pd.DataFrame(cases.mapping.items(), columns=["Value", "Read as"]),
+    )
+    if cases.left_out:
+        table = pd.DataFrame(cases.left_out, columns=["Case", "Reason"])
+        yield Exhibit("left-out", "Cases left out", "These count in no figure.", table=table)
+    first = prediction_table(evidence).query("repeat == 1")
+    table = first[["case", "outcome", "score", "call"]].round(3).rename(columns=str.capitalize)
+    caption = "Held-out scores and calls." + " First repeat." * (
+        len(first) < len(evidence.predictions)
+    )
+    yield Exhibit("cases", "Each case", caption, table=table)
+
+
+def prediction_table(evidence: Evidence) -> pd.DataFrame:
+    """The predictions as they are saved: `truth` is 0 or 1, and outcomes and calls have names."""
+    rows, (negative, positive) = evidence.predictions, evidence.cases.class_names
+    table = rows.rename(columns={"outcome": "truth"})
+    table.insert(4, "outcome", np.where(rows["outcome"], positive, negative))
+    return table.assign(call=rows["call"].map(call_names(evidence.cases.class_names)))

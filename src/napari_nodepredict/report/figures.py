@@ -1,0 +1,146 @@
+"""Figures of a validation's performance. Each draws on the Figure that it is given.
+
+Ink and paper come from matplotlib's current style, so that one drawing suits every theme.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from sklearn.metrics import roc_curve
+
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.models.calls import UNCERTAIN
+from napari_nodepredict.models.metrics import Estimate, Metrics, wilson_interval
+from napari_nodepredict.models.permutation import PermutationTest
+
+# Okabe and Ito's colours, without black and yellow, which each vanish in one theme.
+PALETTE = ORANGE, BLUE, *_ = ("#e69f00", "#3d9bdc", "#009e73", "#cc79a7", "#d55e00", "#8c8c8c")
+GREY = PALETTE[-1]
+CLASS_STYLES: tuple[dict[str, Any], ...] = (
+    {"color": ORANGE, "marker": "o"},
+    {"color": BLUE, "marker": "^"},
+)
+CHANCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1}
+
+_CLICK_RADIUS_POINTS = 8
+_cases_of: WeakKeyDictionary[Line2D, Array] = WeakKeyDictionary()
+
+
+def plot_cases(axes: Any, ids: Array, *coordinates: Array, **style: Any) -> None:
+    """Draw a point per case, which `case_at` can find again."""
+    [line] = axes.plot(*coordinates, **{"linestyle": "", "markersize": 4, **style})
+    _cases_of[line] = ids
+
+
+def case_at(figure: Figure, x: float, y: float) -> str | None:
+    """The case whose point is at this pixel of a drawn figure."""
+    nearest, case = _CLICK_RADIUS_POINTS * figure.dpi / 72, None
+    for line in (line for axes in figure.axes for line in axes.lines if line in _cases_of):
+        distances = np.hypot(*(line.get_transform().transform(line.get_xydata()) - (x, y)).T)
+        if distances.min(initial=np.inf) < nearest:
+            nearest, case = distances.min(), _cases_of[line][distances.argmin()]
+    return case
+
+
+def draw_roc(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -> None:
+    axes = figure.subplots()
+    false, true, _ = roc_curve(predictions["outcome"], predictions["score"])
+    axes.plot([0, 1], [0, 1], **CHANCE)
+    axes.plot(false, true, color=BLUE, label=f"AUC {metrics.auc:.2f}", clip_on=False)
+    cut = 1 - metrics.specificity.value, metrics.sensitivity.value
+    axes.plot(*cut, "o", color=ORANGE, label="Cut at a score of 0.5", clip_on=False)
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1), aspect=1)
+    axes.legend(loc="lower right")
+
+
+def draw_calibration(figure: Figure, predictions: pd.DataFrame, positive_name: str) -> None:
+    axes = figure.subplots()
+    rows_per_patient = len(predictions) / predictions["patient"].nunique()
+    bins = np.minimum(predictions["probability"] * 5, 4).astype(int)
+    for _, rows in predictions.groupby(bins):
+        seen = wilson_interval(rows["outcome"].mean(), len(rows) / rows_per_patient)
+        x = rows["probability"].mean()
+        axes.plot([x, x], [seen.low, seen.high], color=BLUE, linewidth=1)
+        axes.plot(x, seen.value, "o", color=BLUE, clip_on=False)
+    axes.plot([0, 1], [0, 1], **CHANCE)
+    axes.set(xlabel="Predicted probability", ylabel=f"Share that is {positive_name}")
+    axes.set(xlim=(0, 1), ylim=(0, 1), aspect=1)
+
+
+def draw_coverage(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -> None:
+    axes = figure.subplots()
+    right = (predictions["score"] > 0.5) == predictions["outcome"]
+    # Cases with equal scores enter together, since no threshold can part them.
+    steps = right.groupby(-abs(predictions["score"] - 0.5)).agg(["sum", "count"]).cumsum()
+    steps = steps[steps["count"] >= min(5 * len(right) / metrics.cases, len(right))]
+    share, accuracy = steps["count"] / len(right), steps["sum"] / steps["count"]
+    axes.plot(share, accuracy, color=BLUE, label="Surest scores first", clip_on=False)
+    commoner = max(metrics.positives, metrics.cases - metrics.positives) / metrics.cases
+    axes.axhline(commoner, label="Always the commoner class", **CHANCE)
+    if called := metrics.called_accuracy:
+        x = metrics.share_called.value
+        axes.plot([x, x], [called.low, called.high], color=ORANGE, linewidth=1)
+        axes.plot(x, called.value, "o", color=ORANGE, label="The calls made", clip_on=False)
+    axes.set(xlabel="Share of cases called", ylabel="Accuracy", xlim=(0, 1), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower right")
+
+
+def draw_scores(figure: Figure, predictions: pd.DataFrame, class_names: Sequence[str]) -> None:
+    axes = figure.subplots()
+    rows = predictions[predictions["repeat"] == 1].sort_values("score", ignore_index=True)
+    for column, label in (("negative_below", "Thresholds"), ("positive_above", None)):
+        if len(thresholds := rows[column].dropna()):
+            axes.axhspan(thresholds.min(), thresholds.max(), color=GREY, alpha=0.2, linewidth=0)
+            axes.axhline(thresholds.median(), color=GREY, linewidth=1, label=label)
+    for outcome, style in enumerate(CLASS_STYLES):
+        axes.plot([], [], linestyle="", label=f"Truly {class_names[outcome]}", **style)
+        for uncertain in (True, False):
+            part = rows[(rows["outcome"] == outcome) & ((rows["call"] == UNCERTAIN) == uncertain)]
+            fill = {"markerfacecolor": "none"} if uncertain else {}
+            points = part.index.to_numpy() + 1, part["score"].to_numpy()
+            plot_cases(axes, part["case"].to_numpy(), *points, **style, **fill)
+    axes.plot([], [], "o", color=GREY, markerfacecolor="none", label="Not called")
+    axes.set(xlabel="Cases, sorted by score", ylabel="Held-out score", ylim=(-0.03, 1.03))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper center", ncols=2 if figure.get_figwidth() < 5 else 4)
+
+
+def draw_permutations(figure: Figure, test: PermutationTest) -> None:
+    axes = figure.subplots()
+    label = f"{len(test.shuffled)} runs on shuffled outcomes"
+    axes.hist(test.shuffled, np.linspace(0, 1, 51), color=GREY, label=label)
+    axes.axvline(test.observed, color=BLUE, linewidth=2, label="The real outcomes", clip_on=False)
+    axes.set(xlabel="AUC", ylabel="Runs", xlim=(0, 1))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper center", ncols=2)
+
+
+def draw_comparison(figure: Figure, aucs: Sequence[tuple[str, Estimate]]) -> None:
+    axes = figure.subplots()
+    for row, (name, auc) in enumerate(aucs):
+        colour = ORANGE if row else BLUE
+        axes.plot([auc.low, auc.high], [row, row], color=colour, linewidth=1.5, clip_on=False)
+        axes.plot(auc.value, row, "o", color=colour, clip_on=False)
+        axes.annotate(
+            name,
+            (0.01, row),
+            (0, 4),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            va="bottom",
+            color=rcParams["text.color"],
+        )
+    axes.axvline(0.5, **CHANCE)
+    lowest = min(0.3, *(auc.low for _, auc in aucs))
+    axes.set(xlabel="AUC, with 95% interval", xlim=(lowest, 1), ylim=(len(aucs) - 0.5, -0.8))
+    axes.set_yticks([])
+    axes.spines.left.set_visible(False)

@@ -1,0 +1,165 @@
+"""From a case table to its evidence, and from the evidence to files."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_nodepredict import __version__
+from napari_nodepredict.columns import DIAGNOSIS, NODE_STATUS
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.tables import find_column, read_table, write_table
+from napari_nodepredict.formats.tables_layout import column_name
+from napari_nodepredict.models.cases import Cases, select_cases
+from napari_nodepredict.models.evidence import (
+    Evidence,
+    estimate_evidence_seconds,
+    gather_evidence,
+    with_descriptions,
+)
+from napari_nodepredict.models.outside import score_outside
+from napari_nodepredict.models.permutation import duration
+from napari_nodepredict.models.predictors import listed, statistics_of
+from napari_nodepredict.models.registry import options_of
+from napari_nodepredict.models.trained import TrainedModel
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.report import wording
+from napari_nodepredict.report.exhibits import prediction_table
+from napari_nodepredict.report.html import write_report
+from napari_nodepredict.report.request import Request
+from napari_nodepredict.storage import PathLike, write_json
+from napari_nodepredict.workflow.study import Study
+
+REPORT = "report.html"
+
+
+def validate_table(
+    table: PathLike | pd.DataFrame, out: PathLike, *, progress: Progress = silent, **options: Any
+) -> Evidence:
+    """Do what `nodepredict validate` does.
+
+    Parameters
+    ----------
+    table
+        A case table, or its file.
+    out
+        The folder for report.html, metrics.json, predictions.csv and the figures.
+    progress
+        Called often. It cancels by raising.
+    **options
+        The command's options, such as ``target="node_status"``, ``model="logistic"`` or
+        ``clinical=["grade"]``.
+    """
+    request = Request(**options)
+    path = None if isinstance(table, pd.DataFrame) else Path(table)
+    rows = table if path is None else read_table(path)
+    # A folder that cannot be made should fail before the long work, not after it.
+    Path(out).mkdir(parents=True, exist_ok=True)
+    evidence = examine(rows, request, path, stage(progress, 0, 0.85))
+    write_evidence(out, evidence, path.name if path else "", stage(progress, 0.85, 1))
+    return evidence
+
+
+def examine(
+    table: pd.DataFrame, request: Request, path: Path | None = None, progress: Progress = silent
+) -> Evidence:
+    """Answer a request. The cases' distributions are looked for beside the table's `path`."""
+    describe = [find_column(table, name) for name in request.describe]
+    study = Study.beside(path) if path else None
+    quantiles = study.quantiles() if study else None
+    if request.saved_model is None:
+        evidence = gather_evidence(requested_cases(table, request), *request.parts(), progress)
+    else:
+        evidence = _examine_outside(table, TrainedModel.load(request.saved_model), request)
+    return with_descriptions(evidence, quantiles, describe)
+
+
+def outlook(table: pd.DataFrame, request: Request) -> str:
+    """Which cases a request would use, how their outcomes are read, and how long it would take."""
+    cases = requested_cases(table, request)
+    seconds = estimate_evidence_seconds(cases, *request.parts())
+    lines = [
+        f"{len(cases)} cases, {cases.predictors.shape[1]} predictors, "
+        f"{len(cases.left_out)} left out. About {duration(seconds)}."
+    ]
+    for outcome, name in enumerate(cases.class_names):
+        texts = [text for text, read_as in cases.mapping.items() if read_as == name]
+        lines.append(f"{sum(cases.outcome == outcome)} {name}: {listed(texts, 8)}")
+    return "\n".join([*lines, *cases.notes])
+
+
+def requested_cases(table: pd.DataFrame, request: Request) -> Cases:
+    """The cases of a request whose column names are as the user typed them."""
+
+    def predictor(typed: str) -> str:
+        feature = column_name(typed)
+        return feature if statistics_of(table, feature) else find_column(table, typed)
+
+    return select_cases(
+        table,
+        find_column(table, request.target or default_target(table)),
+        features=list(map(predictor, request.features)),
+        clinical=list(map(predictor, request.clinical)),
+        patient=request.patient and find_column(table, request.patient),
+        site=request.site and find_column(table, request.site),
+    )
+
+
+def default_target(table: pd.DataFrame) -> str:
+    for name in (NODE_STATUS, DIAGNOSIS):
+        if name in table:
+            return name
+    raise InputError(f"The table has no {NODE_STATUS} or {DIAGNOSIS}. Name the target column.")
+
+
+def _examine_outside(table: pd.DataFrame, model: TrainedModel, request: Request) -> Evidence:
+    fixed = ("features", "clinical", "site", "compare", "paper_scoring")
+    if asked := [name for name in fixed if getattr(request, name)]:
+        raise InputError(f"A saved model is scored as it is, so leave out: {', '.join(asked)}.")
+    target = find_column(table, request.target or model.target)
+    patient = request.patient and find_column(table, request.patient)
+    return score_outside(model, table, target, patient=patient, permutations=request.permutations)
+
+
+def write_evidence(
+    out: PathLike, evidence: Evidence, source: str = "", progress: Progress = silent
+) -> None:
+    """Write report.html, metrics.json, predictions.csv and figures/ into the folder `out`."""
+    out = Path(out)
+    write_report(
+        out / REPORT, evidence, source=source, figure_folder=out / "figures", progress=progress
+    )
+    write_table(out / "predictions.csv", prediction_table(evidence))
+    write_json(out / "metrics.json", summarize_evidence(evidence) | {"table": source})
+
+
+def summarize_evidence(evidence: Evidence) -> dict[str, Any]:
+    """The content of metrics.json. `better_than_chance` is None without a permutation test."""
+    cases, test, paper = evidence.cases, evidence.permutation, evidence.paper
+    return {
+        **evidence.validation.metrics.flat(),
+        "better_than_chance": test and test.better_than_chance,
+        "permutation_test": test
+        and {"p_value": test.p_value, "shuffles": len(test.shuffled), "planned": test.planned},
+        "answer": wording.headline(evidence),
+        "target": cases.target,
+        "classes": cases.class_names,
+        "model": {"model": evidence.model.model, **options_of(evidence.model)},
+        "validation": {
+            "description": wording.scheme(evidence),
+            **(evidence.settings.model_dump() if evidence.settings else {}),
+        },
+        "predictors": list(cases.predictors.columns),
+        "measured_with": cases.measured_with,
+        "left_out": [{"case": case, "reason": reason} for case, reason in cases.left_out],
+        "notes": cases.notes,
+        "comparison": [
+            {"model": each.model.model, "predictors": each.predictors}
+            | each.validation.metrics.flat()
+            for each in evidence.contenders[1:]
+        ],
+        "paper_scoring": paper and {way: found._asdict() for way, found in vars(paper).items()},
+        "methods": wording.methods(evidence),
+        "notice": wording.RESEARCH_USE,
+        "version": __version__,
+    }

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+from qtpy.QtCore import QPoint, Qt
+
+from napari_nodepredict.gui.widgets.validation import Validation
+from napari_nodepredict.report.outputs import validate_table
+from napari_nodepredict.samples.case_table import random_case_table
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = random_case_table(40, best_auc=0.97).assign(grade=[1, 2] * 20)
+    rows["case"] = "<b>" + rows["case"]
+    rows.to_csv(tmp_path / "cases.csv", index=False)
+    return tmp_path / "cases.csv"
+
+
+@pytest.fixture
+def panel(open_panel, settle, table):
+    panel = open_panel(Validation)
+    assert "Open a case table" in panel.hint.text()
+    panel.load_table(table)
+    settle(panel)
+    panel.model_form.controls["model"].value = "logistic"
+    panel.columns.controls["features"].choose(["area_um2_mean"])
+    settle(panel)
+    return panel
+
+
+@pytest.fixture
+def validated(panel, settle):
+    panel.run_button.click()
+    settle(panel)
+    return panel
+
+
+def test_the_widget_saves_what_the_command_writes(validated, settle, table, tmp_path):
+    validated.save_report(tmp_path / "widget")
+    settle(validated)
+    validate_table(table, tmp_path / "api", model="logistic", features="area_um2_mean")
+    for name in ("report.html", "metrics.json", "predictions.csv"):
+        assert (tmp_path / "widget" / name).read_bytes() == (tmp_path / "api" / name).read_bytes()
+    answer = json.loads((tmp_path / "api" / "metrics.json").read_text())["answer"]
+    assert validated.results.verdict.text() == answer[0]
+
+
+def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
+    assert "40 cases, 1 predictors" in panel.outlook.text()
+    panel.columns.controls["clinical"].choose(["node_status"])
+    settle(panel)
+    assert not panel.run_button.isEnabled()
+    assert "cannot be a predictor" in panel.hint.text()
+    panel.restore_defaults()
+    settle(panel)
+    assert panel.run_button.isEnabled()
+    assert (panel.request.model, panel.request.features) == ("ensemble", ())
+
+
+def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(
+        "napari_nodepredict.gui.widgets.cohort_case.open_case", lambda *args: opened.append(args[2])
+    )
+    plot = validated.results.plot
+    validated.show()
+    validated.results.choose("scores")
+    qtbot.wait(150)
+    settle(validated)
+    middle = validated.evidence.predictions.sort_values("score").iloc[19]
+    x, y = plot.figure.axes[0].transData.transform((20, middle["score"])) / plot.figure.bbox.size
+    where = QPoint(round(x * plot.width()), round((1 - y) * plot.height()))
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=where)
+    assert opened == [middle["case"]]
+
+    validated.save_figure(tmp_path / "scores.svg")
+    settle(validated)
+    assert "Held-out score" in (tmp_path / "scores.svg").read_text("utf-8")
+
+    validated.shuffles.setValue(19)
+    validated.permute_button.click()
+    validated.runner.cancel()
+    settle(validated)
+    assert validated.evidence.permutation.planned == 199
+    validated.permute_button.click()
+    settle(validated)
+    assert "0 of 19 shuffles" in validated.results.verdict.text()
+
+    assert validated.outdated.isHidden()
+    validated.folds_form.controls["folds"].value = 4
+    settle(validated)
+    assert not validated.outdated.isHidden()

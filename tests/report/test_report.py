@@ -1,0 +1,147 @@
+import base64
+import csv
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from defusedxml import ElementTree
+from PIL import Image
+
+from napari_nodepredict.formats.tables import read_table
+from napari_nodepredict.models.cases import select_cases
+from napari_nodepredict.models.evidence import gather_evidence, with_descriptions
+from napari_nodepredict.models.settings import ModelSettings
+from napari_nodepredict.models.validation_settings import EvidenceSettings, ValidationSettings
+from napari_nodepredict.report.figures import case_at
+from napari_nodepredict.report.html import chapters
+from napari_nodepredict.report.outputs import write_evidence
+from napari_nodepredict.report.rendering import styled_figure
+from napari_nodepredict.report.wording import headline, methods
+from napari_nodepredict.samples.case_table import random_case_table
+
+NAMES = ["<b>x</b>", "=1+1", "{{ 7*7 }}"]
+LEVEL = r"<i>$\bad$</i>"
+LOGISTIC = ModelSettings(model="logistic")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+@pytest.fixture(scope="module")
+def evidence():
+    table = random_case_table(40, best_auc=0.97).assign(grade=["1", "2", "3", LEVEL] * 10)
+    table.loc[: len(NAMES) - 1, "case"] = NAMES
+    table["aspect_ratio_variance"] = abs(table["aspect_ratio_variance"])
+    cases = select_cases(table, "node_status", features=["area_um2", "hue"])
+    levels = np.linspace(-2, 2, 101)
+    quantiles = {
+        row.case: {"aspect_ratio": row.aspect_ratio_mean + levels} for row in table.itertuples()
+    }
+    extras = EvidenceSettings(permutations=0, paper_scoring=True)
+    found = gather_evidence(cases, ModelSettings(iterations=500), extras=extras)
+    return with_descriptions(found, quantiles)
+
+
+@pytest.fixture(scope="module")
+def out(evidence, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_evidence(folder, evidence, "<u>cases</u>.csv")
+    return folder
+
+
+def test_every_figure_is_in_the_page_and_saved_as_svg_and_png(out):
+    names = "roc calibration coverage scores beta classifier-map dendrogram contributions grade"
+    names = [*names.split(), "plane", "correlations"]
+    sources = [
+        attributes["src"] for tag, attributes in Page(out / "report.html").tags if tag == "img"
+    ]
+    for name, source in zip(names, sources, strict=True):
+        svg = (out / "figures" / f"{name}.svg").read_bytes()
+        assert base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) == svg
+        with Image.open(out / "figures" / f"{name}.png") as picture:
+            assert np.asarray(picture).std() > 10
+
+
+def test_the_page_needs_no_other_file(out):
+    tags = Page(out / "report.html").tags
+    assert not {"script", "link", "iframe"} & {tag for tag, _ in tags}
+    assert all(found.get("src", "data:").startswith("data:") for _, found in tags)
+
+
+def test_users_text_stays_text_everywhere(out):
+    page = Page(out / "report.html")
+    assert {*NAMES, LEVEL} <= set(page.texts)
+    assert not {"b", "i", "u"} & {tag for tag, _ in page.tags}
+    assert LEVEL in "".join(ElementTree.parse(out / "figures" / "grade.svg").getroot().itertext())
+    with (out / "predictions.csv").open() as file:
+        assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
+    assert list(read_table(out / "predictions.csv")["case"][:3]) == NAMES
+
+
+def test_without_a_permutation_test_nothing_claims_more_than_chance(out):
+    text = (out / "report.html").read_text("utf-8")
+    metrics = json.loads((out / "metrics.json").read_text())
+    assert metrics["auc"] > 0.8
+    assert metrics["better_than_chance"] is None
+    assert "better than chance" not in text
+    assert re.search("has not been run.*--permutations 199", text)
+
+
+def test_the_papers_scoring_never_stands_alone(evidence):
+    [table] = [e.table for e in chapters(evidence)["Performance"] if e.name == "paper-scoring"]
+    assert [way.split()[0] for way in table["Scoring"]] == ["Nested:", "The", "The"]
+    assert "shuffled" in table["Scoring"][2]
+
+
+@pytest.mark.parametrize("name", ["scores", "plane"])
+def test_a_point_leads_back_to_its_case(evidence, name):
+    [exhibit] = [each for part in chapters(evidence).values() for each in part if each.name == name]
+    with styled_figure((4, 3), 96) as figure:
+        exhibit.draw(figure)
+        figure.canvas.draw()
+    axes = figure.axes[0]
+    if name == "scores":
+        best = evidence.predictions.sort_values("score").iloc[-1]
+        case, point = best["case"], (40, best["score"])
+    else:
+        case, point = (
+            evidence.cases.ids[evidence.cases.outcome == 0][0],
+            axes.lines[0].get_xydata()[0],
+        )
+    assert case_at(figure, *axes.transData.transform(point)) == case
+    assert case_at(figure, 0, 0) is None
+
+
+def test_noise_is_answered_with_no_and_the_methods_follow_the_settings():
+    table = random_case_table(60).assign(size=range(60))
+    cases = select_cases(table, "node_status", clinical=["size"])
+    settings = ValidationSettings(folds=4, repeats=2, certainty_percent=80, seed=7)
+    found = with_descriptions(gather_evidence(cases, LOGISTIC, settings))
+    answer = headline(found)
+    assert answer[0].startswith("No evidence")
+    assert answer[2].startswith("The clinical columns alone reach an AUC of")
+    assert "60 cases from 60 patients (30 negative, 30 positive)" in answer[3]
+    for phrase in (
+        "4-fold",
+        "repeated 2 times",
+        "80%",
+        "seed 7",
+        "variables size",
+        "stopped after",
+    ):
+        assert phrase in methods(found)
+    captions = {each.name: each.caption for part in chapters(found).values() for each in part}
+    assert captions["beta"].startswith("Not drawn: this needs each case's distributions")
+    assert "flatters" in captions["comparison"]
