@@ -5,9 +5,14 @@ from .features.measure import measure_nuclei as measure_nuclei
 from .formats.annotations import read_annotations as read_annotations
 from .formats.tables import read_table as read_table
 from .formats.tables import write_table as write_table
+from .models.cases import select_cases as select_cases
 from .models.ensemble import MetastasisEnsemble as MetastasisEnsemble
+from .models.logistic import L2Logistic as L2Logistic
+from .models.logistic import StepwiseLogistic as StepwiseLogistic
 from .models.msm_tree import MSMTree as MSMTree
+from .models.settings import ModelSettings as ModelSettings
 from .models.trained import TrainedModel as TrainedModel
+from .models.trained import train_model as train_model
 from .models.wdbc import load_wdbc as load_wdbc
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .nuclei.settings import WatershedSettings as WatershedSettings
@@ -20,6 +25,7 @@ from .workflow.cohort import run_cohort as run_cohort
 from .workflow.cohort_settings import CohortSettings as CohortSettings
 from .workflow.cytology_diagnosis import diagnose_aspirate as diagnose_aspirate
 from .workflow.outputs import write_analysis as write_analysis
+from .workflow.prediction import predict_files as predict_files
 from .workflow.recipe import Recipe as Recipe
 from .workflow.region import analyze_region as analyze_region
 from .workflow.region import analyze_slide as analyze_slide

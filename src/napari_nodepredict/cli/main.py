@@ -8,7 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 from napari_nodepredict import __version__
 from napari_nodepredict.errors import USER_ERRORS, explain
 
-_COMMANDS = {
+COMMANDS = {
     "demo": "Run the whole analysis on the synthetic samples.",
     "analyze": "Segment and measure the nuclei of one slide or image.",
     "cohort": "Analyse every case of a study into one feature table.",
@@ -27,7 +27,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_int_as_exit_code_else_zero",
 )
-for name, summary in _COMMANDS.items():
+for name, summary in COMMANDS.items():
     app.command(f"napari_nodepredict.cli.{name}:{name}", name=name, help=summary)
 
 

@@ -1,0 +1,134 @@
+"""The installed plugin in a real viewer, with every widget opened through the manifest."""
+
+import npe2
+import pandas as pd
+import pytest
+from qtpy.QtWidgets import QAbstractButton, QFileDialog, QScrollArea, QTabBar
+
+import napari_nodepredict as nodepredict
+from napari_nodepredict.columns import HISTOLOGY_COLUMNS
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.guide_steps import State
+from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
+
+PLUGIN = "napari-nodepredict"
+MANIFEST = npe2.PluginManifest.from_distribution(PLUGIN)
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, settle):
+    npe2.PluginManager.instance().discover()
+    window = make_napari_viewer(show=True)
+    window.window.resize(1366, 728)
+    yield window
+    settle()
+
+
+@pytest.fixture
+def open_widget(viewer):
+    return lambda name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
+
+
+def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer, settle):
+    assert len(MANIFEST.contributions.widgets) == 13
+    for offered in MANIFEST.contributions.widgets:
+        dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, offered.display_name)
+        settle()
+        width, height = widget.window().size().width(), widget.window().size().height()
+        assert width <= 1366 and height <= 768, offered.display_name
+        for area in widget.findChildren(QScrollArea):
+            assert not area.horizontalScrollBar().isVisible(), offered.display_name
+        for button in widget.findChildren(QAbstractButton):
+            if button.text() and button.isVisible() and not isinstance(button.parent(), QTabBar):
+                assert button.toolTip(), (offered.display_name, button.text())
+        viewer.window.remove_dock_widget(dock)
+        widget.deleteLater()
+
+
+def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(
+    data, tmp_path, open_widget, settle
+):
+    path = data / "slides" / "CMU-1-Small-Region.svs"
+    open_widget("Open slide").open(path)
+    settle()
+    open_widget("Stain classifier").stain.setCurrentText("H&E")
+    hotspot = open_widget("Hotspot")
+    hotspot.settings.controls["window_mm"].value = 0.5
+    hotspot.run_button.click()
+    settle()
+    open_widget("Watershed nuclei").run_button.click()
+    settle()
+    table = open_widget("Feature table")
+    settle()
+    table.export(tmp_path / "nuclei.parquet")
+    settle()
+
+    recipe = table.recipe.value
+    expected = nodepredict.analyze_slide(nodepredict.open_slide(path), recipe)
+    exported = pd.read_parquet(tmp_path / "nuclei.parquet")
+    assert len(exported) > 500
+    pd.testing.assert_frame_equal(
+        exported[expected.nuclei.columns], expected.nuclei, check_exact=True
+    )
+    assert table.measured.case_row() == expected.case_row()
+
+    # Made-up patients whose features scatter around this slide's, and are measured as it was.
+    cases, columns = random_case_table(40, seed=0, best_auc=0.99), list(HISTOLOGY_COLUMNS)
+    cases[columns] = (1 + 0.1 * cases[columns]) * pd.Series(expected.summary)
+    cases.assign(measured_with=recipe.measured_with()).to_csv(tmp_path / "cases.csv", index=False)
+    model = open_widget("Metastasis model")
+    model.load_table(tmp_path / "cases.csv")
+    settle()
+    model.train()
+    settle()
+    wanted = model.model.predict(pd.DataFrame([expected.case_row()])).iloc[0]
+    assert 0 <= model.result["score"] == wanted["score"] <= 1
+    assert model.result["call"] in ("negative", "uncertain", "positive")
+
+
+def test_the_guide_exports_a_table_in_six_clicks(
+    viewer, tmp_path, open_widget, settle, monkeypatch
+):
+    field = synthetic_ihc_field((512, 1024), positive_share=0.4)
+    write_synthetic_tiff(tmp_path / "slide.tif", field.rgb, field.labels.shape)
+    (image,) = viewer.open(tmp_path / "slide.tif", plugin=PLUGIN)
+    guide = open_widget("Guide")
+    guide.recipe.update(hotspot={"window_mm": 0.2})
+    settle()
+    # The sixth click is Save in the file dialog.
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "n.csv"), "CSV (*.csv)")
+    )
+    for button in (guide.stain_buttons["ihc"], *[guide.next_button] * 3):
+        assert button.isVisible()
+        button.click()
+        settle()
+    guide.current.export_button.click()
+    settle()
+    nuclei = layers.result_of(viewer, image, "nuclei")
+    assert len(pd.read_csv(tmp_path / "n.csv")) == nuclei.data.max() > 50
+    assert guide.states()[:5] == [State.DONE] * 5
+
+    recipe = guide.recipe.value
+    guide.recipe.update(watershed={"sensitivity": 0.9})
+    assert guide.states()[2:5] == [State.DONE, State.OUTDATED, State.OUTDATED]
+    assert guide.step_buttons[3].text() == "⟳ Nuclei"
+    guide.recipe.replace(recipe)
+    window = layers.result_of(viewer, image, "hotspot")
+    window.data = [window.data[0] + 30]
+    assert guide.states()[3] is State.OUTDATED
+
+
+def test_a_recipe_saved_in_the_guide_restores_the_widgets(tmp_path, open_widget, monkeypatch):
+    guide, watershed = open_widget("Guide"), open_widget("Watershed nuclei")
+    for dialog in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(tmp_path / "recipe.json"), ""))
+    buttons = {button.text(): button for button in guide.findChildren(QAbstractButton)}
+    watershed.stain.setCurrentText("H&E")
+    watershed.settings.controls["diameter_um"].value = 11
+    buttons["Save recipe…"].click()
+    guide.recipe.replace(nodepredict.Recipe())
+    buttons["Load recipe…"].click()
+    assert watershed.stain.currentText() == "H&E"
+    assert watershed.settings.controls["diameter_um"].value == pytest.approx(11)
