@@ -52,6 +52,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
     """
 
     STATE: type[Learned]
+    SHARE_UNIT = "log odds"
 
     @abstractmethod
     def _learn(self, training: Training, progress: Progress) -> Learned: ...

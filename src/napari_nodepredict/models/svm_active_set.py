@@ -26,7 +26,9 @@ TOLERANCE = 1e-4
 """How far a converged fit may miss its optimality conditions, in margins. libsvm allows 1e-3."""
 
 # Margins differ by this share at random, so that equal cases never tie.
-_JITTER = 1e-6
+_JITTER = 1e-5
+# Overshoots below this are rounding. It must stay well under the gaps that the jitter leaves.
+_ROUNDING = 1e-10
 _ATTEMPTS = 8
 
 # Rows of a problem: y, the coefficient's bounds, and the kernel's diagonal.
@@ -61,11 +63,11 @@ def set_status(problem: Floats, state: Floats, unit: float, point: int, status: 
     state[STATUS, point] = status
     if status == FREE:
         state[_FLOOR, point], state[_CEILING, point] = problem[_LOW, point], problem[_HIGH, point]
-        state[_SLACK, point] = 1e-9 * min(unit / problem[_DIAGONAL, point], 1.0)
+        state[_SLACK, point] = _ROUNDING * min(unit / problem[_DIAGONAL, point], 1.0)
     else:
         state[_FLOOR, point] = 0.0 if status == _AT_LOW else -np.inf
         state[_CEILING, point] = 0.0 if status == _AT_HIGH else np.inf
-        state[_SLACK, point] = 1e-9 * unit
+        state[_SLACK, point] = _ROUNDING * unit
 
 
 @kernel
@@ -87,7 +89,7 @@ def follow(
         advance, shift, step = 1.0, 0.0, left
         if free:
             shift = -vectors[DRIVE, cases] / vectors[BIAS, cases]
-        elif abs(excess) > 1e-10:
+        elif abs(excess) > _ROUNDING:
             advance, shift, step = 0.0, np.sign(excess), 1e300
         for i in range(vectors.shape[1]):
             vectors[COLUMN, i] = advance * vectors[DRIVE, i] + shift * vectors[BIAS, i]
@@ -178,9 +180,9 @@ def centring(problem: Floats, state: Floats) -> float:
     for i in range(problem.shape[1]):
         if state[STATUS, i] != HELD_OUT:
             residual = 0.0 if state[STATUS, i] == FREE else state[VALUE, i]
-            if state[COEFFICIENT, i] < problem[_HIGH, i] - 1e-10:
+            if state[COEFFICIENT, i] < problem[_HIGH, i] - _ROUNDING:
                 least = max(least, -residual)
-            if state[COEFFICIENT, i] > problem[_LOW, i] + 1e-10:
+            if state[COEFFICIENT, i] > problem[_LOW, i] + _ROUNDING:
                 most = min(most, -residual)
             if least == most:
                 break

@@ -10,22 +10,21 @@ from pydantic import JsonValue, model_validator
 from napari_nodepredict.arrays import Mask
 from napari_nodepredict.columns import MEASURED_WITH, split_column
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.models.calls import CALLS, UNCERTAIN, Calibration
+from napari_nodepredict.models.calls import UNCERTAIN, Calibration, call_names
 from napari_nodepredict.models.cases import Cases
 from napari_nodepredict.models.classifier import Classifier
 from napari_nodepredict.models.metrics import Metrics
 from napari_nodepredict.models.predictors import as_text, listed, predictors_of
-from napari_nodepredict.models.registry import estimate_fit_seconds, make_model
+from napari_nodepredict.models.registry import make_model
 from napari_nodepredict.models.rows import row_name
 from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.training_record import TrainingRecord
-from napari_nodepredict.models.validation import estimate_seconds, fit_cases, validate
+from napari_nodepredict.models.validation import fit_cases, validate
 from napari_nodepredict.models.validation_settings import ValidationSettings
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.settings import differences
 from napari_nodepredict.storage import Document
 
-DIAGNOSIS_CALLS = ("benign", "suspicious", "malignant")
 NOT_SCORED = "not scored"
 
 # The share of the model's columns that may be missing or far out before a call is withheld.
@@ -49,7 +48,7 @@ class TrainedModel(Document):
     metrics: Metrics
     """From nested validation: no case shaped the model that scored it."""
     calibration: Calibration
-    notes: list[str] = []
+    notes: list[str]
     training: TrainingRecord
     state: dict[str, Any]
 
@@ -67,9 +66,9 @@ class TrainedModel(Document):
         return self.training.patients
 
     @property
-    def call_names(self) -> tuple[str, str, str]:
+    def call_names(self) -> tuple[str, ...]:
         """The calls, from negative through uncertain to positive."""
-        return DIAGNOSIS_CALLS if self.class_names == DIAGNOSIS_CALLS[::2] else CALLS
+        return tuple(call_names(self.class_names).values())
 
     @model_validator(mode="after")
     def _can_score(self) -> Self:
@@ -121,7 +120,7 @@ class TrainedModel(Document):
         missing, far = predictors[used].isna(), self.training.far_outside(predictors)[used]
         calls = self.calibration.calls(scores)
         calls[(missing | far).to_numpy(bool).sum(1) >= _MOST_DOUBTFUL * len(used)] = UNCERTAIN
-        named = pd.Series(calls).map(dict(zip(CALLS, self.call_names, strict=True)))
+        named = pd.Series(calls).map(call_names(self.class_names))
         notes = map(_note, _marked(missing), _marked(far))
         result = {
             "score": scores,
@@ -181,14 +180,6 @@ def _marked(flags: pd.DataFrame) -> list[list[str]]:
 def _note(missing: list[str], far: list[str]) -> str:
     remarks = {"Missing": missing, "Far outside the training range": far}
     return " ".join(f"{what}: {listed(names, 3)}." for what, names in remarks.items() if names)
-
-
-def estimate_training_seconds(
-    cases: Cases, settings: ModelSettings, validation: ValidationSettings
-) -> float:
-    """Roughly how long `train_model` takes."""
-    final = estimate_fit_seconds(settings, len(cases), list(cases.predictors.columns))
-    return estimate_seconds(cases, settings, validation) + final
 
 
 def train_model(

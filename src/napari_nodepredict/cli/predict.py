@@ -1,0 +1,74 @@
+"""`nodepredict predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def predict(
+    model: Path,
+    /,
+    *inputs: Path,
+    out: Path | None = None,
+    mpp: float | None = None,
+    stain: str | None = None,
+    recipe: Path | None = None,
+) -> None:
+    """Score slides or a case table with a saved model.
+
+    Parameters
+    ----------
+    model
+        A file from nodepredict train or the Metastasis model widget.
+    inputs
+        A table of features. Or slides: files, a folder, or a table as for nodepredict cohort.
+        They are measured with the settings of the model's training cases.
+    out
+        Also write the scores, with each feature's share, to this CSV, xlsx or Parquet file.
+    mpp
+        The pixel size in µm of slides that have none.
+    stain
+        he, ihc or a stain classifier's file. Only needed if the model holds no recipe.
+    recipe
+        The training cases' recipe. Only needed if the model holds none.
+    """
+    from napari_nodepredict.formats.tables import TABLE_SUFFIXES, write_table
+    from napari_nodepredict.models.trained import TrainedModel
+    from napari_nodepredict.workflow.prediction import predict_files, refuse_to_replace
+
+    trained = TrainedModel.load(model)
+    if out:
+        if out.suffix.lower() not in TABLE_SUFFIXES:
+            raise InputError(f"--out takes a table's file name, such as {out / 'scores.csv'}.")
+        refuse_to_replace(out, [model, *inputs])
+    typed = {name: value for name, value in (("stain", stain), ("recipe", recipe)) if value}
+    given = AnalysisOptions.model_validate(typed).to_recipe() if typed else None
+    with progress_bar() as progress:
+        scores = predict_files(trained, inputs, recipe=given, mpp=mpp, progress=progress)
+    if scores["score"].isna().all():
+        raise InputError(
+            f"No case could be scored. {scores['case'].iloc[0]}: {scores['note'].iloc[0]}"
+        )
+    if out:
+        write_table(out, scores)
+    print(_as_text(scores), "", trained.summary(), sep="\n")
+    if seen := scores["in_training"].sum():
+        print(f"Cases from the training set: {seen}. Their scores say nothing of accuracy.")
+    print("For research use only. This is not a diagnostic device.")
+
+
+def _as_text(scores: "pd.DataFrame") -> str:
+    cases = [" ".join(str(case).split()) for case in scores["case"]]
+    width = max(map(len, ["case", *cases]))
+    lines = [f"{'case':{width}}  score  probability  call        note"]
+    for case, row in zip(cases, scores.itertuples(), strict=True):
+        figures = f"{row.score:5.3f}  {row.probability:11.2f}".replace("nan", "   ")
+        note = f"{'Training case. ' * row.in_training}{row.note}"
+        lines.append(f"{case:{width}}  {figures}  {row.call:10}  {note}".rstrip())
+    return "\n".join(lines)

@@ -1,0 +1,62 @@
+"""`nodepredict train`."""
+
+from pathlib import Path
+
+from cyclopts import Parameter
+
+from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.models.settings import ModelSettings
+from napari_nodepredict.models.validation_settings import ValidationSettings
+from napari_nodepredict.report.request import Request
+
+
+@Parameter(name="*", group="Model")
+class TrainingOptions(ValidationSettings, ModelSettings):
+    """The classifier and the folds of its validation. One seed serves both."""
+
+
+def train(
+    table: Path,
+    /,
+    *,
+    out: Path,
+    target: str | None = None,
+    features: str = "",
+    clinical: str = "",
+    patient: str | None = None,
+    options: TrainingOptions | None = None,
+) -> None:
+    """Train a model on a case table, with nested validation, and save it.
+
+    Parameters
+    ----------
+    table
+        A case table. A cohort's features.csv also gives the model its recipe, for scoring slides.
+    out
+        The model file, such as model.json.
+    target
+        The column to predict. If not set, node_status or diagnosis.
+    features
+        Predictors, as in A,B: columns, or features such as circularity for all their statistics.
+        If not set, the measured features and nothing else.
+    clinical
+        More predictors, numeric or categorical, as in A,B.
+    patient
+        The column that ties a patient's cases together. If not set, patient or case.
+    """
+    from napari_nodepredict.formats.tables import read_table
+    from napari_nodepredict.report.training import train_on_request, training_outlook
+    from napari_nodepredict.report.wording import RESEARCH_USE
+    from napari_nodepredict.workflow.prediction import refuse_to_replace
+
+    columns = {"target": target, "features": features, "clinical": clinical, "patient": patient}
+    request = Request.model_validate(dict(options or TrainingOptions()) | columns)
+    rows = read_table(table)
+    refuse_to_replace(out, [table])
+    print(training_outlook(rows, request), flush=True)
+    with progress_bar() as progress:
+        model = train_on_request(rows, request, table, progress)
+    model.save(out)
+    print(model.summary(), *model.notes, sep="\n")
+    print("Whether it beats chance takes a permutation test: see nodepredict validate.")
+    print(f"Model: {out}. {RESEARCH_USE}")

@@ -1,0 +1,138 @@
+"""Score case tables and slides with a trained model, measuring slides as its own were measured."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from napari_nodepredict.columns import CASE, HISTOLOGY_COLUMNS
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.tables import TABLE_SUFFIXES, read_table, write_table
+from napari_nodepredict.models.rows import row_name
+from napari_nodepredict.models.trained import NOT_SCORED, TrainedModel
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.settings import Settings
+from napari_nodepredict.storage import PathLike
+from napari_nodepredict.workflow.cohort_settings import CohortSettings
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+class _StudyDesign(Settings):
+    recipe: Recipe
+    settings: CohortSettings
+
+
+def remember_study(model: TrainedModel, table: PathLike) -> TrainedModel:
+    """The model with the recipe of the study beside its training table, if that made the table."""
+    from napari_nodepredict.workflow.study import Study
+
+    study = Study.beside(table)
+    if study is None or study.recipe.measured_with() != model.measured_with:
+        return model
+    # The pixel size that was typed for the training slides says nothing of new ones.
+    settings = study.plan.settings.model_copy(update={"mpp": None})
+    design = _StudyDesign(recipe=study.recipe, settings=settings)
+    return model.model_copy(update={"study": design.model_dump(mode="json")})
+
+
+def training_recipe(model: TrainedModel) -> Recipe | None:
+    """The recipe that the training cases were measured with, if the model holds it."""
+    return _StudyDesign.model_validate(model.study).recipe if model.study else None
+
+
+def refuse_to_replace(out: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any long work, an output that is a folder or one of the inputs."""
+    if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
+        raise InputError(f"{out} is a folder or an input. Choose another file name.")
+
+
+def predict_files(
+    model: TrainedModel,
+    paths: Sequence[PathLike],
+    *,
+    recipe: Recipe | None = None,
+    mpp: float | None = None,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Do what `nodepredict predict` does.
+
+    Parameters
+    ----------
+    model
+        From `train_model` or `TrainedModel.load`.
+    paths
+        One table of features, one table or folder of slides as for a cohort, or slide files.
+    recipe
+        For slides, if the model holds none. It must measure as the model's did.
+    mpp
+        The pixel size in µm of slides that have none.
+    progress
+        Called often. It cancels by raising.
+
+    Returns
+    -------
+    DataFrame
+        `case`, then the columns of `TrainedModel.predict`, then a `share_` for each feature.
+    """
+    files = [Path(path) for path in paths]
+    is_table = [file.suffix.lower() in TABLE_SUFFIXES for file in files]
+    if not files or (len(files) > 1 and any(is_table)):
+        raise InputError("Give one table, one folder, or one or more slides.")
+    table = read_table(files[0]) if is_table[0] else None
+    if table is not None and table.empty:
+        raise InputError(f"{files[0].name} has no cases. Add a row for each.")
+    moments = set(model.columns) & set(HISTOLOGY_COLUMNS)
+    if table is None or (moments and not set(table) & set(HISTOLOGY_COLUMNS)):
+        if not moments:
+            raise InputError("This model uses no histology features. Give it a case table.")
+        table = _measure_slides(model, files, table is not None, recipe, mpp, progress)
+    result = model.predict(table)
+    if (problems := table.get("analysis_problem")) is not None:
+        unscored = (result["call"] == NOT_SCORED) & problems.notna()
+        result["note"] = result["note"].mask(unscored, problems.astype("string"))
+    if (flags := table.get("review_flags")) is not None:
+        result["note"] += (" Check: " + flags.astype("string") + ".").fillna("")
+    result["note"] = result["note"].str.strip()
+    result.insert(0, CASE, table.get(CASE, [row_name(table, row) for row in table.index]))
+    return result.join(model.shares(table).add_prefix("share_"))
+
+
+def _measure_slides(
+    model: TrainedModel,
+    files: Sequence[Path],
+    is_listed: bool,
+    recipe: Recipe | None,
+    mpp: float | None,
+    progress: Progress,
+) -> pd.DataFrame:
+    """A cohort run in a temporary folder, so that slide and region are chosen as in training."""
+    from napari_nodepredict.workflow.cohort import run_cohort
+
+    if (recipe := recipe or training_recipe(model)) is None:
+        raise InputError(
+            "The model holds no recipe to measure slides with. Give the --stain or --recipe of "
+            "its training cases, or a table of features."
+        )
+    if problem := model.why_unlike(recipe.measured_with()):
+        raise InputError(problem)
+    trained = _StudyDesign.model_validate(model.study).settings if model.study else CohortSettings()
+    settings = CohortSettings(**dict(trained) | {"mpp": mpp})
+    with TemporaryDirectory(prefix="nodepredict-") as folder:
+        source = files[0]
+        if not is_listed and not (len(files) == 1 and source.is_dir()):
+            source = Path(folder, "cases.csv")
+            write_table(source, _as_cases(files))
+        study = run_cohort(
+            source, recipe, Path(folder, "study"), settings=settings, progress=progress
+        )
+        return study.table()
+
+
+def _as_cases(slides: Sequence[Path]) -> pd.DataFrame:
+    """Each slide is a case, named after its file or, where files share a name, its path."""
+    stems = pd.Series([slide.stem for slide in slides])
+    names = stems.mask(stems.str.casefold().duplicated(keep=False), list(map(str, slides)))
+    return pd.DataFrame(
+        {CASE: names, "slide": [str(slide.resolve(strict=True)) for slide in slides]}
+    )
