@@ -63,7 +63,7 @@ def cohort(
             print(f"{view.case.id}: {view.problem}")
         if view.result.corrections_unused:
             print(f"{view.case.id}: its corrections are kept, but do not fit this analysis.")
-    print(headline(views), f"The table is {out / study.features_path.name}.")
+    print(headline(views, study.plan), f"The table is {out / study.features_path.name}.")
     failed = any(view.result.state == "failed" or view.result.unreadable for view in views)
     return SOME_SLIDES_FAILED if failed else 0
 

@@ -5,15 +5,19 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pandas as pd
+
 from napari_nodepredict import __version__
+from napari_nodepredict.columns import CASE
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.workflow.cohort_case import run_case
 from napari_nodepredict.workflow.cohort_cases import Joined, join_clinical, read_cases
 from napari_nodepredict.workflow.cohort_settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.study import PLAN, RECIPE, CaseJob, Study, locked
+from napari_nodepredict.workflow.study import PLAN, RECIPE, UNMATCHED, CaseJob, Study, locked
 from napari_nodepredict.workflow.study_records import CaseResult, Plan
 
 Watcher = Callable[[CaseJob, CaseResult], object]
@@ -140,6 +144,12 @@ def _store_plan(study: Study) -> None:
         leftover.unlink()
     plan.save(folder / PLAN)
     plan.recipe.save(folder / RECIPE)
+    unmatched = [(case_id, "cases") for case_id in plan.cases_without_row]
+    unmatched += [(case_id, "clinical table") for case_id in plan.rows_without_case]
+    if unmatched:
+        write_table(folder / UNMATCHED, pd.DataFrame(unmatched, columns=[CASE, "only_in"]))
+    else:
+        (folder / UNMATCHED).unlink(missing_ok=True)
 
 
 def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[CaseJob]:
@@ -151,6 +161,8 @@ def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[Case
         result = job.result()
         if result is None:
             (interrupted if job.folder.exists() else fresh).append(job)
+            for leftover in job.folder.glob(".partial-*.*"):
+                leftover.unlink()
         elif _stands(job, result):
             on_case(job, result)
         else:

@@ -11,9 +11,7 @@ import shapely
 from pydantic_core import to_jsonable_python
 
 from napari_nodepredict.arrays import Floats
-from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.errors import InputError, UncalibratedError, explain
-from napari_nodepredict.features.selection import nuclear_distributions
 from napari_nodepredict.formats.annotations import Annotation, read_annotations, region_of
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
@@ -202,17 +200,17 @@ def _analyse_whole_slide(job: CaseJob, opened: CaseSlide, progress: Progress) ->
     analysis = analyze_whole_slide(
         slide, job.recipe, job.folder, within=opened.within, areas=areas, progress=progress
     )
-    nuclei = analysis.read_nuclei(["y_um", "x_um", "included", *NUCLEAR_FEATURES])
+    nuclei = analysis.read_nuclei(["y_um", "x_um"])
     fields: dict[str, Any] = {"row": analysis.case_row(), "problem": analysis.problem}
     if len(nuclei):
-        y, x = nuclei[["y_um", "x_um"]].iloc[len(nuclei) // 2] / np.array(slide.pixel_size)
+        y, x = nuclei.iloc[len(nuclei) // 2] / np.array(slide.pixel_size)
         around = shapely.Point(y, x).buffer(_SAMPLE_UM / 2 / (slide.mpp or 1)).envelope
         sample = region_on(slide, around, job.recipe)
         rgb = sample.view.read(sample.box)
         write_thumbnail(job.thumbnail, rgb, segment_region(sample, job.recipe), slide.overview(256))
         fields["blur_um"] = blur_um(rgb, sample.view.mpp)
     if not analysis.problem:
-        fields["quantiles"] = _percentiles(nuclear_distributions(nuclei))
+        fields["quantiles"] = _percentiles(analysis.distributions)
     return fields
 
 

@@ -35,7 +35,8 @@ def run_on_cluster(
         waiting = dict(zip(futures, jobs, strict=True))
         while waiting:
             done = len(jobs) - len(waiting)
-            progress(done / len(jobs), f"{done} of {len(jobs)} cases done on the cluster")
+            started = f"{done} of {len(jobs)} cases done"
+            progress(done / len(jobs), started if done else "Waiting for the workers")
             time.sleep(_POLL_SECONDS)
             for future in [future for future in waiting if future.done()]:
                 job = waiting.pop(future)

@@ -80,6 +80,7 @@ def save_correction(
     if case.region is None or case.nuclei is None:
         raise InputError("A whole-slide analysis cannot be corrected.")
     edits = edits or case.nuclei
+    edits = edits._replace(labels=edits.labels.copy())  # The user may be painting on.
     has_edits = edits.is_corrected
     text = shapely.to_wkt(window, rounding_precision=-1) if window else case.result.window
     # A region that cannot be analysed is refused here, before it is stored.

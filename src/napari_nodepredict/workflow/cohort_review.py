@@ -16,6 +16,7 @@ THUMBNAIL_SIDE = 192
 
 _INSET_SIDE = 64
 _BLUR_TILES = 24
+_FLAT = 0.01
 _FINE_UM, _COARSE_UM = 0.5, 1.5
 
 
@@ -23,7 +24,7 @@ def write_thumbnail(path: Path, rgb: Rgb, labels: Labels, surroundings: Rgb | No
     """A well-filled patch with its outlines, and the region or its `surroundings` as an inset."""
     whole = Box.of(labels.shape)
     patches = sorted(
-        tiles(whole, THUMBNAIL_SIDE), key=lambda box: np.count_nonzero(labels[box.slices])
+        tiles(whole, THUMBNAIL_SIDE), key=lambda box: len(np.unique(labels[box.slices][::6, ::6]))
     )
     # The very densest patch is often a fold or a clump, and says little about the rest.
     patch = patches[len(patches) * 9 // 10]
@@ -44,12 +45,13 @@ def blur_um(rgb: Rgb, mpp: float) -> float | None:
     """The width (a Gaussian's σ) of the image's edges: the median over patches with tissue.
 
     An edge of width s has gradient energy in proportion to 1/s. Two known smoothings therefore
-    give s, whatever the contrast. The finer one keeps noise from passing for sharpness.
+    give s, whatever the contrast. The finer one keeps noise from passing for sharpness. Tissue's
+    fine texture makes it read low, and a scan in focus gives about 0.
     """
     patches = [box for box in tiles(Box.of(rgb.shape), THUMBNAIL_SIDE) if min(box.shape) >= 32]
     spread = patches[:: math.ceil(len(patches) / _BLUR_TILES) or 1]
     energies = np.array([_edge_energies(rgb[box.slices], mpp) for box in spread]).reshape(-1, 2)
-    fine, coarse = energies[energies[:, 1] > energies[:, 1].max(initial=0) / 10].T
+    fine, coarse = energies[energies[:, 1] > energies[:, 1].max(initial=_FLAT) / 10].T
     if not len(fine):
         return None
     ratio = max(float(np.median(fine / coarse)) ** 2, 1.001)

@@ -19,7 +19,7 @@ class CohortSettings(Settings):
         None,
         ge=0.01,
         le=20,
-        title="Pixel size if unknown",
+        title="Missing pixel size",
         description="In µm, for slides that have none in their file or in the case table.",
     )
     whole_slide: bool = Field(

@@ -18,6 +18,7 @@ from pydantic_core import to_json
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.tables import write_table
+from napari_nodepredict.formats.tables_writing import ENCODERS
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.storage import PathLike, write_bytes
 from napari_nodepredict.workflow.cohort_cases import Case, SlideEntry, case_key
@@ -27,6 +28,7 @@ from napari_nodepredict.workflow.study_records import CaseResult, Plan, file_sta
 from napari_nodepredict.workflow.study_tables import CaseView, feature_table, quantile_table, review
 
 PLAN, FEATURES, QUANTILES, RECIPE = "study.json", "features.csv", "quantiles.csv", "recipe.json"
+UNMATCHED = "unmatched.csv"
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class CaseJob:
         """Where the result goes. It is named after all that decides it, but the files' content."""
         deciding = [
             self.version,
-            self.recipe.model_dump(exclude={"snake"}),
+            _deciding(self.recipe),
             self.settings.model_dump(exclude={"exclude_markers"}),
             [(slide.name, slide.mpp, bool(slide.annotation)) for slide in self.slides],
             self.correction_file and self.correction_file.name,
@@ -123,6 +125,10 @@ class Study:
     def features_path(self) -> Path:
         return self.folder / FEATURES
 
+    def follows(self, recipe: Recipe) -> bool:
+        """Whether a run with this recipe would keep the study's results."""
+        return _deciding(recipe) == _deciding(self.recipe)
+
     def locate(self, path: str) -> Path:
         """Where one of the plan's files is now: moved along with the study, or left in place."""
         if self.folder.as_posix() == self.plan.folder:
@@ -168,13 +174,14 @@ class Study:
     def write_tables(self) -> None:
         """Bring features.csv and quantiles.csv up to date. The caller holds the lock."""
         views = self.review()
-        marker = self.folder / f".{FEATURES}.sha256"
-        written = marker.read_text() if marker.exists() else ""
-        before = self.features_path.read_bytes() if self.features_path.exists() else None
-        if before is not None and (found := hashlib.sha256(before).hexdigest()) != written:
+        content, record = ENCODERS[".csv"](feature_table(views)), self.folder / ".features.sha256"
+        before = self.features_path.read_bytes() if self.features_path.exists() else content
+        found, coming = (hashlib.sha256(table).hexdigest() for table in (before, content))
+        # The user may have typed into the table. The record lists the versions that were ours.
+        if found != coming and not (record.exists() and found in record.read_text()):
             write_bytes(self.folder / f"features.edited-{found[:8]}.csv", before)
-        write_table(self.features_path, feature_table(views))
-        write_bytes(marker, hashlib.sha256(self.features_path.read_bytes()).hexdigest().encode())
+        write_bytes(record, f"{found} {coming}".encode())
+        write_bytes(self.features_path, content)
         write_table(self.folder / QUANTILES, quantile_table(views))
 
     def _located(self, slide: SlideEntry) -> SlideEntry:
@@ -195,6 +202,10 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(
             f"Another run is working on the study in {folder}. Wait for it, or stop it."
         ) from None
+
+
+def _deciding(recipe: Recipe) -> dict[str, object]:
+    return recipe.model_dump(exclude={"snake"})
 
 
 def _digest(value: object) -> str:

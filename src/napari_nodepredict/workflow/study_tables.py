@@ -17,7 +17,7 @@ from napari_nodepredict.workflow.cohort_cases import Case, Cells, SlideEntry
 from napari_nodepredict.workflow.study_records import CaseResult
 
 FEW_NUCLEI = 100
-BLURRED_UM = 0.9
+BLURRED_UM = 0.5
 OUTLYING_DEVIATIONS = 4
 _FEWEST_TO_COMPARE = 10
 _MAD_TO_SD = 1.4826
@@ -71,7 +71,7 @@ def _flag_outliers(views: Sequence[CaseView]) -> None:
     distance = (deviation / spread.where(spread > 0)).fillna(0)
     for view, name, far in zip(views, distance.idxmax(axis=1), distance.max(axis=1), strict=True):
         if far > OUTLYING_DEVIATIONS:
-            view.flags.append(f"outlying {name}")
+            view.flags.append(f"outlying: {name}")
 
 
 def feature_table(views: Sequence[CaseView]) -> pd.DataFrame:

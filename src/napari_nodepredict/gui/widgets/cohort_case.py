@@ -1,0 +1,175 @@
+"""One case of a study in the viewer: its slide, its region and its nuclei, ready to correct."""
+
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+from napari.layers import Image, Shapes
+
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.nuclei_layer import NUCLEI, show_nuclei
+from napari_nodepredict.gui.panel import Panel
+from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.slide_layer import LayerData, slide_layer
+from napari_nodepredict.gui.whole_slide import show_whole_slide
+from napari_nodepredict.gui.widgets.hotspot_layers import WINDOW, Found, show_window
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.storage import PathLike
+
+if TYPE_CHECKING:
+    from napari_nodepredict.workflow.cohort_corrections import OpenCase
+    from napari_nodepredict.workflow.resegment import Segmentation
+
+_cases: "weakref.WeakKeyDictionary[Image, OpenCase]" = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A case, with all that is slow to make for its layers."""
+
+    case: "OpenCase"
+    image: LayerData
+    editable: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class ShownCase:
+    """The case whose layers are in the viewer."""
+
+    viewer: Any
+    image: Image
+
+    @property
+    def case(self) -> "OpenCase":
+        return _cases[self.image]
+
+    def moved_window(self) -> shapely.Geometry | None:
+        """The region in slide pixels, if the user has changed it."""
+        window = layers.result_of(self.viewer, self.image, WINDOW)
+        if window is None or not window.nshapes or self.case.result.window is None:
+            return None
+        drawn, saved = layers.area_on(window, self.image), shapely.from_wkt(self.case.result.window)
+        return drawn if (drawn ^ saved).area > 1e-4 * saved.area else None
+
+    def nuclei(self) -> "Segmentation | None":
+        """The nuclei layer's own arrays, not copied."""
+        from napari_nodepredict.workflow.resegment import Segmentation
+
+        layer = layers.result_of(self.viewer, self.image, NUCLEI)
+        if layer is None:
+            return None
+        original = layer.metadata[layers.ORIGINAL]
+        return Segmentation(layer.data, original, layers.between(layer, self.image))
+
+    def has_unsaved_changes(self) -> bool:
+        nuclei, saved = self.nuclei(), self.case.nuclei
+        is_edited = nuclei and saved and not np.array_equal(nuclei.labels, saved.labels)
+        return bool(is_edited and nuclei and nuclei.is_corrected) or self.moved_window() is not None
+
+    def show(self, loaded: Loaded) -> None:
+        """Put the case's region and nuclei on its slide, in place of those there."""
+        viewer, image, case = self.viewer, self.image, loaded.case
+        self.remember(case)
+        if case.region and case.nuclei and loaded.editable is not None:
+            _show_region(viewer, image, case)
+            recipe, original = case.job.recipe, case.nuclei.original
+            nuclei = show_nuclei(viewer, image, case.region, recipe, loaded.editable, original)
+            viewer.layers.selection.active = nuclei
+        else:
+            show_whole_slide(viewer, image, case.job.folder)
+
+    def remember(self, case: "OpenCase") -> None:
+        """Note what the study now holds, and leave the layers as they are."""
+        _cases[self.image] = case
+
+    def close(self) -> None:
+        """Remove the case's layers. If the user has drawn others on it, the slide stays hidden."""
+        del _cases[self.image]
+        for layer in layers.results_of(self.viewer, self.image):
+            if layers.is_helper(layer) or layers.role_of(layer) in (WINDOW, NUCLEI):
+                if isinstance(layer, Shapes):
+                    # Removing a layer with a selected shape can crash a later redraw.
+                    layer.selected_data, layer.mode = set(), "pan_zoom"
+                self.viewer.layers.remove(layer)
+        if drawings := layers.results_of(self.viewer, self.image):
+            for layer in (*drawings, self.image):
+                layer.visible = False
+        else:
+            self.viewer.layers.remove(self.image)
+
+
+def shown_case(viewer: Any) -> ShownCase | None:
+    """The study's case that is open in this viewer, if any."""
+    return next((ShownCase(viewer, layer) for layer in viewer.layers if layer in _cases), None)
+
+
+def open_case(
+    panel: Panel, features_path: PathLike, case_id: str, runner: Runner | None = None
+) -> None:
+    """Load a case of the study that holds this table, and show it in place of the last one."""
+    from napari_nodepredict.workflow.study import PLAN
+
+    folder = Path(features_path).parent
+    if not (folder / PLAN).is_file():
+        raise InputError("This table is not in a study's folder, so its slides are unknown.")
+    _refuse_unsaved(panel.viewer)
+
+    def show(loaded: Loaded) -> None:
+        _refuse_unsaved(panel.viewer)
+        show_case(panel, loaded)
+
+    (runner or panel.runner).start(lambda progress: load(folder, case_id, progress), show)
+
+
+def load(folder: PathLike, case_id: str, progress: Progress) -> Loaded:
+    """The part of opening a case that runs in the background."""
+    from napari_nodepredict.workflow.cohort_corrections import load_case
+    from napari_nodepredict.workflow.study import Study
+
+    case = load_case(Study.open(folder), case_id, progress)
+    editable = case.nuclei.labels.copy() if case.nuclei else None
+    return Loaded(case, slide_layer(case.slide.slide), editable)
+
+
+def show_case(panel: Panel, loaded: Loaded) -> None:
+    """Replace the last case's layers with this one's."""
+    viewer, case = panel.viewer, loaded.case
+    if shown := shown_case(viewer):
+        shown.close()
+    if panel.recipe.value.stain is None:
+        panel.recipe.replace(case.job.recipe)
+    data, options, _ = loaded.image
+    image = viewer.add_image(data, **(options | {"name": case.job.id}))
+    ShownCase(viewer, image).show(loaded)
+    area = case.region.geometry if case.region else shapely.box(0, 0, *case.slide.slide.shape)
+    top, left, bottom, right = area.bounds
+    span = 1.1 * max(bottom - top, right - left)
+    layers.go_to(viewer, image, area.envelope.centroid.coords[0], span=span)
+
+
+def _show_region(viewer: Any, image: Image, case: "OpenCase") -> None:
+    from napari_nodepredict.regions.hotspot import Hotspot
+
+    if (earlier := layers.result_of(viewer, image, WINDOW)) is not None:
+        earlier.selected_data, earlier.data = set(), []
+    area = shapely.from_wkt(case.result.window)
+    hotspot = Hotspot(area, None, bool(case.result.row.get("lymphocyte_rich")))
+    show_window(viewer, image, Found(case.job.recipe, case.slide.within, hotspot, None))
+    window = layers.result_of(viewer, image, WINDOW)
+    window.mode = "pan_zoom"
+    if not np.isclose(area.area, area.envelope.area):
+        outlines = [np.array(part.exterior.coords[:-1]) for part in shapely.get_parts(area)]
+        window.data = [(outline, "polygon") for outline in outlines]
+
+
+def _refuse_unsaved(viewer: Any) -> None:
+    if (shown := shown_case(viewer)) and shown.has_unsaved_changes():
+        raise InputError(
+            f"Case {shown.case.job.id} has unsaved corrections. In the Cohort widget, choose "
+            "Save to cohort or Discard."
+        )

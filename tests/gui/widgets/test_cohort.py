@@ -1,0 +1,146 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.tables import read_table
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.panel import Panel
+from napari_nodepredict.gui.widgets import cohort_gallery
+from napari_nodepredict.gui.widgets.cohort import Cohort
+from napari_nodepredict.gui.widgets.cohort_case import open_case, shown_case
+from napari_nodepredict.samples.cohort import write_synthetic_cohort
+from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    cases = write_synthetic_cohort(folder, cases=2)
+    first, second = read_table(cases).slide
+    cases.write_text(f"case,slide\none,{first}\ntwo,{second}\n<b>lost</b>,lost.svs")
+    return run_cohort(cases, Recipe(stain="ihc"), folder / "study")
+
+
+@pytest.fixture
+def widget(finished, tmp_path, open_panel, settle):
+    """The widget on a copy of the finished study, with its first case open."""
+    shutil.copytree(finished.folder.parent, tmp_path / "copy")
+    widget = open_panel(Cohort)
+    widget.open_study(tmp_path / "copy/study")
+    settle(widget)
+    widget.review.open_case("one")
+    settle(widget)
+    return widget
+
+
+def layer(widget, role):
+    return layers.result_of(widget.viewer, shown_case(widget.viewer).image, role)
+
+
+def first_row(widget):
+    return read_table(widget.review.study.features_path).iloc[0]
+
+
+def test_run_gives_the_table_that_python_gives(finished, tmp_path, open_panel, settle, qtbot):
+    widget = open_panel(Cohort)
+    assert "Choose a case table" in widget.hint.text()
+    widget.set_cases(finished.plan.source)
+    widget.set_out(tmp_path)
+    assert "stain" in widget.hint.text()
+    widget.recipe.update(stain="ihc")
+    widget.run_button.click()
+    settle(widget)
+    qtbot.waitUntil(lambda: "2 of 3 cases summarised, 1 failed" in widget.review.headline.text())
+    assert (tmp_path / "features.csv").read_bytes() == finished.features_path.read_bytes()
+
+
+def test_a_click_opens_the_case_in_place_of_the_last(widget, qtbot, settle):
+    gallery = widget.review.gallery
+    widget.show()
+    tile = gallery.visualRect(gallery.cases.index(1)).center()
+    qtbot.mouseClick(gallery.viewport(), Qt.MouseButton.LeftButton, pos=tile)
+    settle(widget)
+    assert [x.name for x in widget.viewer.layers] == ["two", "Hotspot · two", "Nuclei · two"]
+    assert layer(widget, "nuclei").data.max() == widget.review.views[1].result.row["nuclei_found"]
+    gallery.step(1)
+    settle(widget)
+    assert "Case <b>lost</b> has no result. No such file" in widget.status.text()
+
+
+def test_corrected_nuclei_are_guarded_saved_and_withdrawn(widget, settle):
+    before, nuclei = first_row(widget).nuclei_found, layer(widget, "nuclei")
+    nuclei.data = np.where(nuclei.data <= 20, 0, nuclei.data)
+    with pytest.raises(InputError, match="one has unsaved corrections"):
+        widget.review.open_case("two")
+    widget.review.save_button.click()
+    settle(widget)
+    assert (first_row(widget).nuclei_found, first_row(widget).corrected) == (before - 20, True)
+    assert not shown_case(widget.viewer).has_unsaved_changes()
+    widget.review.filter.setCurrentText("Corrected")
+    assert [view.case.id for view in widget.review.gallery.cases.views] == ["one"]
+    widget.review.withdraw()
+    settle(widget)
+    assert first_row(widget).nuclei_found == nuclei.data.max() == before
+
+
+def test_edits_made_while_saving_stay(widget, settle):
+    before = first_row(widget).nuclei_found
+    nuclei = layer(widget, "nuclei")
+    nuclei.data[nuclei.data == 5] = 0
+    widget.review.save()
+    nuclei.data[nuclei.data == 6] = 0
+    settle(widget)
+    assert 6 not in nuclei.data
+    widget.review.save()
+    settle(widget)
+    assert first_row(widget).nuclei_found == before - 2
+
+
+@pytest.mark.parametrize("corners", [4, 3])
+def test_a_moved_region_is_saved_or_discarded(widget, settle, corners):
+    window, nuclei = layer(widget, "hotspot"), layer(widget, "nuclei")
+    drawn = np.array([[49.5, 59.5], [49.5, 359.5], [249.5, 359.5], [249.5, 59.5]])[:corners]
+    window.data = [(drawn, "polygon")]
+    widget.review.discard()
+    settle(widget)
+    assert not shown_case(widget.viewer).has_unsaved_changes()
+    window.data = [(drawn, "polygon")]
+    widget.review.save()
+    settle(widget)
+    assert (first_row(widget).covers, nuclei.data.shape) == ("drawn region", (200, 300))
+    assert not shown_case(widget.viewer).has_unsaved_changes()
+
+
+def test_tuned_settings_are_not_replaced_unasked(widget, settle):
+    assert widget.recipe.value.stain == "ihc"
+    widget.recipe.update(stain="he")
+    widget.open_study(widget.review.study.folder)
+    settle(widget)
+    assert (widget.recipe.value.stain, widget.recipe_note.isHidden()) == ("he", False)
+    widget.adopt_button.click()
+    assert (widget.recipe.value.stain, widget.recipe_note.isHidden()) == ("ihc", True)
+
+
+def test_of_a_thousand_cases_only_those_in_view_are_loaded(widget, monkeypatch):
+    review, loaded, load = widget.review, set(), cohort_gallery._thumbnail
+    monkeypatch.setattr(cohort_gallery, "_thumbnail", lambda *a: loaded.add(a[0]) or load(*a))
+    one = review.views[0]
+    views = [replace(one, thumbnail=one.thumbnail.with_name(f"{i}.jpg")) for i in range(1000)]
+    review.show_study(review.study, views)
+    widget.show()
+    widget.grab()
+    assert 0 < len(loaded) < 40
+
+
+def test_any_widget_opens_a_case_by_its_id(finished, open_panel, settle, tmp_path):
+    panel = open_panel(Panel)
+    open_case(panel, finished.features_path, "TWO")
+    settle(panel)
+    assert shown_case(panel.viewer).case.job.id == "two"
+    with pytest.raises(InputError, match="not in a study"):
+        open_case(panel, tmp_path / "features.csv", "two")

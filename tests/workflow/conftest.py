@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+from PIL import Image
+
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.workflow import cohort
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+@pytest.fixture(scope="session")
+def _fields(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fields")
+    shares = {"a": 0.5, "b": 0.7, "c": 0.9, "d": 0.6, "pale": 0.01}
+    for seed, (name, share) in enumerate(shares.items()):
+        field = synthetic_ihc_field((384, 384), positive_share=share, seed=seed)
+        Image.fromarray(field.rgb).save(folder / f"{name}.png")
+    return folder
+
+
+@pytest.fixture
+def cases(tmp_path, _fields):
+    """A table of four Ki-67 cases. Beside it lie slides/a.png to d.png, and the spare pale.png."""
+    shutil.copytree(_fields, tmp_path / "data/slides")
+    rows = "".join(f"{name},slides/{name}.png,0.5,N{i % 2}\n" for i, name in enumerate("abcd"))
+    (tmp_path / "data/cases.csv").write_text("case,slide,mpp,node_status\n" + rows)
+    return tmp_path / "data/cases.csv"
+
+
+@pytest.fixture
+def run(cases):
+    """Runs the cohort of `cases`. `run.analysed` lists the cases that the last run worked on."""
+
+    def run(recipe=None, *, source=cases, out=cases.parent / "study", **options):
+        run.analysed = []
+
+        def note(job, result):
+            if result.state == "running":
+                run.analysed.append(job.id)
+
+        return cohort.run_cohort(
+            source, recipe or Recipe(stain="ihc"), out, on_case=note, **options
+        )
+
+    return run
+
+
+@pytest.fixture
+def clean_table(run, tmp_path):
+    """features.csv from a run that nothing disturbed."""
+    return run(out=tmp_path / "clean").features_path.read_bytes()
