@@ -90,7 +90,7 @@ class MeasuredPanel(Panel):
     def why_unmeasured(self) -> str | None:
         if self.measurement is None:
             return "Find nuclei first, with Watershed nuclei or any other segmentation."
-        return self.measurement.status or None
+        return self.measurement.status or (None if self.measured else MEASURING)
 
     def refresh(self) -> None:
         layer = self.layer
