@@ -1,22 +1,18 @@
-"""Does validation find nothing in noise, and find a planted effect? And how long does it take?
+"""Does validation find nothing in noise, and find a planted effect?
 
 This fits some 3,000 ensembles, and takes about ten minutes.
 """
 
-import tempfile
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Row, ratio_row, seconds, show, yardsticks
-from sklearn.exceptions import ConvergenceWarning
+from harness import Row, show
 
 from napari_nodepredict.models.cases import select_cases
 from napari_nodepredict.models.permutation import permutation_test
 from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation import validate
 from napari_nodepredict.models.validation_settings import ValidationSettings
-from napari_nodepredict.report.outputs import validate_table
 from napari_nodepredict.samples.case_table import random_case_table
 
 CASES = 101
@@ -87,21 +83,7 @@ def planted_rows(effect, columns):
         yield Row(work, f"{better:.0%}", "at least 80%", better >= 0.8)
 
 
-def speed_row():
-    table = random_case_table(CASES, FIRST_SEED)
-    with tempfile.TemporaryDirectory() as out:
-        validate_table(table.head(12), out, permutations=0)
-        ours = seconds(lambda: validate_table(table, out, permutations=0))
-    moments = table.filter(like="area_um2").to_numpy()
-    moments = (moments - moments.mean(0)) / moments.std(0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        one_pass = seconds(lambda: yardsticks.library_svm_pass(moments, table["node_status"]))
-    work = "Default validation of 101 cases with its report, against one library grid"
-    return ratio_row(work, ours, 11 * CASES * one_pass, 80)
-
-
 def rows() -> Iterator[Row]:
-    yield speed_row()
     for mix in MIXES.items():
         yield from noise_rows(*mix)
     for effect in EFFECTS.items():

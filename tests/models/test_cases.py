@@ -87,7 +87,7 @@ def test_constant_columns_are_dropped_and_named(table):
         (lambda t: t, {"clinical": ["case"]}, "40 different words"),
         (lambda t: t, {"clinical": ["grade"]}, "no column 'grade'"),
         (lambda t: t.assign(a=[*range(39), "2 cm"]), {"clinical": ["a"]}, "row 41 is '2 cm'"),
-        (lambda t: t.assign(lab="A"), {"site": "lab"}, "same 'lab'"),
+        (lambda t: t.assign(lab="A"), {"site": "lab"}, "'lab' has 1"),
         (lambda t: t.assign(measured_with=["stain=he", "stain=ihc"] * 20), {}, "stain is ihc"),
     ],
 )

@@ -16,7 +16,7 @@ from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation_settings import EvidenceSettings, ValidationSettings
 from napari_nodepredict.report.figures import case_at
 from napari_nodepredict.report.html import chapters
-from napari_nodepredict.report.outputs import write_evidence
+from napari_nodepredict.report.outputs import validate_table, write_evidence
 from napari_nodepredict.report.rendering import styled_figure
 from napari_nodepredict.report.wording import headline, methods
 from napari_nodepredict.samples.case_table import random_case_table
@@ -96,7 +96,7 @@ def test_without_a_permutation_test_nothing_claims_more_than_chance(out):
     assert metrics["auc"] > 0.8
     assert metrics["better_than_chance"] is None
     assert "better than chance" not in text
-    assert re.search("has not been run.*--permutations 199", text)
+    assert re.search("has not been run.*--permutations 199", text, re.DOTALL)
 
 
 def test_the_papers_scoring_never_stands_alone(evidence):
@@ -145,3 +145,13 @@ def test_noise_is_answered_with_no_and_the_methods_follow_the_settings():
     captions = {each.name: each.caption for part in chapters(found).values() for each in part}
     assert captions["beta"].startswith("Not drawn: this needs each case's distributions")
     assert "flatters" in captions["comparison"]
+
+
+def test_a_rerun_leaves_none_of_the_last_runs_figures(tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ("dendrogram.svg", "mine.svg"):
+        (tmp_path / "figures" / name).touch()
+    table = random_case_table(20).assign(hue_mean=[np.nan, 1, 2, 3] * 5)
+    validate_table(table, tmp_path, model="logistic", features="hue_mean", permutations=0)
+    left = {path.stem for path in (tmp_path / "figures").iterdir()}
+    assert left == {"roc", "calibration", "coverage", "scores", "mine"}

@@ -25,10 +25,16 @@ def validate(
     out
         The folder for report.html, metrics.json, predictions.csv and the figures.
     """
-    from napari_nodepredict.report.outputs import REPORT, validate_table
+    from napari_nodepredict.formats.tables import read_table
+    from napari_nodepredict.report.outputs import REPORT, outlook, validate_table
     from napari_nodepredict.report.wording import RESEARCH_USE, headline
 
+    request = request or Request()
+    ahead = "" if request.saved_model else f"{outlook(read_table(table), request)}\n\n"
+    print(ahead, end="", flush=True)
     with progress_bar() as progress:
-        evidence = validate_table(table, out, progress=progress, **dict(request or Request()))
-    print(*headline(evidence), *evidence.cases.notes, sep="\n")
+        evidence = validate_table(table, out, progress=progress, **dict(request))
+    print(
+        *headline(evidence), *(note for note in evidence.cases.notes if note not in ahead), sep="\n"
+    )
     print(f"Report: {out / REPORT}. {RESEARCH_USE}")

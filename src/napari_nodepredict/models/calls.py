@@ -108,7 +108,7 @@ def _fit_sigmoid(values: Floats, targets: Floats, weights: Floats) -> tuple[floa
     def loss(line: Floats) -> tuple[float, Floats]:
         odds = design @ line
         gradient = design.T @ (weights * (expit(odds) - targets))
-        return weights @ (np.logaddexp(0, odds) - targets * odds), gradient
+        return float(weights @ (np.logaddexp(0, odds) - targets * odds)), gradient
 
     slope, intercept = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x
     return slope / spread, intercept - slope * centre / spread

@@ -28,6 +28,7 @@ from napari_nodepredict.settings import differences
 
 MIN_PATIENTS_PER_CLASS = 5
 MAX_CASES = 50_000
+MAX_SITES = 100
 
 _CASE_COLUMNS = (CASE, "case_id", "id")
 _PATIENT_COLUMNS = ("patient", "patient_id", "subject", "subject_id", "bcr_patient_barcode")
@@ -181,8 +182,11 @@ def labelled_cases(
         raise InputError(
             f"The table has {found} cases{_losses(left_out)}. Add cases of both classes."
         )
-    if sites is not None and sites[used].nunique() < 2:
-        raise InputError(f"All cases have the same '{site}', so none can be left out.")
+    if sites is not None and not 2 <= (count := sites[used].nunique()) <= MAX_SITES:
+        raise InputError(
+            f"Leaving out each site takes 2 to {MAX_SITES} of them, and '{site}' has {count}. "
+            "Choose another column."
+        )
 
     named = _names(table, [patient] if patient else _PATIENT_COLUMNS, ids)
     cases = Cases(

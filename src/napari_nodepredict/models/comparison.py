@@ -35,7 +35,7 @@ class Contender(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.model.title}, {self.predictors}"
+        return f"{self.model.title}, {self.predictors}".removesuffix(", features")
 
 
 def line_up(cases: Cases, model: ModelSettings, *, all_models: bool) -> list[Entry]:

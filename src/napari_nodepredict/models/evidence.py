@@ -88,14 +88,14 @@ def gather_evidence(
     """Validate a model beside its baselines, and test it against chance where that is quick."""
     model, settings = model or ModelSettings(), settings or ValidationSettings()
     extras = extras or EvidenceSettings()
-    if extras.paper_scoring:
-        require_paper_scoring(model)
     entries, permutations, seconds = _plan(cases, model, settings, extras)
     ends = [sum(seconds[:count]) / sum(seconds) for count in range(len(seconds) + 1)]
-    validating, fitting, paper, shuffling = map(stage, [progress] * 4, ends, ends[1:])
+    fitting, validating, paper, shuffling = map(stage, [progress] * 4, ends, ends[1:])
 
+    # The largest fit goes first, so that a table past the model's limits is refused at once.
+    fitted = fit_cases(cases, model, announced(fitting, "Fitting all cases"))
     contenders = compare(entries, settings, validating)
-    fitted = fit_cases(cases, model, announced(fitting, "Describing the model"))
+    cases = replace(cases, notes=[*cases.notes, *fitted.remarks()])
     evidence = Evidence(cases, settings, contenders, fitted=fitted)
     if extras.paper_scoring:
         scored = score_as_the_paper(cases, model, settings, evidence.validation, paper)
@@ -114,6 +114,8 @@ def _plan(
     cases: Cases, model: ModelSettings, settings: ValidationSettings, extras: EvidenceSettings
 ) -> tuple[list[Entry], int, list[float]]:
     """What to validate, how many shuffles to run, and the seconds that each step takes."""
+    if extras.paper_scoring:
+        require_paper_scoring(model)
     entries = line_up(cases, model, all_models=extras.compare)
     shuffle = estimate_seconds(cases, model, settings, calls=False)
     permutations = extras.permutations
@@ -124,7 +126,7 @@ def _plan(
     )
     fit = estimate_fit_seconds(model, len(cases), list(cases.predictors.columns))
     paper = extras.paper_scoring * (SHUFFLES + 1) * fit
-    return entries, permutations, [validating, fit, paper, permutations * shuffle]
+    return entries, permutations, [fit, validating, paper, permutations * shuffle]
 
 
 def with_permutations(
@@ -170,9 +172,12 @@ def with_descriptions(
 def _plane(evidence: Evidence) -> Any:
     """Through the model's own three features, or else the three that differ most by class."""
     cases = evidence.cases
-    columns = list(getattr(evidence.fitted, "selected_features_", ()))
-    if len(columns) != _PLANE_FEATURES or not set(columns) <= set(cases.predictors.columns):
-        ranked = features_by_class(cases)["t"].abs().sort_values(ascending=False).index
+    varying = cases.predictors.columns[cases.predictors.std() > 0]
+    columns = [
+        name for name in getattr(evidence.fitted, "selected_features_", ()) if name in varying
+    ]
+    if len(columns) != _PLANE_FEATURES:
+        ranked = features_by_class(cases)["t"][varying].abs().sort_values(ascending=False).index
         columns = list(ranked[:_PLANE_FEATURES])
     if len(columns) < _PLANE_FEATURES:
         return None

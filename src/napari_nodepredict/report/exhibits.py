@@ -28,6 +28,8 @@ class Exhibit:
     draw: Draw | None = None
     table: pd.DataFrame | None = None
     inches: tuple[float, float] = WIDE
+    shows_cases: bool = False
+    """Whether each point, or each row with its column `Case`, is a case."""
 
 
 def _percent(estimate: Estimate | None) -> str:
@@ -77,6 +79,7 @@ def performance(evidence: Evidence) -> Iterator[Exhibit]:
         "Each case's held-out score. Each fold has its own thresholds: a line is their median, "
         "and a band their range. There are none where no score was sure enough.",
         partial(figures.draw_scores, predictions=predictions, class_names=names),
+        shows_cases=True,
     )
     if evidence.cases.sites is not None:
         yield _sites(evidence)
@@ -195,13 +198,15 @@ def cohort(evidence: Evidence) -> Iterator[Exhibit]:
     )
     if cases.left_out:
         table = pd.DataFrame(cases.left_out, columns=["Case", "Reason"])
-        yield Exhibit("left-out", "Cases left out", "These count in no figure.", table=table)
+        yield Exhibit(
+            "left-out", "Cases left out", "These count in no figure.", table=table, shows_cases=True
+        )
     first = prediction_table(evidence).query("repeat == 1")
     table = first[["case", "outcome", "score", "call"]].round(3).rename(columns=str.capitalize)
     caption = "Held-out scores and calls." + " First repeat." * (
         len(first) < len(evidence.predictions)
     )
-    yield Exhibit("cases", "Each case", caption, table=table)
+    yield Exhibit("cases", "Each case", caption, table=table, shows_cases=True)
 
 
 def prediction_table(evidence: Evidence) -> pd.DataFrame:

@@ -91,7 +91,7 @@ def _ensemble(evidence: Evidence) -> Iterator[Exhibit]:
     yield Exhibit(
         "contributions",
         "Feature contributions (Zarella, Fig. 5)",
-        f"The ensemble's weight on each feature. {_DESCRIPTIVE} The correct rates are "
+        f"The ensemble's weight on each feature. {_DESCRIPTIVE} The accuracies are "
         "class-balanced and picked from many, so they exceed 50% on noise too.",
         partial(figures.draw_contributions, features=features),
         inches=(7, height),
@@ -180,7 +180,14 @@ def _plane(evidence: Evidence) -> Exhibit:
     which = "The model's three features" if own else "The three features that differ most by class"
     caption = f"{which}, standardised, and an MSM-T plane. {_DESCRIPTIVE}"
     draw = partial(figures.draw_plane, cases=cases, columns=columns, plane=plane)
-    return Exhibit("plane", "Separating plane (Wolberg, Fig. 1)", caption, draw, inches=(5.5, 4.6))
+    return Exhibit(
+        "plane",
+        "Separating plane (Wolberg, Fig. 1)",
+        caption,
+        draw,
+        inches=(5.5, 4.6),
+        shows_cases=True,
+    )
 
 
 def _correlations(evidence: Evidence) -> Exhibit:

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from matplotlib import rcParams
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -57,7 +56,7 @@ def draw_roc(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -> Non
     cut = 1 - metrics.specificity.value, metrics.sensitivity.value
     axes.plot(*cut, "o", color=ORANGE, label="Cut at a score of 0.5", clip_on=False)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1), aspect=1)
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right" if metrics.auc.value >= 0.5 else "upper left")
 
 
 def draw_calibration(figure: Figure, predictions: pd.DataFrame, positive_name: str) -> None:
@@ -91,7 +90,7 @@ def draw_coverage(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -
     axes.set(xlabel="Share of cases called", ylabel="Accuracy", xlim=(0, 1), ylim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right" if metrics.accuracy.value >= 0.4 else "upper right")
 
 
 def draw_scores(figure: Figure, predictions: pd.DataFrame, class_names: Sequence[str]) -> None:
@@ -117,7 +116,7 @@ def draw_scores(figure: Figure, predictions: pd.DataFrame, class_names: Sequence
 def draw_permutations(figure: Figure, test: PermutationTest) -> None:
     axes = figure.subplots()
     label = f"{len(test.shuffled)} runs on shuffled outcomes"
-    axes.hist(test.shuffled, np.linspace(0, 1, 51), color=GREY, label=label)
+    axes.hist(test.shuffled, 50, range=(0, 1), color=GREY, label=label)
     axes.axvline(test.observed, color=BLUE, linewidth=2, label="The real outcomes", clip_on=False)
     axes.set(xlabel="AUC", ylabel="Runs", xlim=(0, 1))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -137,7 +136,6 @@ def draw_comparison(figure: Figure, aucs: Sequence[tuple[str, Estimate]]) -> Non
             xycoords=("axes fraction", "data"),
             textcoords="offset points",
             va="bottom",
-            color=rcParams["text.color"],
         )
     axes.axvline(0.5, **CHANCE)
     lowest = min(0.3, *(auc.low for _, auc in aucs))

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.cluster import hierarchy
 
 from napari_nodepredict.arrays import Array
@@ -65,11 +66,11 @@ def draw_classifier_map(figure: Figure, classifiers: pd.DataFrame, votes: Array)
     colours = {kind: cycle(PALETTE) for kind in _KIND_MARKERS}
     for feature in classifiers["feature"].unique():
         kind, own = feature_kind(feature), points[classifiers["feature"] == feature]
-        style = {"marker": _KIND_MARKERS[kind], "color": next(colours[kind]), "markersize": 4}
-        axes.plot(*own.T, linestyle="", alpha=0.85, label=f"{feature} ({len(own)})", **style)
+        marker, colour, label = _KIND_MARKERS[kind], next(colours[kind]), f"{feature} ({len(own)})"
+        axes.plot(*own.T, marker, color=colour, markersize=4, alpha=0.85, label=label)
     axes.set(xlabel="First dimension", ylabel="Second dimension", xticks=[], yticks=[])
     wide = _is_wide(figure)
-    where = "outside right center" if wide else "outside lower center"
+    where: Any = "outside right center" if wide else "outside lower center"
     columns = -(-classifiers["feature"].nunique() // 18) if wide else 2
     figure.legend(loc=where, ncols=columns, fontsize=7, handletextpad=0.2, columnspacing=0.8)
 
@@ -96,8 +97,8 @@ def draw_contributions(figure: Figure, features: pd.DataFrame) -> None:
     """Zarella's Fig. 5, from `ensemble_anatomy.strongest_per_feature`."""
     titles = {
         "total_weight": "Total\nweight",
-        "top_weight": "Strongest's\nweight",
-        "correct_rate": "Strongest's\ncorrect rate",
+        "top_weight": "Top SVM's\nweight",
+        "correct_rate": "Top SVM's\naccuracy",
     }
     panels = figure.subplots(1, len(titles), sharey=True)
     for axes, (column, title) in zip(panels, titles.items(), strict=True):
@@ -107,23 +108,27 @@ def draw_contributions(figure: Figure, features: pd.DataFrame) -> None:
                 axes.barh(rows, features[column].iloc[rows], color=colour, label=label)
         axes.set_title(title)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.locator_params("x", nbins=3 if _is_wide(figure) else 2)
+        axes.locator_params("x", nbins=3)
+        axes.tick_params("x", rotation=0 if _is_wide(figure) else 90)
     panels[0].set_yticks(range(len(features)), features.index)
     panels[0].invert_yaxis()
     panels[-1].set_xlim(0, 1)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    kinds = panels[0].get_legend_handles_labels()
+    figure.legend(*kinds, loc="outside lower center", ncols=4 if _is_wide(figure) else 2)
 
 
 def draw_levels_by_call(figure: Figure, name: str, counts: pd.DataFrame) -> None:
     """Zarella's Fig. 6, from `cohort_tables.levels_by_call`."""
     axes, totals = figure.subplots(), counts.sum()
-    below = np.zeros(len(totals))
+    places, below = range(len(totals)), np.zeros(len(totals))
     for number, (level, row) in enumerate(counts.iterrows()):
         shares = (row / totals.clip(lower=1)).to_numpy()
-        style = {"color": PALETTE[number % len(PALETTE)], "hatch": "//" * (number // len(PALETTE))}
-        axes.bar(range(len(totals)), shares, 0.7, below, label=f" {level}", **style)
+        laps, colour = divmod(number, len(PALETTE))
+        # matplotlib's legend skips a label that starts with an underscore.
+        label = f" {level}"
+        axes.bar(places, shares, 0.7, below, color=PALETTE[colour], hatch="//" * laps, label=label)
         below += shares
-    axes.set_xticks(range(len(totals)), [f"{call}\n({total})" for call, total in totals.items()])
+    axes.set_xticks(places, [f"{call}\n({total})" for call, total in totals.items()])
     axes.set(xlabel="Call", ylabel="Share of cases", ylim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside right center", title=name, reverse=True)
@@ -143,8 +148,6 @@ def draw_plane(figure: Figure, cases: Cases, columns: Sequence[str], plane: Any)
         weights = plane[0].reindex(columns, fill_value=0)
         normal, offset = (weights * spread).to_numpy(), plane[1] - weights @ centre
         if len(corners := _plane_in_box(normal, offset, low, high)):
-            from mpl_toolkits.mplot3d.art3d import Poly3DCollection
-
             axes.add_collection3d(Poly3DCollection([corners], color=GREY, alpha=0.3))
             # Look almost along the plane, so that each side's cases are seen on that side.
             axes.view_init(12, np.degrees(np.arctan2(*(normal * (high - low))[1::-1])) - 80)
@@ -152,8 +155,10 @@ def draw_plane(figure: Figure, cases: Cases, columns: Sequence[str], plane: Any)
     for axis, limits in zip("xyz", zip(low, high, strict=True), strict=True):
         axes.set(**{f"{axis}lim": limits})
         getattr(axes, f"{axis}axis").pane.set_visible(False)
-    axes.set_box_aspect((1, 1, 1), zoom=0.88)
+        getattr(axes, f"{axis}axis").labelpad = -4
+    axes.set_box_aspect((1, 1, 1), zoom=0.85)
     axes.locator_params(nbins=4)
+    axes.tick_params(pad=-2)
     axes.grid(False)
     figure.legend(loc="outside upper center", ncols=2)
 

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Mapping
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import jinja2
@@ -14,6 +15,19 @@ from napari_nodepredict.report import exhibits, exhibits_papers, wording
 from napari_nodepredict.report.exhibits import Exhibit
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import PathLike, write_bytes
+
+# Left over from another run in the same folder, one of these would pass for this run's.
+_OCCASIONAL_FIGURES = {
+    "permutations",
+    "comparison",
+    "beta",
+    "classifier-map",
+    "dendrogram",
+    "contributions",
+    "grade",
+    "plane",
+    "correlations",
+}
 
 
 def chapters(evidence: Evidence) -> dict[str, list[Exhibit]]:
@@ -65,6 +79,8 @@ def write_report(
         version=__version__,
     )
     if figure_folder is not None:
+        for name, kind in product(_OCCASIONAL_FIGURES - pictures.keys(), formats):
+            Path(figure_folder, f"{name}.{kind}").unlink(missing_ok=True)
         for name, contents in pictures.items():
             for kind, content in contents.items():
                 write_bytes(Path(figure_folder, f"{name}.{kind}"), content)

@@ -79,8 +79,8 @@ def outlook(table: pd.DataFrame, request: Request) -> str:
     cases = requested_cases(table, request)
     seconds = estimate_evidence_seconds(cases, *request.parts())
     lines = [
-        f"{len(cases)} cases, {cases.predictors.shape[1]} predictors, "
-        f"{len(cases.left_out)} left out. About {duration(seconds)}."
+        f"Cases: {len(cases)}. Left out: {len(cases.left_out)}. "
+        f"Predictors: {cases.predictors.shape[1]}. Time: about {duration(seconds)}."
     ]
     for outcome, name in enumerate(cases.class_names):
         texts = [text for text, read_as in cases.mapping.items() if read_as == name]

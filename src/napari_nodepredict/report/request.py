@@ -39,7 +39,7 @@ class ColumnChoice(Settings):
     )
     site: str | None = Field(
         None,
-        title="Leave out each",
+        title="Site to leave out",
         description="A column such as site or scanner. Its values replace the folds.",
     )
     describe: tuple[str, ...] = Field(

@@ -22,11 +22,9 @@ def verdict(evidence: Evidence) -> str:
     """Whether the model predicts better than chance. Only a permutation test can say so."""
     test, target = evidence.permutation, evidence.cases.target
     if test is None:
-        wait = duration(DEFAULT_PERMUTATIONS * evidence.shuffle_seconds)
         return (
-            f"Not yet known whether this model predicts {target} beyond chance: the permutation "
-            f"test has not been run. Press Permutation test in the Validation widget, or add "
-            f"--permutations {DEFAULT_PERMUTATIONS} to nodepredict validate (up to about {wait})."
+            f"Not yet known whether this model predicts {target}: the permutation test has not "
+            "been run."
         )
     if test.better_than_chance:
         return f"Yes: this model predicts {target} better than chance ({_test_result(test)})."
@@ -51,6 +49,8 @@ def headline(evidence: Evidence) -> list[str]:
         if called
         else "No case got a confident call."
     )
+    if auc.value < 0.5:
+        calls = f"Values below 0.5 are common when there is nothing to find. {calls}"
     size = f"This rests on {_cohort(evidence)}."
     if cases.left_out:
         size += f" Left out: {len(cases.left_out)}."
@@ -62,7 +62,16 @@ def headline(evidence: Evidence) -> list[str]:
         f"{auc.low:.2f} to {auc.high:.2f}), where 0.5 is a coin toss and 1 is perfect. {calls}",
         *_baselines(evidence),
         size,
+        *([] if evidence.permutation else [_how_to_test(evidence)]),
     ]
+
+
+def _how_to_test(evidence: Evidence) -> str:
+    wait = duration(DEFAULT_PERMUTATIONS * evidence.shuffle_seconds)
+    return (
+        "To run the test, press Permutation test in the Validation widget, or add "
+        f"--permutations {DEFAULT_PERMUTATIONS} to nodepredict validate (up to about {wait})."
+    )
 
 
 def _baselines(evidence: Evidence) -> list[str]:

@@ -42,11 +42,11 @@ def test_the_widget_saves_what_the_command_writes(validated, settle, table, tmp_
     for name in ("report.html", "metrics.json", "predictions.csv"):
         assert (tmp_path / "widget" / name).read_bytes() == (tmp_path / "api" / name).read_bytes()
     answer = json.loads((tmp_path / "api" / "metrics.json").read_text())["answer"]
-    assert validated.results.verdict.text() == answer[0]
+    assert validated.verdict.text() == answer[0]
 
 
 def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
-    assert "40 cases, 1 predictors" in panel.outlook.text()
+    assert "Cases: 40. Left out: 0. Predictors: 1." in panel.outlook.text()
     panel.columns.controls["clinical"].choose(["node_status"])
     settle(panel)
     assert not panel.run_button.isEnabled()
@@ -64,6 +64,7 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     )
     plot = validated.results.plot
     validated.show()
+    validated.tabs.setCurrentWidget(validated.results)
     validated.results.choose("scores")
     qtbot.wait(150)
     settle(validated)
@@ -84,7 +85,7 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     assert validated.evidence.permutation.planned == 199
     validated.permute_button.click()
     settle(validated)
-    assert "0 of 19 shuffles" in validated.results.verdict.text()
+    assert "0 of 19 shuffles" in validated.verdict.text()
 
     assert validated.outdated.isHidden()
     validated.folds_form.controls["folds"].value = 4

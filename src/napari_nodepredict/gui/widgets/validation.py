@@ -54,10 +54,12 @@ class Validation(Panel):
         self.table_name = text_label("No case table")
         opener = self.button("Open table…", self._ask_table, "A table with a row per case.")
         self.add(side_by_side(opener, self.table_name))
+        self.outdated = self.add(text_label("The set-up has changed since the last result."))
+        self.outdated.setStyleSheet("font-style: italic")
         self.tabs = self.add(QTabWidget())
         self.tabs.addTab(self._set_up_page(), "Set up")
-        self.tabs.addTab(self._results_page(), "Results")
-        self.tabs.setTabEnabled(1, False)
+        self.tabs.addTab(self._answer_page(), "Answer")
+        self.tabs.addTab(self._figures_page(), "Figures and tables")
         self.refresh()
 
     def _set_up_page(self) -> QWidget:
@@ -71,8 +73,9 @@ class Validation(Panel):
         more.layout().setContentsMargins(0, 0, 0, 0)
         for form in (self.folds_form, self.tuning_form):
             more.addWidget(form)
-        for source in (self.columns, *self._forms):
-            source.changed.connect(self._look_ahead)
+        self.columns.changed.connect(self._look_ahead)
+        for form in self._forms:
+            form.changed.connect(self._look_ahead)
         self.run_button = self.button(
             "Validate",
             self.run,
@@ -88,16 +91,12 @@ class Validation(Panel):
             blocker=self._needs_table,
         )
         buttons = side_by_side(self.run_button, saved, self.defaults_button())
-        page = _page(self.columns, self.model_form, self.extras_form, more, buttons, self.outlook)
-        page.layout().addStretch(1)
-        return page
+        forms = self.columns, self.model_form, self.extras_form, more
+        return _page(*forms, buttons, self.outlook)
 
-    def _results_page(self) -> QWidget:
-        self.results = Results(self)
-        self.results.case_chosen.connect(lambda case: self.attempt(lambda: self.open_case(case)))
-        self.results.exhibit_changed.connect(self.refresh)
-        self.outdated = text_label("The set-up has changed since this result. Validate again.")
-        self.outdated.setStyleSheet("font-style: italic")
+    def _answer_page(self) -> QWidget:
+        self.verdict, self.details = text_label(), text_label()
+        self.verdict.setStyleSheet("font-weight: bold")
         self.shuffles = QSpinBox(minimum=MIN_PERMUTATIONS, maximum=99_999, suffix=" shuffles")
         self.shuffles.setValue(DEFAULT_PERMUTATIONS)
         self.shuffles.setToolTip("The most shuffles. More give a finer p-value, and take longer.")
@@ -110,13 +109,17 @@ class Validation(Panel):
             self.button(
                 "Save report…", self._ask_report, "The report, metrics, predictions and figures."
             ),
-            self.button(
-                "Save figure…", self._ask_figure, "As SVG or PNG.", blocker=self._needs_figure
-            ),
             self.button("Copy methods", self.copy_methods, "A paragraph for a manuscript."),
         )
         testing = side_by_side(self.permute_button, self.shuffles)
-        return _page(self.outdated, testing, saving, self.results)
+        return _page(self.verdict, self.details, testing, saving)
+
+    def _figures_page(self) -> QWidget:
+        save = self.button("Save…", self._ask_figure, "As SVG or PNG.", blocker=self._needs_figure)
+        self.results = Results(self, save)
+        self.results.case_chosen.connect(lambda case: self.attempt(lambda: self.open_case(case)))
+        self.results.exhibit_changed.connect(self.refresh)
+        return self.results
 
     @property
     def request(self) -> Request:
@@ -129,6 +132,8 @@ class Validation(Panel):
     def refresh(self) -> None:
         super().refresh()
         self.outdated.setVisible(self._answered not in (None, self.request))
+        for results_tab in (1, 2):
+            self.tabs.setTabEnabled(results_tab, self.evidence is not None)
 
     def restore_defaults(self) -> None:
         super().restore_defaults()
@@ -145,8 +150,9 @@ class Validation(Panel):
         def show(table: "pd.DataFrame") -> None:
             self.path, self.table, self.evidence, self._answered = Path(path), table, None, None
             self.table_name.setText(f"{self.path.name}: {len(table):,} rows")
-            self.tabs.setTabEnabled(1, False)
+            self.tabs.setCurrentIndex(0)
             self.columns.offer(list(table.columns))
+            self.refresh()
 
         self.runner.start(read, show)
 
@@ -175,7 +181,7 @@ class Validation(Panel):
 
             return with_permutations(evidence, shuffles, progress)
 
-        self._work_out(work, self._answered, "permutations")
+        self._work_out(work, self._answered)
 
     def save_report(self, folder: Path) -> None:
         from napari_nodepredict.report.outputs import REPORT, write_evidence
@@ -217,9 +223,7 @@ class Validation(Panel):
         except InputError as error:
             raise InputError(f"That is case {case}. {error}") from error
 
-    def _work_out(
-        self, work: "Callable[[Progress], Evidence]", request: Request | None, show: str = ""
-    ) -> None:
+    def _work_out(self, work: "Callable[[Progress], Evidence]", request: Request | None) -> None:
         def with_exhibits(progress: Progress) -> tuple["Evidence", list[str], list[Any]]:
             from napari_nodepredict.report.html import chapters
             from napari_nodepredict.report.wording import headline
@@ -229,13 +233,13 @@ class Validation(Panel):
             return evidence, headline(evidence), exhibits
 
         def done(result: tuple["Evidence", list[str], list[Any]]) -> None:
-            self.evidence, self._answered = result[0], request
-            self.tabs.setTabEnabled(1, True)
-            self.tabs.setCurrentIndex(1)
-            self.results.show_results(*result[1:])
-            if show:
-                self.results.choose(show)
+            self.evidence, (verdict, *details), exhibits = result
+            self._answered = request
+            self.verdict.setText(verdict)
+            self.details.setText("\n\n".join([*details, *self.evidence.cases.notes]))
+            self.results.show_results(exhibits)
             self.refresh()
+            self.tabs.setCurrentIndex(1)
 
         self.runner.start(with_exhibits, done)
 
@@ -286,11 +290,12 @@ class Validation(Panel):
             self.save_figure(path)
 
 
-def _page(*children: QWidget) -> Any:
+def _page(*children: QWidget) -> QWidget:
     page = QWidget()
     column = QVBoxLayout(page)
     column.setContentsMargins(2, 6, 2, 2)
     column.setSpacing(4)
     for child in children:
         column.addWidget(child)
+    column.addStretch(1)
     return page

@@ -1,4 +1,4 @@
-"""The Validation widget's results: the answer, and the report's figures and tables one by one."""
+"""The report's figures and tables in the Validation widget, one at a time."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_nodepredict.gui.panel import Panel, text_label
+from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.table_view import TableView
 
@@ -22,21 +22,21 @@ class Results(QWidget):
     case_chosen = Signal(str)
     exhibit_changed = Signal()
 
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Panel, save_button: QWidget) -> None:
         super().__init__()
         self._exhibits: Sequence[Exhibit] = []
-        self.verdict, self.details, self.caption = text_label(), text_label(), text_label()
-        self.verdict.setStyleSheet("font-weight: bold")
-        self.choice, self.plot, self.table = QComboBox(), Plot(panel, 270), TableView(200)
+        self.caption = text_label()
+        self.choice, self.plot, self.table = QComboBox(), Plot(panel), TableView(140)
         self.choice.setToolTip("The figures and tables of the report.")
         self.choice.setMaxVisibleItems(30)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.choice.currentIndexChanged.connect(self._show_exhibit)
         self.table.row_chosen.connect(self._row_chosen)
+        save_button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
+        column.setContentsMargins(2, 6, 2, 2)
         column.setSpacing(4)
-        for child in (self.verdict, self.details, self.choice, self.plot, self.table, self.caption):
+        for child in (side_by_side(self.choice, save_button), self.plot, self.table, self.caption):
             column.addWidget(child, int(child in (self.plot, self.table)) * 100)
         column.addStretch(1)
 
@@ -45,13 +45,11 @@ class Results(QWidget):
         index = self.choice.currentIndex()
         return self._exhibits[index] if index >= 0 else None
 
-    def show_results(self, headline: Sequence[str], exhibits: "Sequence[Exhibit]") -> None:
+    def show_results(self, exhibits: "Sequence[Exhibit]") -> None:
         """Show new results, at the same exhibit as before if they have it."""
         shown = self.exhibit.name if self.exhibit else "roc"
         self.choice.clear()
         self._exhibits = exhibits
-        self.verdict.setText(headline[0])
-        self.details.setText(" ".join(headline[1:]))
         self.choice.addItems([exhibit.title for exhibit in exhibits])
         self.choose(shown)
 
@@ -63,11 +61,11 @@ class Results(QWidget):
     def _show_exhibit(self) -> None:
         if (exhibit := self.exhibit) is None:
             return
-        self.caption.setText(exhibit.caption)
+        self.caption.setText(exhibit.caption + " Click a case to open it." * exhibit.shows_cases)
         self.table.setVisible(exhibit.table is not None)
         self.table.show_table(exhibit.table)
         self.plot.setVisible(exhibit.draw is not None)
-        self.plot.setMinimumHeight(max(270, round(min(exhibit.inches[1], 5) * 75)))
+        self.plot.setMinimumHeight(round(min(max(exhibit.inches[1], 3), 4.2) * 90))
         draw = exhibit.draw
 
         def clickable(figure: "Figure") -> None:
@@ -85,5 +83,5 @@ class Results(QWidget):
             self.case_chosen.emit(case)
 
     def _row_chosen(self, row: int) -> None:
-        if self.exhibit and self.exhibit.table is not None and "Case" in self.exhibit.table:
+        if self.exhibit and self.exhibit.table is not None and self.exhibit.shows_cases:
             self.case_chosen.emit(self.exhibit.table["Case"].iloc[row])

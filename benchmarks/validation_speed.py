@@ -1,0 +1,30 @@
+"""The default validation of the ensemble, with its report, against a single library grid."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+
+from harness import Row, ratio_row, seconds, show, yardsticks
+from sklearn.exceptions import ConvergenceWarning
+
+from napari_nodepredict.report.outputs import validate_table
+from napari_nodepredict.samples.case_table import random_case_table
+
+CASES = 101
+
+
+def rows() -> Iterator[Row]:
+    table = random_case_table(CASES, seed=1000)
+    with tempfile.TemporaryDirectory() as out:
+        validate_table(random_case_table(12), out, permutations=0)
+        ours = seconds(lambda: validate_table(table, out, permutations=0))
+    moments = table.filter(like="area_um2").to_numpy()
+    moments = (moments - moments.mean(0)) / moments.std(0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        one_pass = seconds(lambda: yardsticks.library_svm_pass(moments, table["node_status"]))
+    work = "Nested validation of 101 cases with its report, against one library grid"
+    yield ratio_row(work, ours, 11 * CASES * one_pass, 80)
+
+
+if __name__ == "__main__":
+    show(rows())
