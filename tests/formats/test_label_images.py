@@ -50,6 +50,9 @@ def test_coarser_labels_cover_the_slide_and_others_are_refused(tmp_path):
     assert image.to_slide_pixels(slide(8, 17))[:2].tolist() == [[4, 0, 1.5], [0, 4, 1.5]]
     with pytest.raises(InputError, match="does not match"):
         image.to_slide_pixels(slide(16, 16))
+    tifffile.imwrite(tmp_path / "crop.tif", LABELS, resolution=(2e4, 2e4), resolutionunit=3)
+    with pytest.raises(InputError, match="does not match"):
+        read_label_image(tmp_path / "crop.tif").to_slide_pixels(slide(8, 16, 0.5))
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ def test_every_level_of_a_jpeg_pyramid_matches_openslide_on_threads(tmp_path, ya
         (RGB, {"rowsperstrip": 7, "compression": "zlib"}),
         (RGB.astype(np.uint16) * 257, {"byteorder": ">"}),
         (PLANAR, {"planarconfig": "separate"}),
+        (PLANAR, {"planarconfig": "separate", "rowsperstrip": 30, "compression": "zlib"}),
         (PLANAR.astype(np.uint16) * 257, {"planarconfig": "separate", "rowsperstrip": 30}),
         (PLANAR, {"planarconfig": "separate", "tile": (32, 32)}),
         (PLANAR, {"photometric": "minisblack", "ome": True, "metadata": {"axes": "CYX"}}),
@@ -171,6 +172,9 @@ def test_stacks_and_huge_pictures_are_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((5, 20, 20), np.uint8))
     with pytest.raises(InputError, match="5 planes"):
         open_slide(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "b.tif", CLEAR, photometric="minisblack", planarconfig="contig")
+    with pytest.raises(InputError, match="4 planes"):
+        open_slide(tmp_path / "b.tif")
     small = imagecodecs.png_encode(RGB)
     header = b"IHDR" + struct.pack(">II", 50_000, 50_000) + small[24:29]
     (tmp_path / "a.png").write_bytes(

@@ -29,6 +29,7 @@ def convert(
 
     if mpp is not None and slide is None:
         raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
+    opened = open_slide(slide, mpp) if slide else None
     with progress_bar() as progress:
-        count = convert_annotations(source, target, slide and open_slide(slide, mpp), progress)
+        count = convert_annotations(source, target, opened, progress)
     print(f"Wrote {count:,} objects to {target}.")

@@ -49,7 +49,7 @@ def _geometry(roi: ImagejRoi) -> shapely.Geometry:
         rings = (drawn(ring, closed=True) for ring in roi.coordinates(multi=True))
         return reduce(shapely.symmetric_difference, (_area(ring) for ring in rings))
     if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
-        corners = (roi.left, roi.top), (roi.right, roi.bottom)
+        corners: tuple[tuple[float, float], ...] = (roi.left, roi.top), (roi.right, roi.bottom)
         if roi.subpixelrect:
             corners = (roi.xd, roi.yd), (roi.xd + roi.widthd, roi.yd + roi.heightd)
         is_oval = roi.roitype == ROI_TYPE.OVAL

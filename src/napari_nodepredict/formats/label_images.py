@@ -1,5 +1,6 @@
 """Label images: a calibrated TIFF out, and those of other tools in."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from napari_nodepredict.tiling import Box, refuse_large_region, thread_count
 
 LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".npy")
 
+_LABEL_WORDS = {"label", "labels", "mask", "masks", "seg", "segmentation"}
 _STAMP = "nodepredict_labels"
 _UM_PER_CM = 10_000
 
@@ -52,12 +54,14 @@ class LabelImage:
             return np.eye(3)
         shape = self.labels.shape
         step = max(slide.shape) / shape[int(np.argmax(slide.shape))]
+        if self.pixel_size and slide.pixel_size:  # A crop must not be stretched over the slide.
+            step = self.pixel_size[0] / slide.pixel_size[0]
         for candidate in (max(round(step), 1), step):
             if np.abs(np.divide(slide.shape, candidate) - shape).max() < 1:
                 return _matrix(np.full(2, candidate), np.full(2, (candidate - 1) / 2))
         raise InputError(
-            f"{self.name} has {shape[1]} × {shape[0]} pixels, which does not match the "
-            f"{slide.shape[1]} × {slide.shape[0]} of {slide.name} at any scale. Export labels "
+            f"{self.name} has {shape[1]} × {shape[0]} pixels, and does not match the "
+            f"{slide.shape[1]} × {slide.shape[0]} of {slide.name} in extent. Export labels "
             "of the whole image, or export the objects as GeoJSON."
         )
 
@@ -145,7 +149,7 @@ def read_label_image(path: PathLike) -> LabelImage:
 
 def is_label_image(path: Path) -> bool:
     """Whether a file is our label TIFF, or is named as other tools name labels and is grey."""
-    is_named_so = any(word in path.stem.lower() for word in ("label", "mask", "seg"))
+    is_named_so = not _LABEL_WORDS.isdisjoint(re.findall("[a-z]+", path.stem.lower()))
     with damage_reported(path):
         if path.suffix.lower() in (".tif", ".tiff"):
             with tifffile.TiffFile(path) as tiff:

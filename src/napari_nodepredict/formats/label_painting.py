@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,7 @@ def split_objects(annotations: Sequence[Annotation]) -> tuple[list[Annotation], 
         is_object = is_detected
     elif is_object.any():
         is_object &= areas <= _REGION_TO_OBJECT_AREA * np.median(areas[is_object])
-    objects, rest = ([annotations[i] for i in np.flatnonzero(m)] for m in (is_object, ~is_object))
-    return objects, rest
+    return list(compress(annotations, is_object)), list(compress(annotations, ~is_object))
 
 
 def annotation_table(annotations: Sequence[Annotation]) -> pd.DataFrame:

@@ -89,7 +89,9 @@ def _label_image(path: Path, slide: Slide | None) -> LayerData:
     if slide is None and image.pixel_size:
         options |= {"scale": image.pixel_size, "translate": image.origin_um, "units": ("um", "um")}
     else:
-        options["affine"] = image.to_slide_pixels(slide)
+        options["affine"] = matrix = image.to_slide_pixels(slide)
+        if image.origin_um is None and matrix[0, 0] != 1:
+            options["name"] += f" (scaled {matrix[0, 0]:.3g}×)"
     return image.labels, options, "labels"
 
 
@@ -152,7 +154,7 @@ def _shapes(shapes: list[shapely.Geometry], colour: str) -> tuple[Any, dict[str,
         "shape_type": ["polygon" if shape.area else "path" for shape in shapes],
         "edge_color": colour,
         "face_color": f"{colour}22",
-        "edge_width": max(1.0, round(float(np.median(sides)) / 100)),
+        "edge_width": max(2, round(float(np.median(sides)) / 100)),
     }
     return [_vertices(shape) for shape in shapes], style
 

@@ -79,7 +79,7 @@ def _image_in_use(viewer: Any) -> Image | None:
         return isinstance(layer, Image) and layer.ndim == 2 and not layers.role_of(layer)
 
     selected = [layers.source_of(viewer, x) or x for x in viewer.layers.selection]
-    from_top = sorted(list(viewer.layers)[::-1], key=lambda layer: not layer.visible)
+    from_top = sorted(viewer.layers, key=lambda layer: layer.visible)[::-1]
     return next(filter(is_slide, [*selected, *from_top]), None)
 
 

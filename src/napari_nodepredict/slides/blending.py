@@ -17,7 +17,7 @@ def blend(source: Plane, box: Box, factors: tuple[float, float]) -> Rgb:
     columns, column_weights = _taps(box.left, box.right, factors[1], source.shape[1])
     top, left = int(rows.min()), int(columns.min())
     pixels = source[top : int(rows.max()) + 1, left : int(columns.max()) + 1]
-    lines = np.require(pixels, requirements="CW").reshape(len(pixels), -1)
+    lines = np.require(pixels, requirements=["C", "W"]).reshape(len(pixels), -1)
     blended = np.empty((*box.shape, 3), np.uint8)
     line = np.empty(lines.shape[1], np.float32)
     _blend(lines, rows - top, row_weights, columns - left, column_weights, line, blended)

@@ -76,7 +76,7 @@ def _open_scan(path: Path) -> Slide:
         def tile(row: int, column: int) -> Rgb:
             with damage_reported(path):
                 corner = round(column * step), round(row * step)
-                return as_rgb(scan.read_region(corner, level, (side, side)))
+                return as_rgb(np.asarray(scan.read_region(corner, level, (side, side))))
 
         return TiledPlane((*scan.level_dimensions[level][::-1], 3), (side, side), tile)
 

@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ _UM_PER_UNIT = {"nm": 1e-3, "um": 1, "µm": 1, "μm": 1, "\\u00b5m": 1, "micron"
 _UM_PER_UNIT |= {"mm": 1e3, "cm": 1e4, "centimeter": 1e4, "millimeter": 1e3, "micrometer": 1}
 _UM_PER_UNIT |= {"m": 1e6, "inch": 25_400}
 _STRIP_ROWS_CACHED = 3072
+_MAPPED_TILE = 512
+
+_Tiles = tuple[tuple[int, int], Callable[[int, int], list[Any]]]
+"""A tile's shape, and a reader of its separately stored channels: None where unscanned."""
 
 
 def open_tiff(path: Path) -> Slide | None:
@@ -64,19 +68,16 @@ def tiff_pixel_size(tiff: tifffile.TiffFile) -> tuple[float, float] | None:
 
 def _level_pages(tiff: tifffile.TiffFile) -> list[list[Any]]:
     """For each level, its page, or its three pages if red, green and blue are stored apart."""
-    name = tiff.filename
     if tiff.is_svs and tiff.pages.first.is_tiled:
         # Thumbnail, label and macro are in strips. Further focal planes repeat a size.
-        by_width = {page.shape[1]: page for page in reversed(tiff.pages) if page.keyframe.is_tiled}
+        pages = [page.aspage() for page in reversed(tiff.pages)]
+        by_width = {page.shape[1]: page for page in pages if page.is_tiled}
         return [[by_width[width]] for width in sorted(by_width, reverse=True)]
     series = max(tiff.series, key=lambda series: series.keyframe.size)
     count = len(series.pages)
     is_split_rgb = count == 3 and series.axes == "CYX"
     if count > 1 and not is_split_rgb:
-        raise InputError(
-            f"{name} holds {count} planes, like a stack or a fluorescence image. "
-            "Export one brightfield plane as RGB."
-        )
+        raise _not_brightfield(tiff.filename, count)
     return [list(level.pages) for level in series.levels]
 
 
@@ -91,57 +92,87 @@ def _has_plain_colours(page: Any) -> bool:
 def _plane(path: Path, pages: Sequence[Any]) -> TiledPlane:
     layout = pages[0].keyframe
     separate, _, rows, columns, interleaved = layout.shaped
-    tile_shape = layout.tile[-2:] if layout.is_tiled else (min(layout.rowsperstrip, rows), columns)
-    if tile_shape[0] * tile_shape[1] > MAX_REGION_PIXELS:
-        raise InputError(
-            f"{path.name} stores over {MAX_REGION_PIXELS // 10**6} million pixels in one piece. "
-            "Export it as a tiled TIFF or OME-TIFF, which may have any size."
-        )
-    across, down = -(-columns // tile_shape[1]), -(-rows // tile_shape[0])
     for page in pages:
         if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
             raise EOFError("its pixels run past the end of the file")
-    palette = (
-        (layout.colormap.T >> 8).astype(np.uint8)
-        if layout.photometric == PHOTOMETRIC.PALETTE
-        else None
-    )
+    is_raw = layout.is_final and not layout.is_tiled
+    tile_shape, read_parts = (_mapped_tiles if is_raw else _decoded_tiles)(path, pages)
+    palette = None
+    if layout.photometric == PHOTOMETRIC.PALETTE:
+        palette = (layout.colormap.T >> 8).astype(np.uint8)
     alpha = layout.extrasamples[0] if layout.extrasamples else None
     samples = len(pages) * separate * interleaved
-    if layout.photometric == PHOTOMETRIC.RGB and alpha == EXTRASAMPLE.UNSPECIFIED:
+    if alpha == EXTRASAMPLE.UNSPECIFIED:
+        if layout.photometric != PHOTOMETRIC.RGB and samples != 3:
+            raise _not_brightfield(path.name, samples)
         samples = 3
     channels, dtype = (samples, layout.dtype) if palette is None else (3, palette.dtype)
-    # Making the decoder reads from the file with no lock, so it must happen before threads do.
-    decode = layout.decode
     white = np.iinfo(dtype).max if dtype.kind in "ui" else np.nan
 
     def tile(row: int, column: int) -> Array:
-        indices = range(row * across + column, separate * down * across, down * across)
         with damage_reported(path):
-            parts = [_segment(page, index, decode) for page in pages for index in indices]
+            parts = read_parts(row, column)
         if any(part is None for part in parts):
             return np.full((*tile_shape, channels), white, dtype)
         pixels = (parts[0] if len(parts) == 1 else np.dstack(parts))[..., :samples]
         if alpha == EXTRASAMPLE.ASSOCALPHA:  # Colours are stored darkened by their opacity.
             opaque = 1 if dtype.kind == "f" else white
-            return np.minimum(pixels + (opaque - pixels[..., -1:].astype(float)), opaque).astype(
-                dtype
-            )
+            return np.minimum(pixels + (opaque - pixels[..., -1:].astype(float)), opaque)
         return pixels if palette is None else palette[pixels[..., 0]]
 
     # Strips span the image, so a row of boxes has to stay cached to be decoded only once.
-    band_bytes = 0 if layout.is_tiled else _STRIP_ROWS_CACHED * columns * channels * dtype.itemsize
-    return TiledPlane(
-        (rows, columns, channels), tile_shape, tile, dtype, max(CACHE_BYTES, band_bytes)
+    band_rows = 0 if layout.is_tiled or is_raw else _STRIP_ROWS_CACHED
+    cache_bytes = max(CACHE_BYTES, band_rows * columns * channels * dtype.itemsize)
+    return TiledPlane((rows, columns, channels), tile_shape, tile, dtype, cache_bytes)
+
+
+def _mapped_tiles(path: Path, pages: Sequence[Any]) -> _Tiles:
+    """Uncompressed pixels, often one huge strip, of which any part can be read alone."""
+    layout, side = pages[0].keyframe, _MAPPED_TILE
+    stored = layout.dtype.newbyteorder(layout.parent.byteorder)
+    maps = [np.memmap(path, stored, "r", page.dataoffsets[0], layout.shaped) for page in pages]
+
+    def parts(row: int, column: int) -> list[Any]:
+        top, left = row * side, column * side
+        return [x[0, top : top + side, left : left + side] for planes in maps for x in planes]
+
+    return (side, side), parts
+
+
+def _decoded_tiles(path: Path, pages: Sequence[Any]) -> _Tiles:
+    """The file's own tiles or strips."""
+    layout = pages[0].keyframe
+    separate, _, rows, columns, _ = layout.shaped
+    height, width = (
+        layout.tile[-2:] if layout.is_tiled else (min(layout.rowsperstrip, rows), columns)
     )
+    if height * width > MAX_REGION_PIXELS:
+        raise InputError(
+            f"{path.name} compresses over {MAX_REGION_PIXELS // 10**6} million pixels in one "
+            "piece. Export it as a tiled TIFF or OME-TIFF, which may have any size."
+        )
+    across, down = -(-columns // width), -(-rows // height)
+    # Making the decoder reads from the file with no lock, so it must happen before threads do.
+    decode = layout.decode
+
+    def part(page: Any, index: int) -> Any:
+        if not page.databytecounts[index]:
+            return None
+        file = page.parent.filehandle
+        with file.lock:
+            file.seek(page.dataoffsets[index])
+            encoded = file.read(page.databytecounts[index])
+        return decode(encoded, index, jpegtables=page.jpegtables)[0][0]
+
+    def parts(row: int, column: int) -> list[Any]:
+        indices = range(row * across + column, separate * down * across, down * across)
+        return [part(page, index) for page in pages for index in indices]
+
+    return (height, width), parts
 
 
-def _segment(page: Any, index: int, decode: Any) -> Any:
-    """One decoded tile or strip, or None where nothing was scanned."""
-    if not page.databytecounts[index]:
-        return None
-    file = page.parent.filehandle
-    with file.lock:
-        file.seek(page.dataoffsets[index])
-        encoded = file.read(page.databytecounts[index])
-    return decode(encoded, index, jpegtables=page.jpegtables)[0][0]
+def _not_brightfield(name: str, planes: int) -> InputError:
+    return InputError(
+        f"{name} holds {planes} planes, like a stack or a fluorescence image. "
+        "Export one brightfield plane as RGB."
+    )

@@ -15,8 +15,10 @@ from napari_nodepredict.settings import Settings
 from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.recipe import Recipe
 
-_SECTIONS = [type(section) for _, section in Recipe() if isinstance(section, Settings)]
-_MODELS: dict[str, type[BaseModel]] = {x.__name__: x for x in (Recipe, StainModel, *_SECTIONS)}
+_SECTIONS: list[type[BaseModel]] = [
+    type(section) for _, section in Recipe() if isinstance(section, Settings)
+]
+_MODELS = {model.__name__: model for model in [*_SECTIONS, Recipe, StainModel]}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 

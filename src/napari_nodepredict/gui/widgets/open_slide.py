@@ -46,13 +46,13 @@ class OpenSlide(Panel):
         )
         self.about = self.add(text_label())
         self.pixel_size = self.add(PixelSizeEdit(), "Pixel size")
-        self.pixel_size.entered.connect(lambda: self.set_size_button.click())
         self.set_size_button = self.button(
             "Set pixel size",
             lambda: self.set_pixel_size(self.pixel_size.value()),
             "Use the typed pixel size for all measurements on this image.",
             blocker=self._why_no_image,
         )
+        self.pixel_size.entered.connect(self.set_size_button.click)
         self.restore_button = self.button(
             "Use the file's",
             self.restore_defaults,
