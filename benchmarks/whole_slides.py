@@ -30,7 +30,7 @@ from napari_nodepredict.workflow.region import analyze_slide
 from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
 
 CELLS = (59, 78)  # Of 512 pixels: 30,208 × 39,936.
-STEP = 16
+STEP = 8
 
 
 def rows(scale: float = 1.0) -> Iterator[Row]:
@@ -42,10 +42,10 @@ def rows(scale: float = 1.0) -> Iterator[Row]:
             path, layout = slide_of(kind, shape, folder)
             recipe = Recipe(stain=stain, hotspot={"window_mm": 3 * scale})
             if kind != "sparse positives":
-                yield speed_row(f"{size} {kind}, file to 44 moments", path, recipe)
+                yield speed_row(f"File to 44 moments, {size}, {kind}", path, recipe)
             if stain == "ihc":
                 held = share_of_best(open_slide(path), layout, recipe)
-                work = f"{size} {kind}, stained pixels in the window against the exact best"
+                work = f"Hotspot against the exact best window, {kind}"
                 yield Row(work, f"{held:.2%}", "98%", held >= 0.98)
 
         tenth = tuple(round(side / 10**0.5) for side in shape)
@@ -53,12 +53,16 @@ def rows(scale: float = 1.0) -> Iterator[Row]:
             in_new_process(slide_of("H&E", cells, folder)[0], Path(scratch, "out"))
             for cells in (tenth, shape)
         )
-        yield Row(f"{size} whole slide", f"{large[0]:.1f} s for {large[2]:,} nuclei")
-        yield limit_row("The same, peak memory", large[1], 2, "GB")
+        yield Row(f"Whole slide, {size}", f"{large[0]:.1f} s for {large[2]:,} nuclei")
+        yield limit_row("Whole slide, peak memory", large[1], 2, "GB")
         tenfold = 10 * np.prod(tenth) / np.prod(shape)
-        yield limit_row("Time for ten times the area", tenfold * large[0] / small[0], 12, "×")
+        yield limit_row(
+            "Whole slide, time for ten times the area", tenfold * large[0] / small[0], 12, "×"
+        )
         growth = f"{large[1] / small[1]:.2f}× ({small[1]:.2f} to {large[1]:.2f} GB)"
-        yield Row("Memory for ten times the area", growth, "1.3×", large[1] <= 1.3 * small[1])
+        yield Row(
+            "Whole slide, memory for ten times the area", growth, "1.3×", large[1] <= 1.3 * small[1]
+        )
 
 
 def slide_of(kind: str, shape: tuple[int, ...], folder: Path) -> tuple[Path, np.ndarray]:
@@ -117,11 +121,11 @@ def share_of_best(slide: Slide, layout: np.ndarray, recipe: Recipe) -> float:
         positive = stain.classify(slide.read(Box(top, left, top + 512, left + 512))) == 2
         counts[image] = positive.reshape(n, STEP, n, STEP).sum(axis=(1, 3))
     table = cv2.integral(counts[layout].swapaxes(1, 2).reshape(np.multiply(layout.shape, n)))
-    bounds = np.add(find_hotspot(slide, stain, recipe.hotspot).geometry.bounds, 0.5) / STEP
-    top, left, side = round(bounds[0]), round(bounds[1]), round(bounds[2] - bounds[0])
+    chosen = slide.at(0.5).box_around(find_hotspot(slide, stain, recipe.hotspot).geometry.bounds)
+    side = round(chosen.shape[0] / STEP)
     strips = table[side:] - table[:-side]
-    windows = strips[:, side:] - strips[:, :-side]
-    return float(windows[top, left] / windows.max())
+    best = (strips[:, side:] - strips[:, :-side]).max()
+    return float((stain.classify(slide.read(chosen)) == 2).sum() / best)
 
 
 def in_new_process(path: Path, out: Path) -> tuple[float, float, int]:

@@ -9,7 +9,7 @@ PLUGIN = "napari-nodepredict"
 
 @pytest.mark.parametrize("key", ["synthetic_slide", "synthetic_aspirate", "synthetic_cohort"])
 def test_synthetic_samples_open_calibrated_and_say_what_they_are(make_napari_viewer, settle, key):
-    viewer = make_napari_viewer(block_plugin_discovery=False)
+    viewer = make_napari_viewer()
     image, *others = viewer.open_sample(PLUGIN, key)
     assert "synthetic" in image.name.lower()
     assert layers.why_unfit(image) is None
@@ -17,7 +17,7 @@ def test_synthetic_samples_open_calibrated_and_say_what_they_are(make_napari_vie
         assert outlines.nshapes >= 10
         assert layers.area_on(outlines, image).bounds[2] < image.data.shape[0]
     assert bool(viewer.window.dock_widgets) == (key == "synthetic_cohort")
-    settle(*viewer.window.dock_widgets.values())
+    settle()
 
 
 def test_the_real_sample_opens_or_says_why_not(qapp, monkeypatch, data):

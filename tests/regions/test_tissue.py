@@ -32,6 +32,11 @@ def test_tissue_is_told_from_glass_of_any_tint(section, glass):
     assert not tissue[:, 126:].any()
 
 
+def test_glass_is_no_tissue_beside_an_unscanned_white_area(section):
+    section[:, 1000:1088], section[:, 1088:] = 236, 255
+    assert not find_tissue(scan_of(section, "he"))[:, 126:136].any()
+
+
 def test_a_fold_is_an_artefact(section):
     band = cv2.line(np.zeros(section.shape[:2], np.uint8), (50, 300), (950, 600), 1, 110) > 0
     section[band] = section[band] * (np.roll(section, 77, axis=0)[band] / 243)

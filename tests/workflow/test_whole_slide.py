@@ -126,7 +126,7 @@ def test_tissue_without_nuclei_has_no_summary_and_glass_is_refused(tmp_path):
     rgb = np.full((300, 600, 3), 244, np.uint8)
     with pytest.raises(InputError, match="No tissue"):
         analyze_whole_slide(Slide.from_arrays([rgb], mpp=0.5), RECIPE, tmp_path)
-    rgb[:, :300] = 228
+    rgb[:, :300] = 226, 222, 232
     done = analyze_whole_slide(Slide.from_arrays([rgb], mpp=0.5), RECIPE, tmp_path)
     assert done.summary is None
     assert "0 found" in done.problem

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import shapely
 
-from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.regions.density import BLOCK, Density, block_sums
+from napari_nodepredict.regions.density import Density, block_sums
 from napari_nodepredict.regions.scan import CELL, FINE_UM, cells_inside, scan_slide
 from napari_nodepredict.regions.settings import HotspotSettings
 from napari_nodepredict.regions.tissue import find_artefacts, find_tissue
@@ -18,11 +18,7 @@ from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.tiling import Box
 
 _ROUNDS = 12
-# Counting positive pixels is far cheaper than segmenting H&E.
-_IHC_BLOCKS, _HE_BLOCKS = 96, 12
 _CLOSE_ENOUGH = 0.005
-_DOUBT = 0.5
-"""The share of a block's typical error by which all blocks of a window may be off together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +48,7 @@ class Hotspot:
     stained_share: float | None = None
     """Of the tissue in the window. None if the image fits in it, since nothing is read then."""
     lymphocyte_rich: bool = False
-    """On H&E, whether small nuclei make up most of the window's nuclear area."""
+    """On H&E, `is_lymphocyte_rich` of a sample of the window's nuclei."""
     survey: Survey | None = None
 
 
@@ -111,20 +107,26 @@ def find_hotspot(
             f"No tissue was found on '{slide.name}'{' in that area' if within else ''}. "
             "Check that it is stained, or draw the region to analyse."
         )
-    batch = _IHC_BLOCKS if stain.is_ihc else _HE_BLOCKS
-    cells = _search(density, round(side / CELL), batch, stage(progress, 0.6, 0.95))
+    cells = _search(density, side // CELL, stage(progress, 0.6, 0.95))
     if not stain.is_ihc:
-        density.confirm(_unread(density, cells, None, 2 * batch), stage(progress, 0.95, 1))
-    small, large = density.nuclear_um2[_blocks_in(density, cells)].sum(axis=0)
+        density.confirm(_unread(density, cells, None), stage(progress, 0.95, 1))
 
     size = np.minimum(side, view.shape[:2])
     centre = np.add(cells[:2], cells[2:]) * CELL // 2
     corner = np.clip(centre - size // 2, 0, view.shape[:2] - size)
+    if stain.is_ihc:
+        for axis in (0, 1):
+            corner[axis] += _best_shift(density, corner, size, axis, view.shape[axis])
     step = view.to_slide_pixels.diagonal()[:2]
     window = shapely.box(*(np.array([corner, corner + size]) * step - 0.5).ravel())
     survey = _survey(density, artefacts)
     share = _share(survey.density[cells.slices], survey.tissue[cells.slices])
-    return Hotspot(window, share, bool(small > large), survey)
+    return Hotspot(window, share, is_lymphocyte_rich(density.areas_um2(cells), settings), survey)
+
+
+def is_lymphocyte_rich(areas_um2: Floats, settings: HotspotSettings) -> bool:
+    """Whether nuclei as small as lymphocytes make up over half of all these nuclei's area."""
+    return bool(2 * areas_um2[areas_um2 <= settings.lymphocyte_area_um2].sum() > areas_um2.sum())
 
 
 def _survey(density: Density, artefacts: Mask) -> Survey:
@@ -149,18 +151,18 @@ def _first_look(
     return density, artefacts
 
 
-def _search(density: Density, side: int, batch: int, progress: Progress) -> Box:
+def _search(density: Density, side: int, progress: Progress) -> Box:
     """Read where the leading window and its strongest challenger differ, until the lead is safe."""
     for done in range(_ROUNDS):
         shares, error = density.estimate()
         leader = _best_window(shares, side, density.usable)
-        doubt = density.in_cells(~density.is_confirmed) * density.usable
-        doubt = doubt * np.float32(_DOUBT * error)
+        # Alike tissue errs alike, so all the unread blocks of a window may be off together.
+        doubt = density.in_cells(~density.is_confirmed * np.float32(error)) * density.usable
         doubt[leader.slices] *= -1
         against = shares + doubt
         challenger = _best_window(against, side, density.usable)
         gain = against[challenger.slices].sum() - against[leader.slices].sum()
-        unread = _unread(density, leader, challenger, batch)
+        unread = _unread(density, leader, challenger)
         if gain <= _CLOSE_ENOUGH * shares[leader.slices].sum() or not len(unread):
             return leader
         density.confirm(unread, stage(progress, done / _ROUNDS, (done + 1) / _ROUNDS))
@@ -180,20 +182,26 @@ def _best_window(shares: Floats, side: int, tissue: Mask) -> Box:
     return Box(top, left, top + rows, left + columns)
 
 
-def _unread(density: Density, window: Box, other: Box | None, count: int) -> list[int]:
+def _best_shift(density: Density, corner: Array, size: Array, axis: int, length: int) -> int:
+    """The move of up to a cell that takes in the most positive pixels, and else the smallest."""
+    counts = []
+    for edge in corner[axis], corner[axis] + size[axis]:
+        strip = np.array([corner, corner + size])
+        strip[:, axis] = edge - CELL, edge + CELL
+        counts.append(density.positives(Box(*strip.ravel().tolist())).sum(axis=1 - axis))
+    shifts = np.arange(-CELL, CELL + 1)
+    gains = np.r_[0, np.cumsum(counts[1] - counts[0])] - np.abs(shifts) / (2 * CELL)
+    fits = (corner[axis] + shifts >= 0) & (corner[axis] + shifts + size[axis] <= length)
+    return int(shifts[fits][gains[fits].argmax()])
+
+
+def _unread(density: Density, window: Box, other: Box | None) -> list[int]:
     """Some blocks, not yet read, with tissue in `window` or `other` but not in both."""
     differing = np.zeros(density.usable.shape, bool)
     for box in filter(None, (window, other)):
         differing[box.slices] ^= True
     blocks = np.flatnonzero((block_sums(differing & density.usable) > 0) & ~density.is_confirmed)
-    return sorted(np.random.default_rng(0).permutation(blocks)[:count])
-
-
-def _blocks_in(density: Density, window: Box) -> Mask:
-    inside = np.zeros(density.filled.shape, bool)
-    top, left, bottom, right = window
-    inside[top // BLOCK : -(-bottom // BLOCK), left // BLOCK : -(-right // BLOCK)] = True
-    return inside
+    return sorted(np.random.default_rng(0).permutation(blocks)[: density.batch])
 
 
 def _share(shares: Floats, tissue: Mask) -> float:

@@ -143,7 +143,8 @@ def _sum_cells(rgb: Rgb, codes: Array, rows: Array, columns: Array, summed: Arra
         for j in range(len(columns) - 1):
             for code in range(len(counts)):
                 counts[code] = 0
-            darkest, lightest, whitest, reds, greens, blues = 765, 0, 0, 0, 0, 0
+            darkest = np.int64(765)
+            lightest = whitest = reds = greens = blues = np.int64(0)
             for y in range(rows[i], rows[i + 1]):
                 for x in range(columns[j], columns[j + 1]):
                     red, green = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1])
@@ -151,7 +152,7 @@ def _sum_cells(rgb: Rgb, codes: Array, rows: Array, columns: Array, summed: Arra
                     reds, greens, blues = reds + red, greens + green, blues + blue
                     darkest = min(darkest, red + green + blue)
                     lightest = max(lightest, red + green + blue)
-                    whitest = max(whitest, min(red, green, blue))
+                    whitest = max(whitest, min(min(red, green), blue))
                     counts[codes[y, x]] += 1
             each = 1 / ((rows[i + 1] - rows[i]) * (columns[j + 1] - columns[j]))
             dark = foreign = 0

@@ -19,7 +19,13 @@ _FOLD_DEGREES = 5
 def find_tissue(scan: Scan) -> Mask:
     """The cells that are not bare glass. One nucleus is enough, and so is the palest stroma."""
     has_stain = scan.shades[..., STAINED_SHADES].any(axis=-1)
-    tinted = (scan.mean < scan.glass - 8) | (scan.darkest < scan.glass - 25) | has_stain
+    # Glass is not equally bright all over, but it is smooth and keeps its tint.
+    red, green, blue = cv2.split(
+        cv2.subtract((*scan.white.tolist(), 0), scan.colour, dtype=cv2.CV_16S)
+    )
+    is_plain = (scan.lightest - scan.darkest < 10) & (abs(red - green) + abs(blue - green) < 8)
+    is_dim = (scan.mean < scan.glass - 8) | (scan.darkest < scan.glass - 25)
+    tinted = has_stain | (is_dim & ~(is_plain & (scan.mean > 0.9 * scan.glass)))
     return _closed(tinted.astype(np.uint8), 5) > 0
 
 

@@ -45,7 +45,7 @@ def smooth_noise(shape: tuple[int, ...], scale: float, rng: np.random.Generator)
     knots = cv2.GaussianBlur(knots, (0, 0), 1.0)
     noise = cv2.resize(knots, None, fx=scale / 3, fy=scale / 3, interpolation=cv2.INTER_CUBIC)
     noise = noise[: shape[0], : shape[1]]
-    return (noise - noise.mean()) / noise.std()
+    return (noise - noise.mean()) / max(noise.std(), 1e-6)
 
 
 def grow_tissue(

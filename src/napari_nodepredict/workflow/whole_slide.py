@@ -3,7 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -161,7 +161,7 @@ def _write_tiles(tiler: Tiler, folder: Path, origin: dict[str, Any], progress: P
     results = map_on_threads(tiler.analyze, tiler.tiles, stage(progress, 0, 0.95), "Finding nuclei")
     count, parquet = 0, None
     with ExitStack() as files:
-        for tile, found in zip(tiler.tiles, files.enter_context(closing(results)), strict=True):
+        for tile, found in zip(tiler.tiles, results, strict=True):
             found.spans[:, 3] += count
             found.nuclei["label"] += count
             count += len(found.nuclei)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import tifffile
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from napari_nodepredict.arrays import Floats
@@ -31,7 +32,7 @@ class HeatMaps:
 
     def add(self, nuclei: pd.DataFrame) -> None:
         kept = nuclei[nuclei["kept"]]
-        values = {DENSITY: 1.0}
+        values: dict[str, ArrayLike] = {DENSITY: 1.0}
         if "positive" in kept:
             values |= {"percent_positive": 100.0 * kept["positive"], "dab_od": kept["dab_od"]}
         values |= {feature: kept[feature] for feature in NUCLEAR_FEATURES}
@@ -44,7 +45,7 @@ class HeatMaps:
         """Write an OME-TIFF with a channel per map, and a PNG that shows them all beside it."""
         counts = self._sums[DENSITY]
         occupied = np.where(counts, counts, np.nan)
-        maps = {name: sums / occupied for name, sums in self._sums.items()}
+        maps: dict[str, Floats] = {name: sums / occupied for name, sums in self._sums.items()}
         maps[DENSITY] = counts * (1000 / BIN_UM) ** 2
         metadata = {
             "axes": "CYX",

@@ -76,10 +76,10 @@ def drawing_layer(viewer: Any, image: Image, role: str) -> Shapes:
     layer = layers.result_of(viewer, image, role)
     if layer is None:
         width = max(image.data.shape[:2]) / 400
-        style = {"edge_color": _COLOURS[role], "face_color": _COLOURS[role] + "30"}
         layer = layers.show_result(
-            viewer, image, role, Shapes, None, ndim=2, edge_width=width, **style
-        )
+            viewer, image, role, Shapes, None, ndim=2, edge_width=width,
+            edge_color=_COLOURS[role], face_color=_COLOURS[role] + "30",
+        )  # fmt: skip
     viewer.layers.selection.active = layer
     layer.mode = "add_polygon_lasso"
     return layer
