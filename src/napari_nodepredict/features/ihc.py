@@ -6,20 +6,37 @@ import pandas as pd
 from napari_nodepredict.arrays import Array, Labels, Rgb
 from napari_nodepredict.features.ihc_settings import IhcSettings
 from napari_nodepredict.stain.adapt import SlideStain
+from napari_nodepredict.stain.settings import POSITIVE, StainModel
 
 
 def stain_columns(rgb: Rgb, labels: Labels, stain: SlideStain) -> pd.DataFrame:
-    """Each nucleus's mean optical density of DAB, as `dab_od`, indexed by label."""
-    inside = labels > 0
-    dab = pd.DataFrame({"label": labels[inside], "dab_od": stain.dab(rgb[inside]).astype(float)})
-    return dab.groupby("label").mean()
+    """Each nucleus's mean optical density of DAB as `dab_od`, indexed by label.
+
+    A trained classifier adds `positive_pixels_percent`, the share that it classes as positive.
+    """
+    owners = labels.ravel().astype(np.intp)
+    areas = np.bincount(owners)
+    present = np.flatnonzero(areas[1:]) + 1
+    pixels = {"dab_od": stain.dab(rgb)}
+    if isinstance(stain.choice, StainModel):
+        pixels["positive_pixels_percent"] = 100.0 * (stain.classify(rgb) == POSITIVE)
+    means = {
+        name: np.bincount(owners, values.ravel())[present] / areas[present]
+        for name, values in pixels.items()
+    }
+    return pd.DataFrame(means, index=pd.Index(present, name="label"))
 
 
 def grade(table: pd.DataFrame, settings: IhcSettings) -> pd.DataFrame:
-    """The table with `intensity` (0 to 3) and `positive`, both from `dab_od`."""
+    """The table with `intensity` (0 to 3) and `positive`, from the columns of `stain_columns`.
+
+    With a trained classifier, a positive nucleus also has at least half of its pixels classed so.
+    """
     dab = table["dab_od"].to_numpy()
     thresholds = settings.weak_od, settings.moderate_od, settings.strong_od
     intensity = np.sum([dab >= threshold for threshold in thresholds], axis=0)
+    if "positive_pixels_percent" in table:
+        intensity *= table["positive_pixels_percent"].to_numpy() >= 50
     return table.assign(positive=intensity > 0, intensity=intensity)
 
 

@@ -1,17 +1,33 @@
-"""Nuclear segmentation."""
+"""Nuclear segmentation of an image, or of any box of a slide, tile by tile on threads."""
 
-import cv2
+import math
+
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Labels
-from napari_nodepredict.nuclei.settings import WatershedSettings
-from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.basins import depth_relief, watershed
+from napari_nodepredict.nuclei.candidates import (
+    REACH,
+    TYPICAL_DIAMETER,
+    Candidates,
+    find_candidates,
+)
+from napari_nodepredict.nuclei.painting import paint
+from napari_nodepredict.nuclei.settings import MAX_OFFSET_UM, WatershedSettings
+from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, stitch
+from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
-from napari_nodepredict.stain.settings import StainChoice
-from napari_nodepredict.tiling import Box
+from napari_nodepredict.stain.settings import BACKGROUND, StainChoice
+from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
 
 MAX_NUCLEUS_UM = 40.0
+"""No nucleus is wider or taller than this."""
+
+COARSEST_MPP = 2.0
+
+_RATINGS_PER_SENSITIVITY = 6.0
 
 
 def segment_nuclei(
@@ -22,11 +38,31 @@ def segment_nuclei(
     settings: WatershedSettings | None = None,
     progress: Progress = silent,
 ) -> Labels:
-    """Label the nuclei of an image."""
+    """Outline the nuclei of a brightfield image.
+
+    Parameters
+    ----------
+    rgb
+        (rows, columns, 3). Grey, RGBA, 16-bit and float images are converted.
+    mpp
+        µm per pixel.
+    stain
+        "he", "ihc", or a trained classifier. A preset adapts to the image as a whole.
+
+    Returns
+    -------
+    Labels
+        The image's rows and columns: 0 for background, and nuclei numbered from 1 downwards.
+
+    Examples
+    --------
+    >>> labels = segment_nuclei(rgb, mpp=0.25, stain="he")  # doctest: +SKIP
+    """
     slide = Slide.from_arrays([rgb], mpp=mpp)
-    view = slide.at(mpp)
+    view, box = slide.at(mpp), Box.of(slide.shape)
+    refuse_large_region(box)
     adapted = adapt_stain(stain, slide)
-    return segment_box(view, Box.of(view.shape), adapted, settings or WatershedSettings(), progress)
+    return segment_box(view, box, adapted, settings or WatershedSettings(), progress)
 
 
 def segment_box(
@@ -36,15 +72,90 @@ def segment_box(
     settings: WatershedSettings,
     progress: Progress = silent,
 ) -> Labels:
-    """Label the nuclei in a box."""
-    from skimage.segmentation import watershed
+    """The nuclei in a box of a slide, numbered from 1.
 
-    progress(0, "Finding nuclei")
-    mask = cv2.medianBlur((stain.classify(view.read(box)) > 0).astype(np.uint8), 3)
-    depth = cv2.GaussianBlur(cv2.distanceTransform(mask, cv2.DIST_L2, 5), (0, 0), 0.7 / view.mpp)
-    side = 2 * round(2 / view.mpp) + 1
-    peaks = mask & (depth == cv2.dilate(depth, np.ones((side, side), np.uint8)))
-    labels = watershed(-depth, cv2.connectedComponents(peaks)[1], mask=mask)
-    kept = np.bincount(labels.ravel()) * view.mpp**2 >= max(settings.min_area_um2, 1e-9)
-    kept[0] = False
-    return (np.cumsum(kept) * kept).astype(np.int32)[labels]
+    The box's surroundings are read too, so a nucleus has the same pixels through whichever box it
+    is seen. Nuclei that cross the box's edge are cut there.
+    """
+    if settings.method == "refined":
+        found = trace_box(view, box, stain, settings, stage(progress, 0, 0.85))
+        return paint_box(view, box, found, settings, stage(progress, 0.85, 1))
+    _refuse(view, box)
+    return stitch(box, Box.of(view.shape), lambda t: _plain(view, t, stain, settings), progress)
+
+
+def trace_box(
+    view: SlideView,
+    box: Box,
+    stain: SlideStain,
+    settings: WatershedSettings,
+    progress: Progress = silent,
+) -> Candidates:
+    """The refined method's first half: the candidates in and around a box, from the top."""
+    _refuse(view, box)
+    working = _working_view(view, settings)
+    around = Box(*(round(edge * view.mpp / working.mpp) for edge in box)).grown(2 * REACH)
+    tiles = equal_tiles(around.clipped(Box.of(working.shape))) or [Box(0, 0, 1, 1)]
+    reach = min(REACH, (MAX_NUCLEUS_UM / 2 - MAX_OFFSET_UM) / working.mpp - 1)
+
+    def find(tile: Box) -> Candidates:
+        return find_candidates(working, tile, stain, _least_rating(settings), reach)
+
+    parts = list(map_on_threads(find, tiles, progress, "Finding nuclei"))
+    found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    return found.take(np.argsort(found.anchors @ (working.shape[1], 1), kind="stable"))
+
+
+def paint_box(
+    view: SlideView,
+    box: Box,
+    found: Candidates,
+    settings: WatershedSettings,
+    progress: Progress = silent,
+) -> Labels:
+    """The second half. Since `trace_box` the diameter is the same, and sensitivity no higher."""
+    scale = _working_view(view, settings).mpp / view.mpp
+    rows, columns = found.anchors.T * scale
+    whole, reach = Box.of(view.shape), math.ceil(REACH * scale)
+
+    def label(tile: Box) -> Patch:
+        near = tile.grown(2 * reach)  # The nuclei that reach into the tile, and their rivals.
+        keys = np.arange(*np.searchsorted(rows, (near.top, near.bottom)))
+        keys = keys[(columns[keys] >= near.left) & (columns[keys] < near.right)]
+        keys = keys[found.rating[keys] >= _least_rating(settings)]
+        canvas = near.grown(reach).clipped(whole)
+        labels, areas = paint(
+            found.take(keys), canvas, scale, settings.outline_offset_um / view.mpp
+        )
+        return Patch(canvas, labels, keys, areas >= max(settings.min_area_um2 / view.mpp**2, 1))
+
+    return stitch(box, whole, label, progress)
+
+
+def _working_view(view: SlideView, settings: WatershedSettings) -> SlideView:
+    return view.slide.at(settings.diameter_um / TYPICAL_DIAMETER)
+
+
+def _least_rating(settings: WatershedSettings) -> float:
+    return (0.5 - settings.sensitivity) * _RATINGS_PER_SENSITIVITY
+
+
+def _refuse(view: SlideView, box: Box) -> None:
+    refuse_large_region(box)
+    if view.mpp > COARSEST_MPP * 1.02:
+        raise InputError(
+            f"At {view.mpp:.3g} µm per pixel a nucleus is only a few pixels wide. Check the pixel "
+            f"size, or use a scan with {COARSEST_MPP:g} µm per pixel or finer."
+        )
+
+
+def _plain(view: SlideView, tile: Box, stain: SlideStain, settings: WatershedSettings) -> Patch:
+    """The paper's method: a watershed on the classifier's pixels, less the small objects."""
+    seen = tile.grown(math.ceil(1.5 * MAX_NUCLEUS_UM / view.mpp))
+    inside = seen.clipped(Box.of(view.shape))
+    mask = np.zeros(seen.shape, bool)
+    mask[inside.relative_to(seen).slices] = stain.classify(view.read(inside)) != BACKGROUND
+    basins = watershed(depth_relief(mask, settings.diameter_um / 8 / view.mpp))
+    is_kept = basins.areas * view.mpp**2 >= settings.min_area_um2
+    is_kept &= (basins.reaches + 0.5) * view.mpp <= MAX_NUCLEUS_UM / 2
+    return Patch(seen, basins.labels, (basins.peaks + seen[:2]) @ (view.shape[1], 1), is_kept)

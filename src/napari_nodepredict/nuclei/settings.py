@@ -6,6 +6,8 @@ from pydantic import Field
 
 from napari_nodepredict.settings import Settings
 
+MAX_OFFSET_UM = 1.0
+
 
 class WatershedSettings(Settings):
     """How stained pixels become nuclei."""
@@ -18,8 +20,8 @@ class WatershedSettings(Settings):
     )
     diameter_um: float = Field(
         8.0,
-        ge=4,
-        le=16,
+        ge=5,
+        le=14,
         title="Typical nucleus",
         description="The diameter of a typical nucleus. Raise it if large nuclei fall into pieces, "
         "lower it if small neighbours are joined.",
@@ -29,7 +31,16 @@ class WatershedSettings(Settings):
         ge=0,
         le=1,
         title="Sensitivity",
-        description="Raise it to find paler nuclei, lower it if cytoplasm or stroma is outlined.",
+        description="Raise it to find paler nuclei, lower it if cytoplasm or stroma is outlined. "
+        "The plain method does not use it.",
+    )
+    outline_offset_um: float = Field(
+        0.0,
+        ge=-MAX_OFFSET_UM,
+        le=MAX_OFFSET_UM,
+        title="Outline offset",
+        description="Raise it to draw outlines outside the stain's edge, lower it to draw them "
+        "inside. The plain method does not use it.",
     )
     min_area_um2: float = Field(
         4.25,

@@ -1,24 +1,51 @@
-"""A stain choice adapted to one slide."""
+"""A stain choice adapted to one slide, as lookup tables from colour to class and strength."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain import presets
 from napari_nodepredict.stain.hsv import class_scores, hsv_cylinder
-from napari_nodepredict.stain.lookup import look_up, table_colours
-from napari_nodepredict.stain.settings import StainChoice, StainModel, is_ihc
+from napari_nodepredict.stain.lookup import Bits, look_up, table_colours
+from napari_nodepredict.stain.sampling import SlideSample, sample_slide
+from napari_nodepredict.stain.settings import (
+    BACKGROUND,
+    NUCLEUS,
+    POSITIVE,
+    StainChoice,
+    StainModel,
+    is_ihc,
+)
+
+SCORE_ZERO, SCORE_UNIT = 32, 64
+"""Cytoplasm scores about SCORE_ZERO, and a well-stained nucleus about SCORE_UNIT more."""
+
+_NUCLEAR_STRENGTH = 0.5
+_POSITIVE_OD = 0.2
+_MODEL_BITS = (7, 7, 7)
+_CHOICES_KEPT = 4
 
 
 @dataclass(frozen=True, eq=False)
 class SlideStain:
-    """A stain choice adapted to one slide."""
+    """What the colours of one slide mean. Each method takes any array whose last axis is RGB.
+
+    Attributes
+    ----------
+    white
+        The RGB of empty glass.
+    """
 
     choice: StainChoice
     white: Floats
-    class_table: Array
-    score_table: Array
+    _bits: Bits = field(repr=False)
+    _classes: Array = field(repr=False)
+    _scores: Array = field(repr=False)
+    _dab: Floats = field(repr=False)
 
     @property
     def is_ihc(self) -> bool:
@@ -26,34 +53,67 @@ class SlideStain:
 
     def classify(self, rgb: Rgb) -> Array:
         """0 for background, 1 for nucleus and 2 for positive nucleus."""
-        return look_up(self.class_table, rgb)
+        return look_up(self._classes, rgb, self._bits)
 
     def score(self, rgb: Rgb) -> Array:
-        """How much each pixel looks like a nucleus, from 0 to 255."""
-        return look_up(self.score_table, rgb)
+        """How strongly each pixel has a nucleus's stain, as uint8."""
+        return look_up(self._scores, rgb, self._bits)
 
     def dab(self, rgb: Rgb) -> Floats:
-        """The optical density of DAB in each pixel."""
-        return _dab(rgb, self.white)
+        """The optical density of DAB."""
+        return look_up(self._dab, rgb, presets.RED_AND_BLUE)
 
 
-def _dab(rgb: Array, white: Floats) -> Floats:
-    density = np.log10((white + 1) / (rgb + np.float32(1)))
-    return np.maximum(density @ np.array([-0.7, 0.1, 1.4], np.float32), 0)
+_samples: WeakKeyDictionary[Slide, SlideSample] = WeakKeyDictionary()
+_adapted: WeakKeyDictionary[Slide, dict[StainChoice, SlideStain]] = WeakKeyDictionary()
 
 
 def adapt_stain(choice: StainChoice, slide: Slide) -> SlideStain:
-    """Adapt to a slide."""
-    sample = slide.overview(512).reshape(-1, 3)
-    white = np.maximum(np.percentile(sample, 95, axis=0), 200).astype(np.float32)
-    colours = table_colours()
+    """Fit a preset or a trained classifier to a slide's glass and the strength of its stains.
+
+    The result depends on the slide alone, never on a view of it, and is kept while the slide is.
+    A trained classifier keeps its classes on every slide.
+    """
+    if not isinstance(choice, StainModel) and choice not in ("he", "ihc"):
+        raise InputError(f"{choice!r} is no stain. Choose 'he', 'ihc' or a trained classifier.")
+    known = _adapted.get(slide, {})
+    if choice not in known:
+        if slide not in _samples:
+            _samples[slide] = sample_slide(slide)
+        stain = _adapt(choice, _samples[slide], slide.name)
+        known = _adapted[slide] = dict([*known.items(), (choice, stain)][-_CHOICES_KEPT:])
+    return known[choice]
+
+
+def _adapt(choice: StainChoice, sample: SlideSample, name: str) -> SlideStain:
+    tissue = sample.tissue
+    if is_ihc(choice) and np.array_equal(tissue[..., 0], tissue[..., 2]) and np.ptp(tissue) > 60:
+        raise InputError(
+            f"{name} is grey, so DAB cannot be told from the counterstain. Use the colour scan."
+        )
+    dab, bits = presets.dab_table(sample), presets.RED_AND_BLUE
     if isinstance(choice, StainModel):
-        classes = class_scores(choice, hsv_cylinder(colours)).argmax(0)
-        score = classes > 0
+        bits = _MODEL_BITS
+        classes, strength = _model_tables(choice, tissue)
     else:
-        score = (white[0] - colours[:, 0]) / 160
-        classes = (score > (0.5 if choice == "he" else 0.2)).astype(np.uint8)
+        strength = presets.he_strength(sample) if choice == "he" else presets.ihc_strength(sample)
+        classes = np.where(strength > _NUCLEAR_STRENGTH, NUCLEUS, BACKGROUND)
         if choice == "ihc":
-            classes[_dab(colours, white) > 0.2] = 2
-    score = np.clip(score * 160, 0, 255)
-    return SlideStain(choice, white, classes.astype(np.uint8), score.astype(np.uint8))
+            classes[dab >= _POSITIVE_OD] = POSITIVE
+    scores = np.rint(SCORE_ZERO + SCORE_UNIT * strength).clip(0, 255).astype(np.uint8)
+    return SlideStain(choice, sample.white, bits, classes.astype(np.uint8), scores, dab)
+
+
+def _model_tables(model: StainModel, tissue: Rgb) -> tuple[Array, Floats]:
+    """Each colour's class, and as its strength how far it lies on the nuclei's side."""
+    classes, margins = [], []
+    for colours in np.split(table_colours(_MODEL_BITS), 64):  # Parts that fit the CPU's cache.
+        scores = class_scores(model, hsv_cylinder(colours))
+        margins.append(scores[NUCLEUS:].max(axis=0) - scores[BACKGROUND])
+        classes.append((margins[-1] > 0) * (NUCLEUS + (scores[-1] > scores[NUCLEUS])))
+    margin = np.concatenate(margins)
+    seen = look_up(margin, tissue[::2, ::2], _MODEL_BITS)
+    # The SVM's own margin, which is 2 between its classes, stands in for a side that is absent.
+    sides = [np.median(side) if side.size else 2 for side in (seen[seen > 0], -seen[seen <= 0])]
+    spread = max(float(sum(sides)), 1)
+    return np.concatenate(classes), presets.compressed(_NUCLEAR_STRENGTH + margin / spread)

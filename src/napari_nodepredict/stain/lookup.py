@@ -1,4 +1,4 @@
-"""Lookup tables over all colours, at six bits a channel so that they stay in the CPU's cache."""
+"""Lookup tables over all colours. A table tells apart the leading bits of each channel."""
 
 from functools import cache
 
@@ -7,26 +7,34 @@ import numpy as np
 from napari_nodepredict.arrays import Array, Rgb
 from napari_nodepredict.compiled import kernel
 
+Bits = tuple[int, int, int]
+
 
 @cache
-def table_colours() -> Array:
-    """The RGB colour at the middle of each table entry, as (64³, 3) floats from 0 to 255."""
-    levels = np.arange(64, dtype=np.float32) * 4 + 1.5
-    return np.stack(np.meshgrid(levels, levels, levels, indexing="ij"), axis=-1).reshape(-1, 3)
+def table_colours(bits: Bits = (6, 6, 6)) -> Array:
+    """The RGB colour at the middle of each table entry, as (n, 3) floats from 0 to 255."""
+    levels = [(np.arange(2**n, dtype=np.float32) + 0.5) * 2 ** (8 - n) - 0.5 for n in bits]
+    return np.stack(np.meshgrid(*levels, indexing="ij"), axis=-1).reshape(-1, 3)
 
 
-def look_up(table: Array, rgb: Rgb) -> Array:
-    """The entry of a uint8 table for each colour of an array whose last axis is RGB."""
+def look_up(table: Array, rgb: Rgb, bits: Bits = (6, 6, 6)) -> Array:
+    """The table's entry for each colour of an array whose last axis is RGB."""
     channels = np.ascontiguousarray(rgb, dtype=np.uint8).reshape(-1)
     channels.flags.writeable = False  # One compiled signature, whether or not `rgb` is writeable.
-    found = np.empty(rgb.shape[:-1], np.uint8)
-    _look_up(table, channels, found.reshape(-1))
+    found = np.empty(rgb.shape[:-1], table.dtype)
+    _look_up(table, _offsets(bits), channels, found.reshape(-1))
     return found
 
 
+@cache
+def _offsets(bits: Bits) -> Array:
+    """What each value of each channel adds to the index of an entry."""
+    values = np.arange(256, dtype=np.uint32)
+    return np.array([values >> (8 - n) << sum(bits[i + 1 :]) for i, n in enumerate(bits)])
+
+
 @kernel
-def _look_up(table: Array, channels: Array, found: Array) -> None:
+def _look_up(table: Array, offsets: Array, channels: Array, found: Array) -> None:
     for i in range(found.size):
-        at = np.uint64(3 * i)
-        red, green, blue = channels[at], channels[at + np.uint64(1)], channels[at + np.uint64(2)]
-        found[i] = table[np.uint64((red >> 2) << 12 | (green >> 2) << 6 | blue >> 2)]
+        red, green, blue = channels[3 * i], channels[3 * i + 1], channels[3 * i + 2]
+        found[i] = table[offsets[0, red] + offsets[1, green] + offsets[2, blue]]

@@ -88,7 +88,7 @@ def train_stain(
 
 
 def _draw(pixels: Array, marks: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Some pixels of one class and their folds. Marks take turns, so a large one drowns no other."""
+    """Some pixels of a class, and their folds. Marks take turns, so no large one drowns others."""
     pixels = rng.permutation(pixels)
     mark, sizes = np.unique(marks[pixels], return_inverse=True, return_counts=True)[1:]
     by_mark = np.argsort(mark, kind="stable")
