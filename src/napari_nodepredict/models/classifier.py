@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.models.feature_groups import group_by_feature
 from napari_nodepredict.models.scaling import Scaling
 from napari_nodepredict.models.state import State
 from napari_nodepredict.progress import Progress, silent
@@ -131,11 +132,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
         return pd.DataFrame(self._shares(self._scaled(X)), index=index)
 
     def _shares(self, scaled: Floats) -> dict[str, Floats]:
-        """What is lost when a column is replaced by its mean over the training cases."""
+        """What is lost when a feature's columns are replaced by their means."""
         margin, positions = self._margin(scaled), np.arange(scaled.shape[1])
         return {
-            name: margin - self._margin(scaled * (positions != position))
-            for position, name in enumerate(self.scaling_.columns)
+            feature: margin - self._margin(scaled * ~np.isin(positions, group))
+            for feature, group in group_by_feature(self.scaling_.columns).items()
         }
 
     def export_state(self) -> dict[str, Any]:

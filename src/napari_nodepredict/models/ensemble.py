@@ -8,14 +8,13 @@ import numpy as np
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.classifier import Classifier, Training, class_weights
+from napari_nodepredict.models.feature_groups import Groups, group_by_feature
 from napari_nodepredict.models.reweighting import NEGLIGIBLE_WEIGHT, reweight
 from napari_nodepredict.models.state import Numbers, State
 from napari_nodepredict.models.weak_classifiers import (
     KERNELS,
     MAX_LEAVE_ONE_OUT_CASES,
-    Groups,
     fit_weak_classifiers,
-    group_by_feature,
     kernel_matrix,
     moment_counts,
 )

@@ -121,7 +121,7 @@ class TrainedModel(Document):
         calls = self.calibration.calls(scores)
         calls[(missing | far).to_numpy(bool).sum(1) >= _MOST_DOUBTFUL * len(used)] = UNCERTAIN
         named = pd.Series(calls).map(call_names(self.class_names))
-        notes = map(_note, _marked(missing), _marked(far))
+        notes = map(_note, _marked(missing), _marked(far), self.training.other_covers(table))
         result = {
             "score": scores,
             "probability": self.calibration.probability(scores),
@@ -177,9 +177,13 @@ def _marked(flags: pd.DataFrame) -> list[list[str]]:
     return [names[row].tolist() for row in flags.to_numpy(bool)]
 
 
-def _note(missing: list[str], far: list[str]) -> str:
-    remarks = {"Missing": missing, "Far outside the training range": far}
-    return " ".join(f"{what}: {listed(names, 3)}." for what, names in remarks.items() if names)
+def _note(missing: list[str], far: list[str], covers: str) -> str:
+    remarks = [
+        missing and f"Missing: {listed(missing, 3)}.",
+        far and f"Far outside the training range: {listed(far, 3)}.",
+        covers and f"This covers the {covers}, as no training case did.",
+    ]
+    return " ".join(map(str, filter(None, remarks)))
 
 
 def train_model(

@@ -14,8 +14,7 @@ from napari_nodepredict.models.cases import Cases
 from napari_nodepredict.models.predictors import as_text
 from napari_nodepredict.models.state import State
 
-_NAME_COLUMNS = (CASE, "case_id", "id", "patient", "patient_id")
-_SLIDE = "slide"
+_SLIDE, _COVERS = "slide", "covers"
 
 
 class TrainingRecord(State):
@@ -25,8 +24,11 @@ class TrainingRecord(State):
     patients: list[str]
     outcomes: list[int]
     held_out_scores: list[float]
+    name_columns: list[str]
     names: list[str]
-    """The ids and slide files that the table gave. Row numbers are no names."""
+    """The ids and slide files in `name_columns`. Row numbers are no names."""
+    covers: list[str]
+    """What the cases' features came from, such as a hotspot."""
     fingerprints: list[str]
     """Digests of the predictors, where they vary enough to tell cases apart."""
     lowest: list[float]
@@ -37,12 +39,18 @@ class TrainingRecord(State):
         """Record cases, with their rows in the first repeat of a validation."""
         rows, predictors = predictions[predictions["repeat"] == 1], cases.predictors
         is_telling = (predictors.nunique() > min(20, len(cases) / 2)).sum() >= 3
+        given = [c for c, cells in cases.rows.items() if _holds_ids(cells, cases)]
+        name_columns = list(dict.fromkeys([CASE, "patient", _SLIDE, *given]))
         return cls(
             cases=list(rows["case"]),
             patients=list(rows["patient"]),
             outcomes=rows["outcome"].tolist(),
             held_out_scores=rows["score"].tolist(),
-            names=sorted({name for names in _names(cases.rows) for name in names.dropna()}),
+            name_columns=name_columns,
+            names=sorted(
+                {name for names in _names(cases.rows, name_columns) for name in names.dropna()}
+            ),
+            covers=sorted(set(_covers(cases.rows)) - {""}),
             fingerprints=sorted(set(_fingerprints(predictors))) if is_telling else [],
             lowest=predictors.min().tolist(),
             highest=predictors.max().tolist(),
@@ -57,7 +65,12 @@ class TrainingRecord(State):
     def holds(self, table: pd.DataFrame, predictors: pd.DataFrame) -> Mask:
         """Whether each row has the id, patient, slide file or values of a training case."""
         copies = pd.Series(_fingerprints(predictors)).isin(self.fingerprints)
-        return np.any([copies, *(names.isin(self.names) for names in _names(table))], axis=0)
+        named = (names.isin(self.names) for names in _names(table, self.name_columns))
+        return np.any([copies, *named], axis=0)
+
+    def other_covers(self, table: pd.DataFrame) -> list[str]:
+        """What each row covers, if no training case did, or else an empty string."""
+        return ["" if x in self.covers or not self.covers else x for x in _covers(table)]
 
     def far_outside(self, predictors: pd.DataFrame) -> pd.DataFrame:
         """Which values lie beyond the training range by more than its width."""
@@ -65,12 +78,22 @@ class TrainingRecord(State):
         return (predictors < 2 * lowest - highest) | (predictors > 2 * highest - lowest)
 
 
-def _names(table: pd.DataFrame) -> list[pd.Series]:
-    columns = [as_text(table[name]) for name in _NAME_COLUMNS if name in table]
-    if _SLIDE in table:
-        paths = as_text(table[_SLIDE])
-        columns.append(paths.map(lambda path: PureWindowsPath(path).name, na_action="ignore"))
-    return [column.astype("string").str.casefold() for column in columns]
+def _holds_ids(cells: pd.Series, cases: Cases) -> bool:
+    text = as_text(cells)
+    return any(np.mean(text == ids) > 0.5 for ids in (cases.ids, cases.patients))
+
+
+def _covers(table: pd.DataFrame) -> list[str]:
+    return list(as_text(table[_COVERS]).fillna("")) if _COVERS in table else [""] * len(table)
+
+
+def _names(table: pd.DataFrame, columns: list[str]) -> list[pd.Series]:
+    names = {c: as_text(table[c]).astype("string").str.casefold() for c in columns if c in table}
+    if _SLIDE in names:
+        names[_SLIDE] = names[_SLIDE].map(
+            lambda path: PureWindowsPath(path).name, na_action="ignore"
+        )
+    return list(names.values())
 
 
 def _fingerprints(predictors: pd.DataFrame) -> list[str]:

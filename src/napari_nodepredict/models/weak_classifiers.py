@@ -1,16 +1,15 @@
 """The ensemble's first stage: a grid of SVMs on each feature, filtered by their held-out votes."""
 
 import math
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Mask
-from napari_nodepredict.columns import CYTOLOGY_STATISTICS, HISTOLOGY_STATISTICS, split_column
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.classifier import Training, class_weights
+from napari_nodepredict.models.feature_groups import Groups
 from napari_nodepredict.models.svm import SvmPath, solve_svms
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.tiling import map_on_threads
@@ -23,9 +22,6 @@ KERNELS = (*DEGREES, *WIDTHS)
 BOX_EXPONENTS = np.arange(-3, 4)
 MAX_LEAVE_ONE_OUT_CASES = 200
 FOLDS = 10
-
-Groups = Mapping[str, Sequence[int]]
-"""The positions of each feature's columns, in the order in which they are added."""
 
 
 class WeakClassifiers(NamedTuple):
@@ -48,18 +44,6 @@ def kernel_matrix(name: str, rows: Floats, columns: Floats) -> Floats:
     squares = (rows**2).sum(1)[:, None] + (columns**2).sum(1) - 2 * products
     # The floor is below rounding, and keeps slow subnormal numbers out of the solver.
     return np.exp(-np.clip(squares / (2 * WIDTHS[name] ** 2), 0, 40))
-
-
-def group_by_feature(columns: Sequence[str]) -> Groups:
-    """A feature's statistics belong together, as do a category's levels (`grade=2`)."""
-    order = (*HISTOLOGY_STATISTICS, *CYTOLOGY_STATISTICS, "")
-    ranked: dict[str, list[tuple[int, int]]] = {}
-    for position, column in enumerate(columns):
-        feature, statistic = split_column(column) or (column.partition("=")[0], "")
-        ranked.setdefault(feature, []).append((order.index(statistic), position))
-    return {
-        feature: [position for _, position in sorted(found)] for feature, found in ranked.items()
-    }
 
 
 def moment_counts(columns: int) -> list[int]:

@@ -23,7 +23,7 @@ def draw_shares(figure: Figure, shares: pd.Series, model: TrainedModel) -> None:
     axes.bar_label(bars, fmt="{:+.2f}", padding=2)
     axes.set_yticks(range(len(shares)), shares.index)
     axes.axvline(0, color=GREY, linewidth=1)
-    reach = 1.4 * max(shares.abs(), default=1)
+    reach = 1.6 * max(shares.abs(), default=1)
     negative, positive = model.class_names
     axes.set(xlim=(-reach, reach), title=f"← {negative}   {positive} →")
     axes.set_xlabel(f"Share in the score ({model.estimator.SHARE_UNIT})")

@@ -1,5 +1,6 @@
 """The Metastasis model widget: train on a case table, and score the open region."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +57,7 @@ class MetastasisModel(MeasuredPanel):
             "Save the model, with its validation and the settings of its features.",
             blocker=lambda: None if self.model else "Train a model first.",
         )
-        self.add(side_by_side(self.model_name, self.load_button, self.save_button), "Model")
+        self.add(side_by_side(self.model_name, self.load_button, self.save_button), "In use")
         self.training = TrainingPage(self, self.train)
         self.train_button = self.training.train_button
         self.tabs = self.add(QTabWidget())
@@ -95,7 +96,7 @@ class MetastasisModel(MeasuredPanel):
 
             return train_on_request(table, request, path, progress)
 
-        self.runner.start(work, lambda model: self._use(model, "Trained, not saved", _VALIDATION))
+        self._obtain(work, "Not saved", _VALIDATION)
 
     def load_model(self, path: Path) -> None:
         def work(progress: Progress) -> "TrainedModel":
@@ -104,7 +105,7 @@ class MetastasisModel(MeasuredPanel):
 
             return TrainedModel.load(path)
 
-        self.runner.start(work, lambda model: self._use(model, Path(path).name, _SCORE))
+        self._obtain(work, Path(path).name, _SCORE)
 
     def save_model(self, path: Path) -> None:
         if (model := self.model) is None:
@@ -150,16 +151,25 @@ class MetastasisModel(MeasuredPanel):
         self._show("Scoring…")
         self.live.start(lambda progress: _score(model, measured, typed), self._scored)
 
-    def _use(self, model: "TrainedModel", name: str, tab: int) -> None:
-        from napari_nodepredict.workflow.prediction import training_recipe
+    def _obtain(self, make: "Callable[[Progress], TrainedModel]", name: str, tab: int) -> None:
+        """Train or load a model in the background, then use it."""
 
-        self.model, self._model_recipe = model, training_recipe(model)
-        self._asked = self._patient = None
-        self.model_name.setText(name)
-        chance = "Whether it beats chance takes a permutation test, in the Validation widget."
-        self.summary.setText("\n".join([model.summary(), *model.notes, chance]))
-        self.refresh()
-        self.tabs.setCurrentIndex(tab)
+        def work(progress: Progress) -> "tuple[TrainedModel, Recipe | None]":
+            model = make(progress)
+            from napari_nodepredict.workflow.prediction import training_recipe
+
+            return model, training_recipe(model)
+
+        def use(found: "tuple[TrainedModel, Recipe | None]") -> None:
+            self.model, self._model_recipe = found
+            self._asked = self._patient = None
+            self.model_name.setText(name)
+            chance = "Whether it beats chance takes a permutation test, in the Validation widget."
+            self.summary.setText("\n".join([self.model.summary(), *self.model.notes, chance]))
+            self.refresh()
+            self.tabs.setCurrentIndex(tab)
+
+        self.runner.start(work, use)
 
     def _scored(self, found: "tuple[pd.Series, pd.Series] | str") -> None:
         if isinstance(found, str):

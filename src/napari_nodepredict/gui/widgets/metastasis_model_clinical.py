@@ -30,9 +30,9 @@ class ClinicalForm(QWidget):
                     field = QComboBox(placeholderText="(choose one)")
                     field.currentIndexChanged.connect(self.changed)
                 else:
-                    field = QLineEdit(placeholderText="a number, in the training table's unit")
+                    field = QLineEdit(placeholderText="(a number)")
                     field.textChanged.connect(self.changed)
-                field.setToolTip("This patient's value. The model was trained with it.")
+                field.setToolTip("This patient's value, in the training table's unit.")
                 self.fields[column] = field
                 label = text_label(column)
                 label.setWordWrap(False)

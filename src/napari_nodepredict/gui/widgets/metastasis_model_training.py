@@ -61,6 +61,7 @@ class TrainingPage(QWidget):
             "A cohort's features.csv, or cases added in the Feature table.",
         )
         more = QCollapsible("Folds, calls and tuning")
+        more.toggleButton().setToolTip("Show or hide the settings that few cohorts need changed.")
         more.layout().setContentsMargins(0, 0, 0, 0)
         more.addWidget(self.folds_form)
         more.addWidget(self.tuning_form)
