@@ -20,7 +20,8 @@ def within_limits(table: pd.DataFrame, limits: list[Limit]) -> Mask:
     for limit in limits:
         if limit.feature not in table:
             raise InputError(
-                f"The filter '{limit}' needs an IHC stain. Choose one, or remove the filter."
+                f"The filter '{limit}' needs an IHC stain that measures it. Choose one, or remove "
+                "the filter."
             )
         kept &= _COMPARISONS[limit.comparison](table[limit.feature].to_numpy(), limit.bound)
     return kept

@@ -10,7 +10,7 @@ from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.settings import Settings
 
-FILTER_FEATURES = (*NUCLEAR_FEATURES, "dab_od")
+FILTER_FEATURES = (*NUCLEAR_FEATURES, "dab_od", "positive_pixels_percent")
 
 _LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*")
 

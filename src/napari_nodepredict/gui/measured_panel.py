@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Labels
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QComboBox, QProgressBar, QPushButton
+from qtpy.QtWidgets import (
+    QComboBox,
+    QGraphicsOpacityEffect,
+    QProgressBar,
+    QPushButton,
+    QWidget,
+)
 
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.measurements import (
@@ -36,6 +42,14 @@ COMPACT = "* { font-size: 8pt; font-weight: normal }"
 TABLE_FILES = "CSV (*.csv);;Excel (*.xlsx);;Parquet (*.parquet)"
 
 _PROGRESS_MS = 250
+
+
+def dim(*parts: QWidget, is_stale: bool) -> None:
+    """Grey out old values. Disabling them would also take the keyboard away from the user."""
+    for part in parts:
+        if part.graphicsEffect() is None:
+            part.setGraphicsEffect(QGraphicsOpacityEffect(part, opacity=0.4))
+        part.graphicsEffect().setEnabled(is_stale)
 
 
 class MeasuredPanel(Panel):

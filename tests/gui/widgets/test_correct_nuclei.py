@@ -61,8 +61,10 @@ def test_each_tool_works_by_mouse_and_the_table_follows(panel, open_panel, settl
     assert len(table.sheet.nuclei) == 3
 
 
-def test_a_miss_is_explained(panel):
+def test_a_tool_selects_its_layer_and_explains_a_miss(panel, viewer):
+    viewer.layers.selection.active = viewer.layers[0]
     panel.tool_buttons["delete"].click()
+    assert viewer.layers.selection.active is panel.layer
     drag(panel, (100, 140))
     assert "no nucleus here" in panel.status.text()
     assert np.array_equal(panel.layer.data, LABELS)

@@ -44,6 +44,11 @@ def test_thresholds_change_the_scores_and_the_colours(segmented, settle):
     assert (whole.covers, whole.positive_count, whole.percent_positive) == ("hotspot", 12, 25)
     assert "all nuclei" in panel.coverage.text() and "overstates" in panel.coverage.text()
     assert picture[30, 10] != picture[30, 90]
+    panel.show()
+    settle()
+    assert [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines] == [
+        value for _, value in panel.recipe.value.ihc
+    ]
     for threshold in ("strong_od", "moderate_od", "weak_od"):
         panel.thresholds.controls[threshold].value = 2.5
     settle()
@@ -58,10 +63,11 @@ def test_thresholds_change_the_scores_and_the_colours(segmented, settle):
 def test_scores_follow_corrections_and_filters(segmented, settle):
     panel = segmented("ihc")
     panel.layer.fill((30, 10), 0)
-    assert not panel.table.isEnabled()
+    assert panel.table.graphicsEffect().isEnabled()
     panel.recipe.update(measure=MeasureSettings(filters="area_um2 > 20"))
     settle()
     assert panel.scores.percent_positive[0] == pytest.approx(100 * 9 / 39)
+    assert not panel.table.graphicsEffect().isEnabled()
     assert "nuclei with area_um2 > 20" in panel.coverage.text()
 
 

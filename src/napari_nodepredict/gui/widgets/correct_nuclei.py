@@ -10,7 +10,8 @@ from napari.layers import Vectors
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.measured_panel import MeasuredPanel, dim
+from napari_nodepredict.gui.measurements import MEASURING
 from napari_nodepredict.gui.nucleus_colours import discard
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.progress import Progress
@@ -71,13 +72,14 @@ class CorrectNuclei(MeasuredPanel):
         layer = self.layer
         if tool is None or layer is not self._armed:
             self._disarm()
-        self.tool = tool
         if tool:
-            layer.visible = True
+            if not layer.visible:
+                layer.visible = True
             self.viewer.layers.selection.active = layer
             layer.mode = "pick"
             if self._armed is None:
                 self._arm(layer)
+        self.tool = tool
         self._show_tool()
 
     def correct(self, tool: str, stroke: Floats) -> None:
@@ -95,7 +97,7 @@ class CorrectNuclei(MeasuredPanel):
             self.choose_tool(None)
         super().refresh()
         self._show_tool()
-        self.result.setEnabled(not self.why_unmeasured())
+        dim(self.result, is_stale=self.why_unmeasured() == MEASURING)
         latest = self.measurement.latest if self.measurement else None
         if latest is None:
             self.result.setText(self.why_unmeasured() if self.measurement else "")

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 from napari.layers import Labels, Shapes
-from qtpy.QtWidgets import QComboBox, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
 from napari_nodepredict.errors import InputError, explain
 from napari_nodepredict.features.settings import Limit
-from napari_nodepredict.gui.measured_panel import COMPACT, TABLE_FILES, MeasuredPanel
+from napari_nodepredict.gui.measured_panel import COMPACT, TABLE_FILES, MeasuredPanel, dim
 from napari_nodepredict.gui.nucleus_colours import Legend
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.table_view import TableView
@@ -116,8 +116,7 @@ class FeatureTable(MeasuredPanel):
         self.filter_tab.show_sheet(sheet, limits)
         if not self.filters.isModified():
             self.filters.setText(", ".join(map(str, limits)))
-        for part in (self.counts, self.table, self.summary, self.distributions):
-            part.setEnabled(self.sheet is not None)
+        dim(self.counts, self.table, self.summary, self.distributions, is_stale=not self.sheet)
         self.architecture.setVisible(not self.is_cytology)
         self._show_colours()
 
@@ -132,6 +131,7 @@ class FeatureTable(MeasuredPanel):
     def _add_tabs(self) -> None:
         self.table, self.summary = TableView(height=150), TableView(height=110)
         self.summary.setStyleSheet(COMPACT)
+        self.summary.horizontalHeader().setStretchLastSection(False)
         self.filter_tab, self.case_tab = FilterTab(self), CaseTab(self)
         self.filter_tab.limited.connect(self._limited)
         self.distributions = DistributionsTab(self)
@@ -180,6 +180,10 @@ class FeatureTable(MeasuredPanel):
         self._shown = sheet
         self.counts.setText(sheet.counts() if sheet else "")
         self.summary.show_table(sheet.summary_table().rename(columns=title_of) if sheet else None)
+        if sheet and sheet.summary:
+            header = self.summary.horizontalHeader()
+            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.distributions.show_sheet(sheet)
         self.table.show_table(sheet.shown_table() if sheet else None)
         self.canvas.show_sheet(sheet)

@@ -29,7 +29,7 @@ class CanvasLink:
         self._ring: Points | None = None
         self._shapes_column: str | None = None
         self._shapes_legend: list[tuple[range, str]] = []
-        self._own_faces: tuple[Shapes, Any] | None = None
+        self._own_faces: tuple[Shapes, Any, str] | None = None
         table.row_chosen.connect(self._go_to_row)
         link = weakref.ref(self)
 
@@ -83,13 +83,14 @@ class CanvasLink:
         """Fill the shapes, whose edges may mean something else. Their own fill comes back."""
         layer, sheet, self._shapes_legend = self._panel.layer, self._sheet, []
         if self._own_faces:
-            (coloured, faces), self._own_faces = self._own_faces, None
+            (coloured, faces, next_face), self._own_faces = self._own_faces, None
+            coloured.current_face_color = next_face  # selecting a shape has changed it
             if coloured.nshapes:
                 coloured.face_color = faces if len(faces) == coloured.nshapes else faces[0]
         column = self._shapes_column if isinstance(layer, Shapes) and layer.nshapes else None
         if sheet and column and column in sheet.nuclei:
             codes, self._shapes_legend = colouring(sheet.nuclei, column)
-            self._own_faces = layer, layer.face_color.copy()
+            self._own_faces = layer, layer.face_color.copy(), layer.current_face_color
             places, faces = sheet.nuclei["label"].to_numpy() - 1, np.zeros((layer.nshapes, 4))
             faces[places[places < len(faces)]] = palette()[codes[places < len(faces)]]
             layer.face_color = faces

@@ -11,9 +11,15 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.formats.annotation_record import Annotation
 from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.measured_panel import COMPACT, SCORED_AREAS, TABLE_FILES, MeasuredPanel
+from napari_nodepredict.gui.measured_panel import (
+    COMPACT,
+    SCORED_AREAS,
+    TABLE_FILES,
+    MeasuredPanel,
+    dim,
+)
 from napari_nodepredict.gui.measurements import measuring_job
-from napari_nodepredict.gui.nucleus_colours import GRADES, Legend
+from napari_nodepredict.gui.nucleus_colours import GRADES, LEFT_OUT_COLOUR, Legend
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.table_view import TableView
@@ -79,6 +85,7 @@ class IhcScoring(MeasuredPanel):
             blocker=lambda: None if self.image else "Find nuclei first.",
         )
         self.add(side_by_side(self.draw_button, self.export_button, self.defaults_button()))
+        self.live.busy_changed.connect(self._dim)
         self.listen(self.viewer.layers.events, self._area_renamed)
         self.refresh()
 
@@ -112,13 +119,15 @@ class IhcScoring(MeasuredPanel):
             self._show(None)
         else:
             self._score(latest)
-        for part in (self.table, self.coverage):
-            part.setEnabled(self.measured is not None)
+        self._dim()
         colours = self.colours
         is_coloured = colours is not None and colours.column == "intensity"
         self.colour_box.setEnabled(self._shown is not None)
         self.colour_box.setChecked(is_coloured)
         self.legend.show_entries(colours.legend if colours and is_coloured else [])
+
+    def _dim(self) -> None:
+        dim(self.table, self.coverage, is_stale=self.measured is None or self.live.busy)
 
     def _area_renamed(self, event: Any) -> None:
         if event.type == "features" and self.area_choice.layer in event.sources:
@@ -194,16 +203,14 @@ def _coverage(scores: pd.DataFrame) -> str:
 
 def _draw_dab(figure: "Figure", measured: "Measured") -> None:
     settings, nuclei = measured.recipe.ihc, measured.nuclei
-    dab = nuclei["dab_od"].to_numpy()[nuclei["kept"].to_numpy()]
-    thresholds = [settings.weak_od, settings.moderate_od, settings.strong_od]
-    top = max(dab.max(initial=0), 1.2 * settings.strong_od, 0.1)
-    edges = np.linspace(min(dab.min(initial=0), 0), top, 61)
-    counts = np.histogram(dab, edges)[0]
+    dab, grades = nuclei.loc[nuclei["kept"], ["dab_od", "intensity"]].to_numpy(float).T
+    edges = np.linspace(dab.min(initial=0), max(dab.max(initial=0.1), 1.2 * settings.strong_od), 81)
     axes = figure.subplots()
-    bounds = [edges[0], *thresholds, top]
-    for colour, low, high in zip(GRADES.values(), bounds, bounds[1:], strict=False):
-        cut = edges.clip(low, high)
-        axes.stairs(np.sqrt(counts), cut, fill=True, color=colour)
-    # The negative nuclei would otherwise dwarf all others.
+    # On a plain scale, the negative nuclei would dwarf all others.
+    for grade, colour in reversed(list(enumerate(GRADES.values()))):
+        heights = np.sqrt(np.histogram(dab[grades <= grade], edges)[0])
+        axes.stairs(heights, edges, fill=True, color=colour)
+    for threshold in (settings.weak_od, settings.moderate_od, settings.strong_od):
+        axes.axvline(threshold, color=LEFT_OUT_COLOUR, linewidth=0.8)
     axes.set(xlabel="Mean DAB in the nucleus (OD)", ylabel="√ nuclei", yticks=[])
-    axes.set_xlim(edges[0], top)
+    axes.margins(x=0)
