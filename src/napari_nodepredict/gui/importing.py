@@ -143,7 +143,7 @@ def _without_slivers(parts: Array) -> Array:
 
 
 def _points(points: list[shapely.Geometry], colour: str) -> tuple[Any, dict[str, Any]]:
-    style = {"face_color": colour, "border_color": "white", "canvas_size_limits": (8, 10_000)}
+    style = {"face_color": colour, "border_color": colour, "canvas_size_limits": (8, 10_000)}
     return shapely.get_coordinates(points), style
 
 

@@ -42,7 +42,7 @@ def _shrunk(plane: Plane) -> Plane:
 
 
 class _Sliceable:
-    """What dask expects of an array. It merges a later slicing, with steps, into the read."""
+    """What dask expects of an array."""
 
     dtype, ndim = np.dtype(np.uint8), 3
 

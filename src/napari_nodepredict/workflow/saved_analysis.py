@@ -27,7 +27,6 @@ from napari_nodepredict.storage import MAX_DOCUMENT_BYTES, Document, PathLike, a
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.saved_values import pack, unpack
 
-ANALYSIS_SUFFIX = ".nodepredict"
 MAX_ANALYSIS_BYTES = 16 * 2**30
 
 _CONTENTS = "analysis.json"

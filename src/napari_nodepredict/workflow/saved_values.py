@@ -15,10 +15,9 @@ from napari_nodepredict.settings import Settings
 from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.recipe import Recipe
 
-_SECTIONS: list[type[BaseModel]] = [
-    type(section) for _, section in Recipe() if isinstance(section, Settings)
-]
-_MODELS = {model.__name__: model for model in [*_SECTIONS, Recipe, StainModel]}
+_SECTIONS: list[Any] = [type(section) for _, section in Recipe() if isinstance(section, Settings)]
+_MODELS: dict[str, type[BaseModel]] = {"Recipe": Recipe, "StainModel": StainModel}
+_MODELS |= {section.__name__: section for section in _SECTIONS}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 

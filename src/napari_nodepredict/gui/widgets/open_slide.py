@@ -15,7 +15,7 @@ from napari_nodepredict.gui.widgets.open_slide_pixel_size import PixelSizeEdit
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import PixelSize, Slide, checked_pixel_size
 
-_ANALYSES = "Saved analysis (*.nodepredict)"
+_ANALYSES = "Saved analysis (*.nodepredict);;All files (*)"
 _ANNOTATIONS = (
     "Annotations (*.geojson *.json *.xml *.zip *.roi *.csv);;"
     "Label images (*.tif *.tiff *.png *.npy)"
@@ -129,8 +129,8 @@ class OpenSlide(Panel):
             self.viewer.add_layer(image := Layer.create(*layer))
             self.image.layer = image
             layers.go_to(self.viewer, image, np.divide(slide.shape, 2), span=max(slide.shape))
-            if slide.is_fluorescence or slide.pixel_size is None:
-                self.warn(caution(slide) or "")
+            self.warn(caution(slide) or "")
+            if slide.pixel_size is None:
                 self.pixel_size.setFocus()
 
         self.runner.start(work, done)
