@@ -140,7 +140,7 @@ class MetastasisEnsemble(Classifier[Committee]):
             getattr(self, name) != getattr(other, name) for name in shared
         ):
             return False
-        vars(self).update(vars(other) | self.get_params())
+        self.__dict__.update(other.__dict__, **self.get_params())
         self.state_ = self._combine(silent)
         return True
 
@@ -213,7 +213,9 @@ class MetastasisEnsemble(Classifier[Committee]):
     def _shares(self, scaled: Floats) -> dict[str, Floats]:
         """Half of a feature's weight for positive, less half of that for negative."""
         committee = self.state_
-        shares = {feature: np.zeros(len(scaled)) for feature in committee.features}
+        shares: dict[str, Floats] = {
+            feature: np.zeros(len(scaled)) for feature in committee.features
+        }
         for voters in committee.voters:
             points = committee.points[:, voters.columns]
             for first in range(0, len(scaled), _ROWS_AT_ONCE):

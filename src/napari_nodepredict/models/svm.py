@@ -1,4 +1,8 @@
-"""Exact SVMs for a row of box constraints, each with its predictions for held-out folds."""
+"""Exact SVMs for a row of box constraints, each with its predictions for held-out folds.
+
+numba's cache watches only a kernel's own file, so touch this one after editing those it imports.
+Constants pass to kernels through `int`, since numba would compile once for each literal.
+"""
 
 from typing import NamedTuple
 
@@ -11,6 +15,7 @@ from napari_nodepredict.models.svm_active_set import (
     COEFFICIENT,
     FREE,
     HELD_OUT,
+    NOBODY,
     STATUS,
     TARGET,
     TOLERANCE,
@@ -98,8 +103,8 @@ def _vote(
     state = np.empty_like(full)
     for fold in range(len(starts) - 1):
         held = members[starts[fold] : starts[fold + 1]]
-        alone = held[0] if len(held) == 1 else -1
-        if alone >= 0 and full[STATUS, alone] != FREE:
+        alone = held[0] if len(held) == 1 else NOBODY
+        if alone != NOBODY and full[STATUS, alone] != FREE:
             # Leaving out a case changes nothing if it is no support vector, and mends no error.
             decision = full[VALUE, alone] + unit * problem[TARGET, alone]
             if full[COEFFICIENT, alone] == 0 or decision * problem[TARGET, alone] < 0:
@@ -111,7 +116,7 @@ def _vote(
         excess = _hold_out(tableau, problem, state, unit, held)
         left = follow(tableau, problem, state, unit, excess, alone)
         trusted = False
-        if alone >= 0:
+        if alone != NOBODY:
             # Checking the one row that matters shows drift, at a hundredth of the cost of all.
             decision = state[VALUE, cases]
             for i in range(cases):
@@ -131,7 +136,7 @@ def _vote(
 def _hold_out(tableau: Tableau, problem: Floats, state: Floats, unit: float, held: Array) -> float:
     """Set up the change that takes these coefficients to 0. Returns what it adds to their sum."""
     vectors = tableau.vectors
-    restart(tableau, np.int64(STORED))
+    restart(tableau, int(STORED))
     vectors[DRIVE] = 0
     for point in held:
         if state[STATUS, point] == FREE:

@@ -37,6 +37,7 @@ TARGET, _LOW, _HIGH, _DIAGONAL = range(4)
 # between FLOOR and CEILING, give or take SLACK. Its entry after the last point is the bias.
 STATUS, VALUE, COEFFICIENT, _FLOOR, _CEILING, _SLACK = range(6)
 FREE, _AT_LOW, _AT_HIGH, HELD_OUT = 0.0, 1.0, -1.0, 2.0
+NOBODY = -1
 
 
 def start_at_caps(tableau: Tableau, caps: Floats, unit: float) -> tuple[Floats, Floats]:
@@ -94,20 +95,20 @@ def follow(
         for i in range(vectors.shape[1]):
             vectors[COLUMN, i] = advance * vectors[DRIVE, i] + shift * vectors[BIAS, i]
         vectors[COLUMN, cases] = shift
-        blocker = -1
+        blocker = NOBODY
         for i in range(cases):
             rate = vectors[COLUMN, i]
             reached = state[VALUE, i] + step * rate
             if max(state[_FLOOR, i] - reached, reached - state[_CEILING, i]) > state[_SLACK, i]:
                 limit = state[_CEILING, i] if rate > 0 else state[_FLOOR, i]
                 step, blocker = max((limit - state[VALUE, i]) / rate, 0.0), i
-        if blocker < 0 and not advance:
+        if blocker == NOBODY and not advance:
             break
         for i in range(vectors.shape[1]):
             state[VALUE, i] += step * vectors[COLUMN, i]
         left -= advance * step
-        if blocker < 0 or (
-            watched >= 0 and state[VALUE, watched] / problem[TARGET, watched] < -unit
+        if blocker == NOBODY or (
+            watched != NOBODY and state[VALUE, watched] / problem[TARGET, watched] < -unit
         ):
             break
         if state[STATUS, blocker] == FREE:
@@ -152,7 +153,7 @@ def _is_optimal(tableau: Tableau, problem: Floats, state: Floats, unit: float) -
 @kernel
 def factorize(tableau: Tableau, state: Floats) -> None:
     """Factor the free set afresh, which sheds the rounding of earlier pivots."""
-    restart(tableau, np.int64(KERNEL))
+    restart(tableau, int(KERNEL))
     for i in range(tableau.bases.shape[1] - 1):
         if state[STATUS, i] == FREE:
             pivot(tableau, i)
@@ -169,7 +170,7 @@ def settle(tableau: Tableau, problem: Floats, state: Floats, unit: float) -> boo
             break
         excess = tableau.vectors[DRIVE, cases]
         factorize(tableau, state)
-        arrivals += follow(tableau, problem, state, unit, excess, np.int64(-1)) == 0
+        arrivals += follow(tableau, problem, state, unit, excess, int(NOBODY)) == 0
     return False
 
 

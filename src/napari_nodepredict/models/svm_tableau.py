@@ -80,7 +80,7 @@ def load_column(tableau: Tableau, point: int) -> None:
         for i in range(vectors.shape[1]):
             vectors[COLUMN, i] = factors[last, i] * inverse
         vectors[COLUMN, point] = inverse
-    _transform(factors, pivots, vectors, np.int64(COLUMN), last + 1, counts[PIVOTS])
+    _transform(factors, pivots, vectors, int(COLUMN), last + 1, counts[PIVOTS])
 
 
 @kernel

@@ -58,14 +58,6 @@ class TrainedModel(Document):
         return make_model(self.settings).restore(self.state)
 
     @property
-    def case_ids(self) -> list[str]:
-        return self.training.cases
-
-    @property
-    def patients(self) -> list[str]:
-        return self.training.patients
-
-    @property
     def call_names(self) -> tuple[str, ...]:
         """The calls, from negative through uncertain to positive."""
         return tuple(call_names(self.class_names).values())

@@ -18,10 +18,9 @@ _SLIDE, _COVERS = "slide", "covers"
 
 
 class TrainingRecord(State):
-    """The first four lists have an entry per case, and the last two one per column."""
+    """The first three lists have an entry per case, and the last two one per column."""
 
     cases: list[str]
-    patients: list[str]
     outcomes: list[int]
     held_out_scores: list[float]
     name_columns: list[str]
@@ -43,7 +42,6 @@ class TrainingRecord(State):
         name_columns = list(dict.fromkeys([CASE, "patient", _SLIDE, *given]))
         return cls(
             cases=list(rows["case"]),
-            patients=list(rows["patient"]),
             outcomes=rows["outcome"].tolist(),
             held_out_scores=rows["score"].tolist(),
             name_columns=name_columns,
@@ -58,7 +56,7 @@ class TrainingRecord(State):
 
     @model_validator(mode="after")
     def _one_entry_per_case(self) -> Self:
-        if len(set(map(len, (self.cases, self.patients, self.outcomes, self.held_out_scores)))) > 1:
+        if not len(self.cases) == len(self.outcomes) == len(self.held_out_scores):
             raise ValueError("its lists differ in length")
         return self
 
