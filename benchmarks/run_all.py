@@ -12,6 +12,7 @@ TOPICS = (
     "region_speed",
     "measuring",
     "fitting",
+    "validation_speed",
     "snakes",
     "export",
     "whole_slides",

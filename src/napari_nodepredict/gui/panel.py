@@ -1,5 +1,6 @@
 """The frame of every widget: scrolling rows, actions that say why they are off, and a status."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.layer_choice import LayerChoice
 from napari_nodepredict.gui.runner import Runner
@@ -214,7 +215,14 @@ class Panel(QWidget):
         return _path(QFileDialog.getOpenFileName(self, title, "", kinds)[0])
 
     def ask_save(self, title: str, name: str, kinds: str) -> Path | None:
-        return _path(QFileDialog.getSaveFileName(self, title, name, kinds)[0])
+        typed, kind = QFileDialog.getSaveFileName(self, title, name, kinds)
+        offered = re.findall(r"\*(\.\w+)", f"{kind} {kinds}")
+        if not typed or not offered or typed.lower().endswith(tuple(offered)):
+            return _path(typed)
+        # Qt's dialog adds no suffix, and so has not asked about replacing this file.
+        if (path := Path(typed + offered[0])).exists():
+            raise InputError(f"{path.name} exists. Choose it by its full name to replace it.")
+        return path
 
     def ask_folder(self, title: str) -> Path | None:
         return _path(QFileDialog.getExistingDirectory(self, title))

@@ -1,20 +1,22 @@
 """A matplotlib figure in napari's theme, drawn off the GUI thread so that it never freezes it."""
 
+import time
 from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QTimer
-from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.progress import Progress
 from napari_nodepredict.report.rendering import Draw, styled_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 96
+_PAUSE_SECONDS = 0.15
 
 
 class Plot(QWidget):
@@ -31,8 +33,7 @@ class Plot(QWidget):
         self._draw: Draw | None = None
         self.runner = Runner(panel.viewer, self, visible=False)
         self.runner.failed.connect(panel.warn)
-        self._resized = QTimer(self, singleShot=True, interval=100)
-        self._resized.timeout.connect(self._render)
+        self._is_outdated = False
         self.setMinimumHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         panel.listen(panel.viewer.events.theme, self._render)
@@ -47,13 +48,24 @@ class Plot(QWidget):
         self._render()
 
     def _render(self, event: Any = None) -> None:
-        if (draw := self._draw) is None:
+        self._is_outdated = self.window().isVisible() and not self.isVisible()
+        if (draw := self._draw) is None or self._is_outdated:
             return
         theme = get_theme(self._viewer.theme)
         colours = theme.text.as_hex(), theme.background.as_hex()
         inches = max(self.width(), 300) / _DPI, max(self.height(), self.minimumHeight()) / _DPI
         dpi = _DPI * self.devicePixelRatioF()
-        self.runner.follow(lambda progress: _rendered(draw, inches, dpi, colours), self._show)
+
+        def work(progress: Progress) -> "Figure":
+            # matplotlib holds the GIL, so it lets more urgent work, and any newer figure, go first.
+            time.sleep(_PAUSE_SECONDS)
+            progress(0, "Drawing")
+            with styled_figure(inches, dpi, colours) as figure:
+                draw(figure)
+                figure.canvas.draw()
+            return figure
+
+        self.runner.start(work, self._show)
 
     def _show(self, figure: Any) -> None:
         pixels = figure.canvas.buffer_rgba()
@@ -68,7 +80,11 @@ class Plot(QWidget):
         painter.end()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._resized.start()
+        self._render()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._is_outdated:
+            self._render()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         from matplotlib.backend_bases import MouseButton, MouseEvent
@@ -79,12 +95,3 @@ class Plot(QWidget):
         y = (1 - event.position().y() / self.height()) * self._image.height()
         click = MouseEvent("button_press_event", self.figure.canvas, x, y, MouseButton.LEFT)
         self.figure.canvas.callbacks.process("button_press_event", click)
-
-
-def _rendered(
-    draw: Draw, inches: tuple[float, float], dpi: float, colours: tuple[str, str]
-) -> "Figure":
-    with styled_figure(inches, dpi, colours) as figure:
-        draw(figure)
-        figure.canvas.draw()
-    return figure

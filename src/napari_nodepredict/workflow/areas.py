@@ -30,7 +30,6 @@ class Region:
     """The area, in slide pixels."""
     scope: str
     """What the area is, in words. A hotspot overstates a tumour's scores, so results say so."""
-    lymphocyte_rich: bool = False
 
     @property
     def origin_um(self) -> tuple[float, float]:
@@ -71,10 +70,9 @@ def region_on(
     recipe: Recipe,
     *,
     scope: str = DRAWN,
-    lymphocyte_rich: bool = False,
 ) -> Region:
     """An area in slide pixels, or else the whole slide, at the recipe's working resolution."""
-    return _region(slide.at(recipe.resolution_um), area, scope, lymphocyte_rich)
+    return _region(slide.at(recipe.resolution_um), area, scope)
 
 
 def place_labels(
@@ -88,9 +86,7 @@ def place_labels(
     refuse_large_region(Box.of(labels.shape))
     steps_um = np.hypot(*(to_slide_pixels[:2, :2] * np.c_[list(slide.pixel_size or (1, 1))]))
     view = slide.at(round(float(steps_um.min()), 9))
-    region = _region(
-        view, transformed(pixel_area(Box.of(labels.shape)), to_slide_pixels), scope, False
-    )
+    region = _region(view, transformed(pixel_area(Box.of(labels.shape)), to_slide_pixels), scope)
     to_labels = np.linalg.solve(to_slide_pixels, region.to_slide_pixels)
     return region, resample_labels(labels, to_labels, region.box.shape)
 
@@ -129,9 +125,7 @@ def named_areas(annotations: Sequence[Annotation]) -> dict[str, shapely.Geometry
     return areas
 
 
-def _region(
-    view: SlideView, area: shapely.Geometry | None, scope: str, lymphocyte_rich: bool
-) -> Region:
+def _region(view: SlideView, area: shapely.Geometry | None, scope: str) -> Region:
     whole = pixel_area(Box.of(view.slide.shape))
     area = whole if area is None else area.intersection(whole)
     box = view.box_around(area.bounds) if area.area else Box(0, 0, 0, 0)
@@ -139,4 +133,4 @@ def _region(
         raise InputError(f"The region lies off '{view.slide.name}'. Move it onto the image.")
     refuse_large_region(box)
     scope = WHOLE_IMAGE if np.isclose(area.area, whole.area) else scope
-    return Region(view, box, area, scope, lymphocyte_rich)
+    return Region(view, box, area, scope)

@@ -15,10 +15,10 @@ from napari_nodepredict.features.region import RegionMeasurement, measure_region
 from napari_nodepredict.features.scores import Scores, score_areas
 from napari_nodepredict.nuclei.segment import segment_box
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.regions.hotspot import find_hotspot
+from napari_nodepredict.regions.hotspot import find_hotspot, is_lymphocyte_rich
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
-from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.stain.settings import StainChoice, is_ihc
 from napari_nodepredict.workflow.areas import (
     HOTSPOT,
     Region,
@@ -59,6 +59,12 @@ class RegionAnalysis:
         """The 44 moments, or None with too few nuclei: `measurement.problem` then says why."""
         return self.measurement.summary
 
+    @property
+    def is_lymphocyte_rich(self) -> bool:
+        """Whether small nuclei dominate an H&E region, which then may not show tumour."""
+        is_he = self.recipe.stain is not None and not is_ihc(self.recipe.stain)
+        return is_he and is_lymphocyte_rich(self.nuclei["area_um2"].to_numpy(), self.recipe.hotspot)
+
     def score_areas(self, areas: Mapping[str, shapely.Geometry]) -> dict[str, Scores]:
         """Counts and IHC scores for each named area, given in slide pixels."""
         slide = self.region.view.slide
@@ -69,7 +75,7 @@ class RegionAnalysis:
         """The region as a row of a case table: what it covers, its scores and its moments."""
         return {
             "covers": self.region.scope,
-            "lymphocyte_rich": self.region.lymphocyte_rich,
+            "lymphocyte_rich": self.is_lymphocyte_rich,
             **self.measurement.scores,
             **(self.summary or {}),
             MEASURED_WITH: self.recipe.measured_with(),
@@ -144,7 +150,7 @@ def hotspot_region(
     stain = adapt_stain(recipe.chosen_stain(), slide)
     found = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
     area = found.geometry if within is None else found.geometry.intersection(within)
-    return region_on(slide, area, recipe, scope=HOTSPOT, lymphocyte_rich=found.lymphocyte_rich)
+    return region_on(slide, area, recipe, scope=HOTSPOT)
 
 
 def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Labels:

@@ -34,6 +34,10 @@ def _run_steps(rgb: Rgb, progress: Progress) -> None:
     diagnose_aspirate(rgb, [rough, rough[:1]], preparation=None, mpp=0.5, progress=progress)
     measure_label_outlines(rgb, found.region_labels, mpp=0.5, progress=progress)
 
+    from napari_nodepredict.models.warm_up import warm_up_models  # It loads scikit-learn.
+
+    warm_up_models(progress)
+
 
 def _spots() -> Rgb:
     rows, columns = np.indices((160, 160)) % 32 - 16

@@ -157,9 +157,14 @@ class WatershedNuclei(Panel):
     def _use_learned(self, learned: "Learned") -> None:
         self.recipe.update(watershed=learned.settings)
         self.preview.setChecked(True)
-        self.say(
-            f"Overlap with your outlines: {learned.score_before:.0%} before, {learned.score_after:.0%} after."
-        )
+        before, after = f"{learned.score_before:.0%}", f"{learned.score_after:.0%}"
+        if learned.score_after > learned.score_before:
+            self.say(
+                f"Overlap with your outlines: {before} before, {after} after. Each outline is "
+                "scored with the settings that the others chose."
+            )
+        else:
+            self.say(f"Overlap with your outlines: {before}. No other settings do better.")
 
     def _merge(self, image: Image, recipe: Recipe, region: Region, fresh: Labels) -> None:
         """Put the user's corrections into the fresh nuclei, and show them."""
