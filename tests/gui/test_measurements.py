@@ -151,6 +151,8 @@ def test_hovering_shows_the_right_row_and_the_users_columns(viewer, follow, fiel
 
 def test_what_cannot_be_measured_says_why_and_leaves_no_features(viewer, follow, layer, field):
     live = follow(layer)
+    layer.scale = (1, 1)
+    assert "Give the labels the scale" in follow(layer).status
     layer.translate = (5000, 0)
     assert "lies off" in follow(layer).status
     assert live.current is None and "area_um2" not in layer.features

@@ -98,7 +98,7 @@ class LiveMeasurement(QObject):
         labels = self.layer.data[0] if self.layer.multiscale else self.layer.data
 
         def work(progress: Progress) -> "Measured":
-            progress(0, "Preparing" if earlier else "Preparing (slow only on first use)")
+            progress(0, "Preparing")
             from napari_nodepredict.workflow.given_labels import measure_given_labels
 
             return measure_given_labels(
@@ -123,22 +123,18 @@ class LiveMeasurement(QObject):
             self.runner.cancel()
             self._fail(inputs)
             return
-        job, shown, features = self.job(), self.latest, self.layer.features
+        job, features = self.job(), self.layer.features
 
         def work(progress: Progress) -> "tuple[Measured, Any]":
             measured = job(progress)
-            return measured, None if measured is shown else label_features(
-                features, measured.nuclei
-            )
+            return measured, label_features(features, measured.nuclei)
 
         def done(result: "tuple[Measured, Any]") -> None:
-            measured, arranged = result
-            if measured is not self.latest:
-                self.layer.features = (
-                    label_features(features, measured.nuclei) if arranged is None else arranged
-                )
-            self._last = inputs, measured
+            if result[0] is not self.latest:
+                self.layer.features = result[1]
+            self._last = inputs, result[0]
             self.status = "" if self.current else MEASURING
+            self._check()
             self.changed.emit()
 
         self.runner.follow(work, done, needs=[self.layer])

@@ -13,6 +13,7 @@ from napari_nodepredict.columns import MEASURED_WITH
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.cytology import measure_label_outlines
 from napari_nodepredict.features.region import measure_region
+from napari_nodepredict.features.runs import find_runs
 from napari_nodepredict.nuclei.outlines import box_around, untangled
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.raster import rasterize_labels
@@ -85,6 +86,8 @@ def measure_given_labels(
         If nothing has changed, it is itself the result.
     """
     region, placed = place_labels(slide, labels, to_slide_pixels, LABELLED)
+    if region.geometry.area < 0.99 * labels.size * abs(np.linalg.det(to_slide_pixels)):
+        _refuse_strays(labels, placed, slide)
     region = replace(region, scope=scope or region.scope, geometry=geometry or region.geometry)
     if earlier and _grid(earlier.region) != _grid(region):
         earlier = None
@@ -118,6 +121,16 @@ def measure_given_outlines(
     return measure_given_labels(
         slide, labels, to_slide_pixels, recipe, scope="outlined nuclei", progress=progress
     )
+
+
+def _refuse_strays(labels: Array, placed: Array, slide: Slide) -> None:
+    """Many nuclei off the image mean a wrong scale, and all the others would be measured wrong."""
+    given, left = (len(find_runs(np.asarray(each)).labels) for each in (labels, placed))
+    if left < 0.9 * given:
+        raise InputError(
+            f"{given - left:,} of the {given:,} nuclei lie off '{slide.name}'. "
+            "Give the labels the scale and position of their image."
+        )
 
 
 def _grid(region: Region) -> tuple[object, ...]:
