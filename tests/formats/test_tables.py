@@ -120,6 +120,10 @@ def test_what_cannot_be_read_with_certainty_is_named(read, content, message):
         read(content)
 
 
+def test_an_accent_stored_in_two_ways_names_one_patient(read):
+    assert set(read("patient,age\nZo\u00eb,1\nZoe\u0308,2").patient) == {"Zoë"}
+
+
 def test_text_in_a_workbook_is_not_read_by_the_locale_of_true_numbers(tmp_path):
     path = workbook(tmp_path / "t.xlsx", [["case", "mpp", "size"], ["a", 0.5, "1,234"]])
     with pytest.raises(InputError, match="decimals or thousands"):

@@ -74,6 +74,15 @@ def test_moving_the_region_keeps_the_edits_inside_it(corrected):
     assert (row_of_a(study).covers, square_area_um2(study)) == ("drawn region", 100)
 
 
+def test_a_region_outside_a_new_annotation_is_set_aside(run, cases):
+    save_correction(load_case(run(), "a"), window=shapely.box(0, 0, 150, 380))
+    (cases.parent / "low.geojson").write_text(shapely.to_geojson(shapely.box(0, 160, 384, 384)))
+    cases.write_text("case,slide,mpp,annotation\na,slides/a.png,0.5,low.geojson")
+    row = row_of_a(run())
+    assert (row.analysis_state, row.corrected) == ("done", False)
+    assert "corrections not applied" in row.review_flags
+
+
 def test_withdrawing_keeps_the_files(corrected, clean_table):
     study = withdraw_corrections(load_case(corrected, "a"))
     assert study.features_path.read_bytes() == clean_table

@@ -14,6 +14,7 @@ from napari_nodepredict.formats.tables import read_table
 from napari_nodepredict.progress import Cancelled
 from napari_nodepredict.workflow import study_records
 from napari_nodepredict.workflow.cohort_corrections import load_case
+from napari_nodepredict.workflow.cohort_settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.study import Study
 
@@ -118,6 +119,14 @@ def test_only_what_has_changed_is_analysed_again(run, cases):
     study = run(Recipe(stain="ihc", measure={"filters": "area_um2 > 20"}))
     assert run.analysed == list("abcd")
     assert len(list(study.folder.glob("cases/*/*"))) == 4
+
+
+def test_the_cohorts_pixel_size_concerns_only_slides_without_one(run, cases):
+    cases.write_text(cases.read_text().replace("b.png,0.5", "b.png,"))
+    run()
+    for mpp in (0.5, 0.6):
+        table = run(settings=CohortSettings(mpp=mpp)).table()
+        assert (run.analysed, list(table.slide_mpp)) == (["b"], [0.5, mpp, 0.5, 0.5])
 
 
 def test_an_edit_between_the_samples_of_a_large_file_is_noticed(tmp_path):

@@ -110,9 +110,7 @@ def _refuse_large_workbook(path: Path) -> None:
             )
         for name in archive.namelist():
             if "worksheets/" in name:
-                last_rows = dict(
-                    cell.groups() for cell in _FILLED_CELL.finditer(archive.read(name))
-                )
+                last_rows = {c[1]: c[2] for c in _FILLED_CELL.finditer(archive.read(name))}
                 refuse_large_table(
                     path,
                     max(map(int, last_rows.values()), default=0),

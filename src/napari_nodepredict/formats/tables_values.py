@@ -1,6 +1,7 @@
 """From columns of text to numbers, in any locale, and to missing values."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 
 import pyarrow as pa
@@ -48,6 +49,10 @@ def typed_columns(
 
 
 def _without_missing(name: str, column: pa.Array) -> pa.Array:
+    if name in (columns.CASE, "patient", "patient_id"):
+        # macOS stores accents apart from their letters, which must not make two patients of one.
+        ids = [text and unicodedata.normalize("NFC", text) for text in column.to_pylist()]
+        column = pa.array(ids, pa.string())
     trimmed = pc.utf8_trim_whitespace(column)
     missing = pc.match_substring_regex(trimmed, "^$" if name == columns.CASE else _MISSING)
     return pc.if_else(missing, None, trimmed)

@@ -154,7 +154,7 @@ def _store_plan(study: Study) -> None:
 
 def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[CaseJob]:
     """The cases to analyse. One that was interrupted comes last, in case it was the cause."""
-    fresh, interrupted = [], []
+    fresh, interrupted = list[CaseJob](), list[CaseJob]()
     for case in study.plan.cases:
         progress(0, f"Checking {case.id}")
         job = study.job(case)
@@ -173,7 +173,7 @@ def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[Case
 
 def _stands(job: CaseJob, result: CaseResult) -> bool:
     """A slide that is out of reach, as on an unplugged disk, does not undo its result."""
-    if result.state == "failed":
+    if result.state == "failed" or result.fallback_mpp not in (None, job.settings.mpp):
         return False
     stamps = job.stamps()
     if result.unreadable and None not in stamps:

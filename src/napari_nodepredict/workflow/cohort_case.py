@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from pydantic_core import to_jsonable_python
 
-from napari_nodepredict.arrays import Floats
+from napari_nodepredict.arrays import Floats, Labels
 from napari_nodepredict.errors import InputError, UncalibratedError, explain
 from napari_nodepredict.formats.annotations import Annotation, read_annotations, region_of
 from napari_nodepredict.formats.label_images import write_label_tiff
@@ -41,23 +41,28 @@ class CaseSlide:
     slide: Slide
     annotations: list[Annotation]
     within: shapely.Geometry | None
+    lacked_pixel_size: bool
+
+    def admits(self, correction: Correction) -> bool:
+        """Whether a corrected region still lies in the annotations, which may have changed."""
+        return self.within is None or (self.within & shapely.from_wkt(correction.window)).area > 0
 
 
 def open_case_slide(job: CaseJob, number: int) -> CaseSlide:
     """Open a slide with the table's pixel size, or else the file's, or else the cohort's."""
     entry = job.slides[number]
     slide = open_slide(entry.path, entry.mpp)
-    if slide.pixel_size is None:
+    if lacks_size := slide.pixel_size is None:
         if job.settings.mpp is None:
             raise UncalibratedError(
                 "It has no pixel size. Give one in the case table's mpp column, or for all such "
                 "slides with --mpp or in the Cohort widget."
             )
         slide = slide.calibrated(job.settings.mpp)
-    if entry.annotation is None:
-        return CaseSlide(number, slide, [], None)
-    annotations = read_annotations(entry.annotation, slide)
-    return CaseSlide(number, slide, annotations, region_of(annotations))
+    drawn = read_annotations(entry.annotation, slide) if entry.annotation else []
+    return CaseSlide(
+        number, slide, drawn, region_of(drawn) if entry.annotation else None, lacks_size
+    )
 
 
 def run_case(job: CaseJob, progress: Progress = silent) -> CaseResult:
@@ -100,13 +105,17 @@ def _analyse_best_slide(job: CaseJob, unreadable: list[str], progress: Progress)
             ranked.append((_stained_share(job, opened, step) if ranking else 0.0, opened))
         except Exception as error:
             note(number, error)
+    fallback_mpp = job.settings.mpp if any(one.lacked_pixel_size for _, one in ranked) else None
     for _, opened in sorted(ranked, key=lambda pair: -pair[0]):
+        applied = (
+            correction if correction and pinned is not None and opened.admits(correction) else None
+        )
         try:
             step = stage(progress, ranking, 1)
             if job.settings.whole_slide:
                 fields = _analyse_whole_slide(job, opened, step)
             else:
-                fields = _analyse_region(job, opened, None if pinned is None else correction, step)
+                fields = _analyse_region(job, opened, applied, step)
         except Exception as error:
             note(opened.number, error)
             continue
@@ -114,8 +123,9 @@ def _analyse_best_slide(job: CaseJob, unreadable: list[str], progress: Progress)
             "state": "no summary" if fields["problem"] else "done",
             "slide": opened.number,
             "mpp": opened.slide.mpp,
-            "corrected": pinned is not None,
-            "corrections_unused": correction is not None and pinned is None,
+            "fallback_mpp": fallback_mpp,
+            "corrected": applied is not None,
+            "corrections_unused": applied is not correction,
         }
     return {"state": "failed"}
 
@@ -154,10 +164,9 @@ def window_region(job: CaseJob, opened: CaseSlide, window: str, scope: str) -> R
 
 
 def case_nuclei(
-    job: CaseJob, region: Region, correction: Correction | None, progress: Progress
+    job: CaseJob, region: Region, correction: Correction | None, fresh: Labels
 ) -> Segmentation:
-    """A region's nuclei by the study's recipe, with the user's edits kept."""
-    fresh = segment_region(region, job.recipe, progress)
+    """A region's nuclei, with the user's edits in their place."""
     if not (correction and correction.to_slide_pixels and job.correction_file):
         return Segmentation(fresh, fresh, region.to_slide_pixels)
     with np.load(job.correction_file.with_suffix(".npz")) as stored:
@@ -175,13 +184,14 @@ def _analyse_region(
     else:
         region = hotspot_region(opened.slide, job.recipe, opened.within, stage(progress, 0, 0.3))
         window = shapely.to_wkt(region.geometry.envelope, rounding_precision=-1)
-    labels = case_nuclei(job, region, correction, stage(progress, 0.3, 0.8)).labels
+    fresh = segment_region(region, job.recipe, stage(progress, 0.3, 0.8))
+    labels = case_nuclei(job, region, correction, fresh).labels
     analysis = analyze_labels(region, labels, job.recipe, stage(progress, 0.8, 1))
     row, problem = analysis.case_row(), analysis.measurement.problem
     areas = analysis.score_areas(named_areas(opened.annotations))
     write_table(job.folder / "nuclei.parquet", analysis.nuclei)
     origin = provenance(opened.slide, job.recipe)
-    write_label_tiff(job.folder / "labels.tif", labels, region.view.mpp, region.origin_um, origin)
+    write_label_tiff(job.labels_file, labels, region.view.mpp, region.origin_um, origin)
     write_json(job.folder / "summary.json", row | {"problem": problem, "areas": areas} | origin)
     write_thumbnail(job.thumbnail, analysis.rgb, labels)
     return {

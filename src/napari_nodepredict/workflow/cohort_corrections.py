@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.label_images import read_label_image
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import atomic_path
 from napari_nodepredict.workflow.areas import DRAWN, Region
@@ -53,7 +54,9 @@ def load_case(study: Study, case_id: str, progress: Progress = silent) -> OpenCa
         return OpenCase(job, result, opened, content)
     region = window_region(job, opened, result.window, result.row["covers"])
     correction = load_correction(job) if result.corrected else None
-    nuclei = case_nuclei(job, region, correction, progress)
+    progress(0.5, "Reading the nuclei")
+    labels = read_label_image(job.labels_file).labels.astype(np.int32, copy=False)
+    nuclei = case_nuclei(job, region, correction, labels)
     return OpenCase(job, result, opened, content, region, nuclei)
 
 

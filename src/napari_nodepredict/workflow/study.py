@@ -60,11 +60,11 @@ class CaseJob:
 
     @cached_property
     def folder(self) -> Path:
-        """Where the result goes. It is named after all that decides it, but the files' content."""
+        """Where the result goes. It is named after all that decides it, but what the files hold."""
         deciding = [
             self.version,
             _deciding(self.recipe),
-            self.settings.model_dump(exclude={"exclude_markers"}),
+            self.settings.whole_slide,
             [(slide.name, slide.mpp, bool(slide.annotation)) for slide in self.slides],
             self.correction_file and self.correction_file.name,
         ]
@@ -73,6 +73,10 @@ class CaseJob:
     @property
     def result_file(self) -> Path:
         return self.folder / "result.json"
+
+    @property
+    def labels_file(self) -> Path:
+        return self.folder / "labels.tif"
 
     @property
     def thumbnail(self) -> Path:

@@ -48,6 +48,8 @@ class CaseResult(Document):
     slide: int | None = None
     """Which of the case's usable slides was analysed."""
     mpp: float | None = None
+    fallback_mpp: float | None = None
+    """The cohort's pixel size, if a slide had none of its own."""
     window: str | None = None
     """The area that was analysed, as WKT in (row, column) slide pixels."""
     corrected: bool = False

@@ -140,18 +140,18 @@ class Review(QWidget):
 
     def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
         job, window, nuclei = shown.case.job, shown.moved_window(), shown.nuclei()
-        before = nuclei and nuclei.labels.copy()
+        before = nuclei.labels.copy() if nuclei else []
 
         def work(progress: Progress) -> Loaded:
             change(stage(progress, 0, 0.6))
             return load(job.study_folder, job.id, stage(progress, 0.6, 1))
 
         def show(loaded: Loaded) -> None:
-            now = shown.nuclei()
+            now = nuclei.labels if (nuclei := shown.nuclei()) else []
             if loaded.case.fingerprint != shown.case.fingerprint:
                 show_case(self._panel, loaded)
                 self._panel.say(message)
-            elif shown.moved_window() == window and np.array_equal(before, now and now.labels):
+            elif shown.moved_window() == window and np.array_equal(before, now):
                 shown.show(loaded)
                 self._panel.say(message)
             else:
