@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -86,6 +86,12 @@ class Runner(QWidget):
         """Run this after the running job, in place of any that waits: for live updates."""
         self._jobs[1:] = [_Job(work, done, needs)]
         self._advance()
+
+    def hurry(self, seconds: float) -> None:
+        """Wait briefly for the running job, so that a quick result shows in the same frame."""
+        if self._jobs and (future := self._jobs[0].future):
+            wait([future], seconds)
+            self._poll()
 
     def cancel(self) -> None:
         del self._jobs[1:]

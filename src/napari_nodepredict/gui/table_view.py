@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 if TYPE_CHECKING:
@@ -79,6 +79,9 @@ class TableView(QTableView):
         self.horizontalHeader().setStretchLastSection(True)
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._announce)
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, self.minimumHeight())
 
     def show_table(self, table: "pd.DataFrame | None") -> None:
         """Show a table, keeping the sort order and scroll position while the columns stay."""
