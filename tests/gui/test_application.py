@@ -32,6 +32,7 @@ def open_widget(viewer):
 
 def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer, settle):
     assert len(MANIFEST.contributions.widgets) == 13
+    keys = {(f"Alt+{menu}", "napari's menu") for menu in "FVLPWH"}
     for offered in MANIFEST.contributions.widgets:
         dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, offered.display_name)
         settle()
@@ -42,8 +43,11 @@ def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer,
         for button in widget.findChildren(QAbstractButton):
             if button.text() and button.isVisible() and not isinstance(button.parent(), QTabBar):
                 assert button.toolTip(), (offered.display_name, button.text())
+            if key := button.shortcut().toString():
+                keys.add((key, button.text()))
         viewer.window.remove_dock_widget(dock)
         widget.deleteLater()
+    assert len(dict(keys)) == len(keys), sorted(keys)
 
 
 def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(

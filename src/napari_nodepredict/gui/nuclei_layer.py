@@ -31,8 +31,9 @@ def show_nuclei(
     known = layers.result_of(viewer, image, NUCLEI)
     if known is not None and not is_outlined:
         known.contour = 0
-    options = {"to_pixels": region.to_slide_pixels, "metadata": metadata}
-    layer = layers.show_result(viewer, image, NUCLEI, Labels, labels, **options)
+    layer = layers.show_result(
+        viewer, image, NUCLEI, Labels, labels, to_pixels=region.to_slide_pixels, metadata=metadata
+    )
     # napari keeps its undo steps, which would paint old labels into the new ones.
     layer._reset_history()
     if known is None:

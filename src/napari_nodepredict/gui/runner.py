@@ -33,6 +33,12 @@ class _Job:
         self.state = fraction, message
 
 
+def _stop(jobs: list[_Job]) -> None:
+    del jobs[1:]
+    for job in jobs:
+        job.stop.set()
+
+
 class Runner(QWidget):
     """Runs one job at a time, and is its progress bar and Cancel button.
 
@@ -59,7 +65,7 @@ class Runner(QWidget):
         row.addWidget(self.cancel_button)
         self.hide()
         jobs = self._jobs
-        self.destroyed.connect(lambda: [job.stop.set() for job in jobs])
+        self.destroyed.connect(lambda: _stop(jobs))
 
     @property
     def busy(self) -> bool:
@@ -94,9 +100,7 @@ class Runner(QWidget):
             self._poll()
 
     def cancel(self) -> None:
-        del self._jobs[1:]
-        for job in self._jobs:
-            job.stop.set()
+        _stop(self._jobs)
 
     def _cancel_clicked(self) -> None:
         self.cancel()

@@ -37,7 +37,11 @@ class _Model(QAbstractTableModel):
         value = self.columns[index.column()][self.order[index.row()]]
         if isinstance(value, float | np.floating):
             return (
-                "" if np.isnan(value) else f"{value:.1f}" if abs(value) >= 1e3 else f"{value:.4g}"
+                ""
+                if np.isnan(value)
+                else f"{value:.1f}"
+                if abs(float(value)) >= 1e3
+                else f"{value:.4g}"
             )
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"

@@ -40,7 +40,7 @@ class Guide(Panel):
 
         tip = "Go on to the next step."
         self.next_button = self.button(
-            "Next", self.advance, tip, blocker=self._why_wait, key="Alt+G"
+            "Next", self.advance, tip, blocker=self._why_wait, key="Alt+Return"
         )
         self.stain_buttons = {
             stain: self.button(text, partial(self.recipe.update, stain=stain), "Use this preset.")
@@ -108,7 +108,7 @@ class Guide(Panel):
         self.next_button.setVisible(not asks_stain and self.position + 1 < len(self.steps))
         following = self.steps[self._next_position()]
         self.next_button.setText(f"Next: {following.action or following.widget}")
-        self.next_button.setShortcut("Alt+G")  # Qt drops the key with each new text.
+        self.next_button.setShortcut("Alt+Return")  # Qt drops the key with each new text.
 
     def _start(self) -> None:
         self.position = 0

@@ -67,9 +67,7 @@ class StainClassifier(Panel):
         )
         self.add(self.button("Use selected layer", self.adopt, tip, blocker=self._why_no_layer), "")
         tip = "Train on the marks of all open images, and use the result as the stain."
-        self.train_button = self.button(
-            "Train", self.train, tip, blocker=self._why_no_marks, key="Alt+R"
-        )
+        self.train_button = self.button("Train", self.train, tip, blocker=self._why_no_marks)
         self.save_button = self.button(
             "Save…", self._ask_save, "Save the trained classifier.", blocker=self._why_untrained
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.gui.widgets.stain_classifier_marks import CLASS_COLOURS
-from napari_nodepredict.stain.settings import CLASS_NAMES
+from napari_nodepredict.stain.settings import BACKGROUND, CLASS_NAMES, NUCLEUS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ _SHOWN_PER_CLASS = 400
 def draw_samples(figure: "Figure", training: "StainTraining") -> None:
     """The cylinder from above, and from the side that best shows nuclei against background."""
     above, side = figure.subplots(1, 2)
-    normal = np.subtract(*training.model.planes[1::-1])[:2]
+    normal = np.subtract(training.model.planes[NUCLEUS], training.model.planes[BACKGROUND])[:2]
     along = normal / np.hypot(*normal) if normal.any() else np.array([1.0, 0.0])
     _draw_cut(above, training, np.eye(3)[:2])
     _draw_cut(side, training, np.array([[*along, 0], [0, 0, 1]]))
@@ -45,4 +45,12 @@ def _draw_cut(axes: "Axes", training: "StainTraining", directions: Floats) -> No
             axes.contourf(x, y, inside, [0.5, 1.5], colors=[colour], alpha=0.15)
             axes.contour(x, y, inside, [0.5], colors=[axes.xaxis.label.get_color()], linewidths=0.7)
         shown = flat[training.classes == kind][:_SHOWN_PER_CLASS]
-        axes.scatter(*shown.T, s=4, c=colour, marker=_MARKERS[kind], lw=0, label=CLASS_NAMES[kind])
+        axes.scatter(
+            shown[:, 0],
+            shown[:, 1],
+            s=4,
+            c=colour,
+            marker=_MARKERS[kind],
+            lw=0,
+            label=CLASS_NAMES[kind],
+        )
