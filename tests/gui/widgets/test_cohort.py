@@ -116,6 +116,22 @@ def test_a_moved_region_is_saved_or_discarded(widget, settle, corners):
     assert not shown_case(widget.viewer).has_unsaved_changes()
 
 
+def test_a_cancelled_whole_slide_run_goes_on_and_opens_as_an_overlay(widget, settle, qtbot):
+    widget.setup.whole_slide.setChecked(True)
+    widget.run()
+    qtbot.waitUntil(lambda: "still to do" in widget.review.headline.text(), timeout=60_000)
+    widget.runner.cancel_button.click()
+    settle(widget)
+    assert widget.status.text() == "Cancelled."
+    widget.run()
+    settle(widget)
+    widget.review.open_case("two")
+    settle(widget)
+    assert first_row(widget).covers == "whole slide"
+    assert np.asarray(layer(widget, "all nuclei").data).any()
+    assert "cannot be corrected" in widget.review.save_button.toolTip()
+
+
 def test_tuned_settings_are_not_replaced_unasked(widget, settle):
     assert widget.recipe.value.stain == "ihc"
     widget.recipe.update(stain="he")

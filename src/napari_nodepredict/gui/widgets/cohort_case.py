@@ -66,6 +66,11 @@ class ShownCase:
         original = layer.metadata[layers.ORIGINAL]
         return Segmentation(layer.data, original, layers.between(layer, self.image))
 
+    def labels(self) -> Array:
+        """The nuclei as they are now: none, if the user has removed their layer."""
+        nuclei = self.nuclei()
+        return nuclei.labels if nuclei else np.empty((0, 0))
+
     def has_unsaved_changes(self) -> bool:
         nuclei, saved = self.nuclei(), self.case.nuclei
         is_edited = nuclei and saved and not np.array_equal(nuclei.labels, saved.labels)

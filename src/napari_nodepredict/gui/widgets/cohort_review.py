@@ -139,19 +139,17 @@ class Review(QWidget):
         self._change(self._shown(), lambda progress: None, "")
 
     def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
-        job, window, nuclei = shown.case.job, shown.moved_window(), shown.nuclei()
-        before = nuclei.labels.copy() if nuclei else []
+        job, window, before = shown.case.job, shown.moved_window(), shown.labels().copy()
 
         def work(progress: Progress) -> Loaded:
             change(stage(progress, 0, 0.6))
             return load(job.study_folder, job.id, stage(progress, 0.6, 1))
 
         def show(loaded: Loaded) -> None:
-            now = nuclei.labels if (nuclei := shown.nuclei()) else []
             if loaded.case.fingerprint != shown.case.fingerprint:
                 show_case(self._panel, loaded)
                 self._panel.say(message)
-            elif shown.moved_window() == window and np.array_equal(before, now):
+            elif shown.moved_window() == window and np.array_equal(before, shown.labels()):
                 shown.show(loaded)
                 self._panel.say(message)
             else:
