@@ -1,44 +1,33 @@
-"""The snake's speed, accuracy and repeatability, and cytology on the two original images."""
+"""The snake's speed: per nucleus, and from the mouse's release in a real window."""
 
+import time
 from collections.abc import Iterator
 
+import napari
 import numpy as np
-import pandas as pd
-import shapely
-from aspirate_outlines import IMAGES, rough_ellipses
-from harness import DATA, Row, ratio_row, seconds, show, yardsticks
+from harness import DATA, Row, fields, limit_row, ratio_row, seconds, show, yardsticks
 from PIL import Image
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
 from skimage import color, filters
+from viewer_speed import PLUGIN, Clock
 
-from napari_nodepredict import open_slide, refine_outlines
-from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
-from napari_nodepredict.features.cytology import measure_outlines, summarize_cytology
-from napari_nodepredict.models.diagnosis_bundled import held_out
-from napari_nodepredict.models.wdbc import PIXEL_UM, load_wdbc
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
-
-SEED = 2024  # Not one that the defaults were chosen with.
+from napari_nodepredict import refine_outlines
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.widgets.snake_layer import snake_count
 
 
 def rows() -> Iterator[Row]:
-    fields = [
-        (np.asarray(Image.open(str(path).replace("_labels", ""))), np.asarray(Image.open(path)))
+    images = fields("monuseg")
+    rough = [
+        [outline for outline, _ in yardsticks.rough_outlines(np.asarray(Image.open(path)), 20, 1)]
         for path in sorted((DATA / "monuseg").glob("*_labels.png"))
     ]
-    drawn = [list(yardsticks.rough_outlines(truth, 100, SEED)) for _, truth in fields]
-    yield from _speed([rgb for rgb, _ in fields], drawn)
-    yield from _accuracy([rgb for rgb, _ in fields], drawn)
-    yield _repeatability_on_sections(fields)
-    yield from _original_images()
-    for reading in (1, 0.97, 0.9):
-        rates = held_out(reading)
-        figures = ", ".join(f"{name} {rate:.1%}" for name, rate in rates._asdict().items())
-        target = ("sensitivity 98%", rates.sensitivity >= 0.98) if reading == 1 else ()
-        yield Row(f"Bundled model held out, radii × {reading}", figures, *target)
+    yield _per_nucleus(images, rough)
+    yield from _after_release(images[0], rough[0])
 
 
-def _speed(images, drawn) -> Iterator[Row]:
-    rough = [[outline for outline, _ in nuclei[:20]] for nuclei in drawn]
+def _per_nucleus(images, rough) -> Row:
     greys = [filters.gaussian(color.rgb2gray(rgb), 1) for rgb in images]
     refine_outlines(images[0], rough[0])
     yardsticks.library_snake(greys[0], rough[0][0])
@@ -51,79 +40,38 @@ def _speed(images, drawn) -> Iterator[Row]:
         ]
     )
     count = sum(map(len, rough))
-    yield ratio_row("A snake against library_snake", ours / count, theirs / count, 20)
+    return ratio_row("A snake against library_snake", ours / count, theirs / count, 20)
 
 
-def _accuracy(images, drawn) -> Iterator[Row]:
-    found = []
-    for rgb, nuclei in zip(images, drawn, strict=True):
-        rough, pixels = zip(*nuclei, strict=True)
-        refined = refine_outlines(rgb, rough)
-        exact = refine_outlines(rgb, [(x - x.mean(0)) / 1.13 + x.mean(0) for x in rough])
-        clicked = refine_outlines(rgb, [x.mean(0, keepdims=True) for x in rough], mpp=0.25)
-        for nucleus, *outlines in zip(pixels, rough, refined, clicked, exact, strict=True):
-            overlaps = [yardsticks.outline_iou(outline, nucleus) for outline in outlines[:3]]
-            areas = np.array([shapely.Polygon(outlines[i]).area for i in (1, 3)] + [len(nucleus)])
-            found.append([*overlaps, *np.sqrt(areas)])
-    before, after, click, radius, tight_radius, true_radius = np.mean(found, axis=0)
-    gain, bias = after - before, radius / true_radius - 1
-    work = f"Snake IoU on {len(found):,} MoNuSeg nuclei"
-    yield Row(work, f"{before:.3f} to {after:.3f} ({gain:+.3f})", "+0.08", bool(gain >= 0.08))
-    yield Row("Snake radius bias", f"{bias:+.1%}", "under 3%", bool(abs(bias) < 0.03))
-    yield Row("The same, drawn at true size", f"{tight_radius / true_radius - 1:+.1%}")
-    yield Row("Snake IoU from one click", f"{click:.3f}")
-
-
-def _repeatability_on_sections(fields) -> Row:
-    spreads = []
-    for rgb, truth in fields:
-        chosen = [truth[tuple(px[0])] for _, px in yardsticks.rough_outlines(truth, 15, SEED)]
-        only = np.where(np.isin(truth, chosen), truth, 0)
-        tries = [[x for x, _ in yardsticks.rough_outlines(only, 15, seed)] for seed in range(5)]
-        spreads.append(_spread(rgb, tries))
-    return Row("Summary's spread over 5 outlinings, MoNuSeg", _listed(sum(spreads) / len(spreads)))
-
-
-def _original_images() -> Iterator[Row]:
-    ids = pd.read_csv(DATA / "tables" / "wdbc.data", header=None)[0]
-    wdbc, rng = load_wdbc().set_index(ids), np.random.default_rng(SEED)
-    for case, (name, _) in IMAGES.items():
-        slide, rough = open_slide(DATA / "fna" / name, PIXEL_UM), rough_ellipses(case)
-        found, published = (
-            diagnose_aspirate(slide, rough, preparation="alcohol-fixed-he"),
-            wdbc.loc[case],
-        )
-        yield Row(f"{case} ({published['diagnosis']})", f"{found.headline}. {found.details}")
-        for feature in CYTOLOGY_FEATURES:
-            columns = [f"{feature}_{statistic}" for statistic in CYTOLOGY_STATISTICS]
-            pairs = ", ".join(f"{found.row[c]:.3g} / {published[c]:.3g}" for c in columns)
-            yield Row(f"{case} {feature}: ours / published mean, se, worst", pairs)
-        error = found.row["cyto_radius_um_mean"] / published["cyto_radius_um_mean"] - 1
-        yield Row(f"{case} mean radius", f"{error:+.1%}", "within 10%", bool(abs(error) < 0.1))
-        tries = [[_jittered(outline, rng) for outline in rough] for _ in range(10)]
-        spread = _spread(slide.levels[0][:, :], tries)
-        yield Row(f"{case} summary's spread over 10 outlinings", _listed(spread))
-
-
-def _jittered(outline, rng):
-    """Eight clicks, as sloppy as those of `yardsticks.rough_outlines`."""
-    centre = outline.mean(axis=0)
-    shift = rng.normal(0, 0.06 * np.ptp(outline, axis=0).mean(), 2)
-    return centre + (outline[::3] - centre) * rng.normal(1.15, 0.12, (8, 1)) + shift
-
-
-def _spread(rgb, tries) -> pd.Series:
-    """Each summary value's coefficient of variation."""
-    summaries = pd.DataFrame(
-        summarize_cytology(measure_outlines(rgb, refine_outlines(rgb, rough), mpp=1))
-        for rough in tries
-    )
-    return (summaries.std() / summaries.mean()).fillna(0)
-
-
-def _listed(spread: pd.Series) -> str:
-    columns = ["cyto_radius_um_worst", *(f"{feature}_mean" for feature in CYTOLOGY_FEATURES)]
-    return ", ".join(f"{column.removeprefix('cyto_')} {spread[column]:.1%}" for column in columns)
+def _after_release(rgb, rough) -> Iterator[Row]:
+    """Until the snake is ready for OpenGL to draw, with the Diagnosis widget following along."""
+    viewer = napari.Viewer()
+    image = viewer.add_image(rgb, scale=(0.25, 0.25), units=("um", "um"))
+    _, snake = viewer.window.add_plugin_dock_widget(PLUGIN, "Snake")
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Diagnosis")
+    clock, canvas = Clock(viewer), viewer.window._qt_viewer.canvas.native
+    left, changed = Qt.MouseButton.LeftButton, []
+    for way, start in (("lasso", snake.start_drawing), ("click", snake.start_clicking)):
+        start()
+        shapes, times = snake.outlines.layer, []
+        shapes.data = []
+        shapes.events.data.connect(lambda _: changed.append(time.perf_counter()), position="last")
+        for count, outline in enumerate(rough, 1):
+            layers.go_to(viewer, image, outline.mean(0), span=120)
+            offsets = (outline - outline.mean(0)) * 0.25 * viewer.scene.camera.zoom
+            path = [QPoint(round(x), round(y)) + canvas.rect().center() for y, x in offsets]
+            path = path if way == "lasso" else [canvas.rect().center()]
+            clock.rest(0.1)
+            QTest.mousePress(canvas, left, pos=path[0])
+            for point in path[1:]:
+                QTest.mouseMove(canvas, point)
+                clock.rest(0.02)
+            released = time.perf_counter()
+            QTest.mouseRelease(canvas, left, pos=path[-1])
+            clock.until(tuple, lambda x=shapes, n=count: snake_count(x) == n)
+            times.append(changed[-1] - released)
+        yield limit_row(f"Mouse release to snake, {way}", 1000 * np.median(times), 30, "ms")
+    viewer.close()
 
 
 if __name__ == "__main__":

@@ -55,6 +55,11 @@ def test_a_probability_under_30_percent_is_not_enough_for_benign():
     assert verdict(4.2).probability < 0.3
 
 
+def test_a_benign_call_near_the_cut_off_says_so():
+    assert "close to the cut-off" in verdict(3.7).note
+    assert verdict(3.0).note is None
+
+
 @pytest.mark.parametrize("preparation", [None, *sorted(set(PREPARATIONS) - {VOUCHED_FOR})])
 def test_other_preparations_get_no_call(preparation):
     found = verdict(3.5, preparation)

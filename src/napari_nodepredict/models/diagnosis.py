@@ -11,6 +11,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.diagnosis_bundled import (
     BENIGN,
     MALIGNANT,
+    MALIGNANT_ABOVE,
     SIZE,
     bundled_rule,
     held_out,
@@ -25,6 +26,7 @@ MIN_NUCLEI, MAX_NUCLEI, TYPICAL_NUCLEI = 10, 20, 15
 
 # Small sizes are called benign, so they get the narrower margin.
 _BELOW_TRAINING, _ABOVE_TRAINING = 0.95, 1.25
+_OUTLINING_ERROR = 0.1
 
 
 class Verdict(NamedTuple):
@@ -53,7 +55,15 @@ def bundled_verdict(sizes: Mapping[str, Any], preparation: Preparation | None) -
                 f"cases' {low:.1f} to {high:.1f} µm. Check the pixel size and the outlines."
             )
     rule, size = bundled_rule(), sizes[SIZE]
-    return Verdict(float(rule.probability(size)), str(rule.calls(np.array(size))))
+    probability, call, note = float(rule.probability(size)), str(rule.calls(np.array(size))), None
+    if call == BENIGN and size > (1 - _OUTLINING_ERROR) * rule.benign_below_um:
+        note = (
+            "This is close to the cut-off, and other outlines could change the call: "
+            "check that the largest nuclei are outlined, and not too tightly."
+        )
+    elif call != BENIGN and probability < 1 - MALIGNANT_ABOVE:
+        note = "Some cancers have nuclei this small, so size alone cannot call it benign."
+    return Verdict(probability, call, note=note)
 
 
 def own_verdict(model: TrainedModel, row: Mapping[str, Any]) -> Verdict:

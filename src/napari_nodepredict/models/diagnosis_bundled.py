@@ -16,10 +16,9 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.columns import DIAGNOSIS
 from napari_nodepredict.models.logistic import L2Logistic
-from napari_nodepredict.models.trained import DIAGNOSIS_CALLS
 from napari_nodepredict.models.wdbc import load_wdbc
 
-BENIGN, SUSPICIOUS, MALIGNANT = DIAGNOSIS_CALLS
+BENIGN, SUSPICIOUS, MALIGNANT = "benign", "suspicious", "malignant"
 SIZE = "cyto_radius_um_worst"
 MALIGNANT_ABOVE = 0.7
 

@@ -32,7 +32,7 @@ class Diagnosis(OutlinesPanel):
         super().__init__(napari_viewer)
         self.result: AspirateDiagnosis | None = None
         self._inputs: object = None
-        self.preparation = QComboBox()
+        self.preparation = QComboBox(minimumWidth=100)
         self.preparation.addItem("(not stated)", None)
         for name, title in PREPARATIONS.items():
             self.preparation.addItem(title, name)

@@ -29,7 +29,7 @@ class OwnModel:
         self.changes = 0
         self._panel = panel
         self._table: Path | None = None
-        self.kind = QComboBox()
+        self.kind = QComboBox(minimumWidth=100)
         for name in ("logistic", "stepwise", "msmt"):
             self.kind.addItem(MODELS[name].title, name)
         self.kind.setToolTip("The kind of model to train.")

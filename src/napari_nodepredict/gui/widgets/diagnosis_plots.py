@@ -66,8 +66,10 @@ def draw_three_features(
         for axis, value in zip("xyz", point.fillna(0), strict=True):
             low, high = getattr(axes, f"get_{axis}lim")()
             axes.set(**{f"{axis}lim": (min(low, value), max(high, value))})
+    axes.set_box_aspect((1, 1, 1), zoom=1.1)
+    axes.set_anchor("W")
     figure.legends.clear()
-    figure.legend(loc="outside right center", handletextpad=0)
+    figure.legend(loc="upper right", handletextpad=0)
 
 
 @cache

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Points, Shapes
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Outline
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
@@ -18,20 +19,27 @@ from napari_nodepredict.gui.widgets.snake_panel import OutlinesPanel
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cytology_tracing import Tracing
 
+MAX_SHAPES = 1000
+
 _CLICKS = "snake clicks"
+_SNAP_SECONDS = 0.015
 
 
 class Snake(OutlinesPanel):
     """Refines the shapes of a Shapes layer in place, and keeps what was drawn."""
+
+    _drawn = Signal(object)
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self._settings = self.recipe.value.snake
         self._wanted: set[bytes] = set()
         self._first_new: int | None = None
-        self._deferred: list[Callable[[], object]] = []
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self._run_deferred)
+        # napari is still handling the mouse when it announces a new shape or point. A queued call
+        # comes after that, but unlike a timer before the next repaint.
+        self._drawn.connect(self.attempt, Qt.ConnectionType.QueuedConnection)
+        self._tidy = QTimer(self, singleShot=True, interval=100)
+        self._tidy.timeout.connect(self._clear_clicks)
 
         self.points = self.add_layer_choice(
             "Points",
@@ -152,6 +160,11 @@ class Snake(OutlinesPanel):
     def _refine(self, runner: Runner, shapes: list[Shape]) -> None:
         if not (shapes := [shape for shape in shapes if not shape.is_corrected]):
             return
+        if len(shapes) > MAX_SHAPES:
+            raise InputError(
+                f"There are {len(shapes):,} outlines, and napari stays quick up to {MAX_SHAPES:,}. "
+                "Keep a sample of them, or use nodepredict diagnose."
+            )
         layer, image, settings = self.outlines.layer, self.image.layer, self._settings
         slide, rough = layers.slide_of(image), snake_layer.rough_outlines(shapes, layer, image)
         start_from = snake_starts.label_lookup(self.labels.layer, image, settings)
@@ -170,17 +183,25 @@ class Snake(OutlinesPanel):
 
         runner.follow(work, done, needs=[layer, image])
 
+    def _snap(self, drawn: list[Shape]) -> None:
+        self._refine_live(drawn)
+        self.live.hurry(_SNAP_SECONDS)
+
     def _refit_snakes(self) -> None:
         self._refine_live([shape for shape in self._shapes() if shape.record])
 
     def _start_at(self, clicks: Outline) -> None:
         layer = self._outlines_layer()
         if added := snake_starts.add_clicks(clicks, layer, self.image.layer):
-            self._refine_live(shapes_of(layer)[-added:])
+            self._snap(shapes_of(layer)[-added:])
 
     def _use_points(self, points: Points, data: Outline) -> None:
         self._start_at(layers.moved(data, layers.between(points, self.image.layer)))
-        if layers.role_of(points) == _CLICKS:  # Ours would hide the nuclei. The user's stay.
+        self._tidy.start()
+
+    def _clear_clicks(self) -> None:
+        """Our own points would hide the nuclei. Those of the user's layers stay."""
+        if (points := layers.result_of(self.viewer, self.image.layer, _CLICKS)) is not None:
             points.data = np.empty((0, 2))
 
     def _note_drawing(self, event: Any) -> None:
@@ -193,19 +214,10 @@ class Snake(OutlinesPanel):
         elif layer is self.outlines.layer and action == "added" and self._first_new is not None:
             # An aborted polygon is announced too, and has added nothing.
             drawn, self._first_new = shapes_of(layer)[self._first_new :], None
-            self._after_mouse(lambda: self._refine_live([x for x in drawn if not x.record]))
+            self._drawn.emit(lambda: self._snap([x for x in drawn if not x.record]))
         elif layer is self.points.layer and action == "added":
             clicks = layer.data[list(event.data_indices)]
-            self._after_mouse(lambda: self._use_points(layer, clicks))
-
-    def _after_mouse(self, action: Callable[[], object]) -> None:
-        # napari is still handling the mouse when it announces a new shape or point.
-        self._deferred.append(action)
-        self._soon.start()
-
-    def _run_deferred(self) -> None:
-        while self._deferred:
-            self.attempt(self._deferred.pop(0))
+            self._drawn.emit(lambda: self._use_points(layer, clicks))
 
     def _why_unfit(self) -> str | None:
         return layers.why_unfit(self.image.layer, calibrated=False)

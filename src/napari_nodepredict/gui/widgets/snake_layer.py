@@ -5,7 +5,7 @@ vertices, so it survives deleting and reordering, and notices when the user corr
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from napari.layers import Image, Shapes
@@ -19,9 +19,10 @@ from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.workflow.cytology_tracing import Tracing
 
 ROLE, SNAKES, PREPARATION = "snakes", "snakes", "preparation"
-ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = "#56b4e9", "#00c88f", "#d55e00"
+ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#00f078", "#d55e00"])
 
 _ANCHOR_STEP = 16
+_FEW = 5
 
 
 class Record(TypedDict):
@@ -52,6 +53,13 @@ class Shape(NamedTuple):
         return np.array(self.record["rough"]), self.record["shape_type"]
 
 
+class _Change(NamedTuple):
+    points: Array
+    shape_type: str
+    colour: Array
+    record: Record | None
+
+
 def shapes_of(layer: Shapes) -> list[Shape]:
     """Each shape, with its record if it is a snake or a corrected one."""
     anchors: dict[tuple[float, ...], list[Record]] = {}
@@ -60,7 +68,7 @@ def shapes_of(layer: Shapes) -> list[Shape]:
             anchors.setdefault(tuple(vertex), []).append(record)
     shapes = []
     for points, shape_type in zip(layer.data, layer.shape_type, strict=True):
-        vertices = points.tolist()
+        vertices = (points if anchors else points[:1]).tolist()
         same = [r for r in anchors.get(tuple(vertices[0]), ()) if r["snake"] == vertices]
         # Where no edge was found, an edited outline is simply a new drawing.
         edited = (r for v in vertices for r in anchors.get(tuple(v), ()) if r["found_edge"])
@@ -113,38 +121,54 @@ def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) ->
             found_edge=tracing.found_edge,
             settings=tracing.settings.model_dump(),
         )
-        changes[index] = (*(snake if tracing.found_edge else drawn), record)
+        changes[index] = _Change(*(snake if tracing.found_edge else drawn), record)
     _replace(layer, shapes, changes)
 
 
 def show_rough(layer: Shapes, indices: Sequence[int]) -> None:
     """Put back what the user drew."""
     shapes = shapes_of(layer)
-    changes = {i: (*shapes[i].rough, ROUGH_COLOUR, None) for i in indices if shapes[i].record}
+    changes = {
+        i: _Change(*shapes[i].rough, ROUGH_COLOUR, None) for i in indices if shapes[i].record
+    }
     _replace(layer, shapes, changes)
 
 
-def _replace(
-    layer: Shapes, shapes: list[Shape], changes: Mapping[int, tuple[Array, str, str, Any]]
-) -> None:
+def _replace(layer: Shapes, shapes: list[Shape], changes: Mapping[int, _Change]) -> None:
     if not changes:
         return
     # napari can crash while it highlights a selected shape that has been replaced.
     layer.selected_data = set(layer.selected_data) - set(changes)
-    records = [shape.record for shape in shapes]
-    # Setting `layer.data` would rebuild every shape, and end the stroke that is being drawn.
+    with layer.events.data.blocker():
+        (_edit_in_place if len(changes) <= _FEW else _rebuild)(layer, changes)
+    records, data = [shape.record for shape in shapes], layer.data
+    for index, change in changes.items():
+        records[index] = change.record
+        if change.record:
+            change.record["snake"] = data[index].tolist()
+    layer.metadata[SNAKES] = [record for record in records if record]
+    layer.events.data(
+        value=data, action=ActionType.CHANGED, data_indices=tuple(changes), vertex_indices=((),)
+    )
+
+
+def _edit_in_place(layer: Shapes, changes: Mapping[int, _Change]) -> None:
+    """Quick for a few shapes, and a stroke that is being drawn goes on."""
     view = layer._data_view
     with view.batched_updates():
-        for index, (points, shape_type, colour, record) in changes.items():
-            view.edit(index, points, new_type=shape_type)
-            view.update_edge_color(index, transform_color(colour)[0])
+        for index, change in changes.items():
+            view.edit(index, change.points, new_type=change.shape_type)
+            view.update_edge_color(index, change.colour)
             view.update_face_color(index, np.zeros(4))
-            records[index] = record and record | {"snake": view.shapes[index].data.tolist()}
-    layer.metadata[SNAKES] = [record for record in records if record]
-    layer.refresh()
-    layer.events.data(
-        value=layer.data,
-        action=ActionType.CHANGED,
-        data_indices=tuple(changes),
-        vertex_indices=((),),
-    )
+    layer.refresh(thumbnail=False)
+
+
+def _rebuild(layer: Shapes, changes: Mapping[int, _Change]) -> None:
+    """Quick for many, since each edit in place copies the mesh of the whole layer."""
+    data = list(zip(layer.data, layer.shape_type, strict=True))
+    view = layer._data_view
+    for index, change in changes.items():
+        data[index] = change.points, change.shape_type
+        # Setting the data takes its colours from here, which spares a second pass over the mesh.
+        view.edge_color[index], view.face_color[index] = change.colour, 0
+    layer.data = data

@@ -29,7 +29,11 @@ def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> int:
     fresh = np.delete(clicks, taken.query(shapely.points(clicks), "intersects")[0], axis=0)
     if len(fresh):
         matrix = layers.between(image, shapes)
-        shapes.add_polygons([layers.moved(click + _CLICK, matrix) for click in fresh])
+        with (
+            shapes.events.data.blocker(),
+            shapes.events.set_data.blocker(),
+        ):  # The snakes announce it.
+            shapes.add_polygons([layers.moved(click + _CLICK, matrix) for click in fresh])
     return len(fresh)
 
 
