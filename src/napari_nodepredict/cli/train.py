@@ -45,15 +45,16 @@ def train(
         The column that ties a patient's cases together. If not set, patient or case.
     """
     from napari_nodepredict.formats.tables import read_table
-    from napari_nodepredict.report.training import train_on_request, training_outlook
+    from napari_nodepredict.report.outputs import outlook
+    from napari_nodepredict.report.training import train_on_request
     from napari_nodepredict.report.wording import RESEARCH_USE
     from napari_nodepredict.workflow.prediction import refuse_to_replace
 
     columns = {"target": target, "features": features, "clinical": clinical, "patient": patient}
-    request = Request.model_validate(dict(options or TrainingOptions()) | columns)
+    request = Request(**dict(options or TrainingOptions()) | columns, permutations=0)
     rows = read_table(table)
     refuse_to_replace(out, [table])
-    print(training_outlook(rows, request), flush=True)
+    print(outlook(rows, request), flush=True)
     with progress_bar() as progress:
         model = train_on_request(rows, request, table, progress)
     model.save(out)

@@ -6,14 +6,9 @@ import pandas as pd
 
 from napari_nodepredict.models.trained import TrainedModel, train_model
 from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.report.outputs import outlook, requested_cases
+from napari_nodepredict.report.outputs import requested_cases
 from napari_nodepredict.report.request import Request
 from napari_nodepredict.workflow.prediction import remember_study
-
-
-def training_outlook(table: pd.DataFrame, request: Request) -> str:
-    """The cases, how their outcomes are read, and about how long training takes."""
-    return outlook(table, request.model_copy(update={"permutations": 0}))
 
 
 def train_on_request(

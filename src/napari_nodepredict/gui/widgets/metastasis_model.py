@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QTabWidget, QWidget
 
 from napari_nodepredict.columns import CASE, CYTOLOGY_COLUMNS, HISTOLOGY_COLUMNS, MEASURED_WITH
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
@@ -13,7 +13,7 @@ from napari_nodepredict.gui.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.widgets.metastasis_model_clinical import ClinicalForm
-from napari_nodepredict.gui.widgets.metastasis_model_training import TrainingPage
+from napari_nodepredict.gui.widgets.request_page import RequestPage, stacked
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.recipe import Recipe
 
@@ -58,8 +58,17 @@ class MetastasisModel(MeasuredPanel):
             blocker=lambda: None if self.model else "Train a model first.",
         )
         self.add(side_by_side(self.model_name, self.load_button, self.save_button), "In use")
-        self.training = TrainingPage(self, self.train)
-        self.train_button = self.training.train_button
+        self.train_button = self.button(
+            "Train",
+            self.train,
+            "Validate on held-out patients, then fit the model to all the cases.",
+            blocker=lambda: self.training.problem,
+            key="Alt+M",
+        )
+        self.train_button.setStyleSheet("font-weight: bold")
+        self.training: RequestPage = RequestPage(
+            self, [self.train_button], describe=(), permutations=0
+        )
         self.tabs = self.add(QTabWidget())
         self.tabs.addTab(self.training, "Train")
         self.tabs.addTab(self._validation_page(), "Validation")
@@ -68,7 +77,7 @@ class MetastasisModel(MeasuredPanel):
 
     def _validation_page(self) -> QWidget:
         self.summary, self.scores_plot = text_label(), Plot(self, 180)
-        return _page(self.summary, self.scores_plot)
+        return stacked(self.summary, self.scores_plot)
 
     def _score_page(self) -> QWidget:
         self.clinical = ClinicalForm()
@@ -80,7 +89,9 @@ class MetastasisModel(MeasuredPanel):
             self.use_model_settings,
             "Take over the recipe that the training cases were measured with.",
         )
-        return _page(self.clinical, self.call, self.details, self.settings_button, self.shares_plot)
+        return stacked(
+            self.clinical, self.call, self.details, self.settings_button, self.shares_plot
+        )
 
     def load_table(self, path: Path) -> None:
         self.tabs.setCurrentIndex(_TRAIN)
@@ -135,10 +146,12 @@ class MetastasisModel(MeasuredPanel):
         self.settings_button.setVisible(bool(is_other) and self.result is None)
         if model is None:
             return
+        latest = self.measurement.latest if self.measurement else None
+        scores = tuple(latest.measurement.scores) if latest else ()
         # One patient's clinical values must not carry over to the next one's slide.
-        if (patient := (id(model), id(self.image))) != self._patient:
+        if (patient := (id(model), id(self.image), scores)) != self._patient:
             self._patient = patient
-            self.clinical.ask_for([c for c in model.columns if c not in _MEASURED])
+            self.clinical.ask_for([c for c in model.columns if c not in _MEASURED.union(scores)])
         typed = self.clinical.values
         asked = (id(model), measured, self.why_unmeasured(), typed)
         if asked == self._asked:
@@ -208,15 +221,6 @@ class MetastasisModel(MeasuredPanel):
     def _ask_save(self) -> None:
         if path := self.ask_save("Save the model", "metastasis-model.json", _MODEL_FILES):
             self.save_model(path)
-
-
-def _page(*children: QWidget) -> QWidget:
-    page = QWidget()
-    column = QVBoxLayout(page)
-    column.setContentsMargins(4, 4, 4, 4)
-    for child in children:
-        column.addWidget(child)
-    return page
 
 
 def _score(

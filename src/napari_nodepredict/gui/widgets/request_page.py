@@ -1,13 +1,15 @@
-"""The Metastasis model widget's page for choosing a case table and a classifier."""
+"""The page on which a case table, its columns and a model are chosen, to train or to validate."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.widgets.validation_columns import ColumnForm
@@ -22,77 +24,83 @@ if TYPE_CHECKING:
 _TABLES = "Case tables (*.csv *.tsv *.xlsx *.parquet *.txt *.data);;All files (*)"
 
 
-class TrainingPage(QWidget):
-    """Holds the `table`, its `path` and the `request`, and says what training would do."""
+def stacked(*children: QWidget, page: QWidget | None = None) -> QWidget:
+    """A tab's page, with these children from the top down."""
+    page = page or QWidget()
+    column = QVBoxLayout(page)
+    column.setContentsMargins(4, 4, 4, 4)
+    column.setSpacing(4)
+    for child in children:
+        column.addWidget(child)
+    column.addStretch(0)
+    return page
 
-    def __init__(self, panel: Panel, train: Callable[[], object]) -> None:
+
+class RequestPage(QWidget):
+    """Edits a `request` on a `table`, and says beforehand which cases it uses and for how long.
+
+    Parameters
+    ----------
+    buttons
+        The panel's actions on the request. `problem` says why they cannot run.
+    extras
+        More forms whose fields are the request's.
+    fixed
+        Fields of the request that have no control.
+    """
+
+    table_loaded = Signal()
+
+    def __init__(
+        self, panel: Panel, buttons: Sequence[QWidget], *extras: SettingsForm[Any], **fixed: Any
+    ) -> None:
         super().__init__()
         self.path: Path | None = None
         self.table: pd.DataFrame | None = None
-        self._panel = panel
-        self._problem: str | None = "Open a case table to train on, or load a saved model."
+        self.problem: str | None = "Open a case table, such as a cohort's features.csv."
+        self._panel, self._fixed = panel, fixed
         self._checking = Runner(panel.viewer, self, visible=False)
         self._checking.failed.connect(panel.warn)
-        self.table_name, self.outlook = text_label("No case table"), text_label()
+        self.table_name, self.outlook = text_label("No case table"), text_label(self.problem)
         self.columns = ColumnForm()
-        self.columns.layout().setRowVisible(self.columns.controls["describe"], False)
+        for name in fixed.keys() & self.columns.controls.keys():
+            self.columns.layout().setRowVisible(self.columns.controls[name], False)
         tuning = [name for name in ModelSettings.model_fields if name not in ("model", "seed")]
         self.model_form = panel.form(ModelSettings(), ["model"])
         self.folds_form = panel.form(ValidationSettings())
         self.tuning_form = panel.form(ModelSettings(), tuning)
-        self._forms = (self.model_form, self.folds_form, self.tuning_form)
+        self._forms = (self.model_form, self.folds_form, self.tuning_form, *extras)
         for source in (self.columns, *self._forms):
             source.changed.connect(self._look_ahead)
-        self.train_button = panel.button(
-            "Train",
-            train,
-            "Validate on held-out patients, then fit the model to all the cases.",
-            blocker=lambda: self._problem,
-            key="Alt+M",
-        )
-        self.train_button.setStyleSheet("font-weight: bold")
-        self._lay_out()
-
-    def _lay_out(self) -> None:
-        panel = self._panel
-        opener = panel.button(
-            "Open table…",
-            self._ask_table,
-            "A cohort's features.csv, or cases added in the Feature table.",
-        )
         more = QCollapsible("Folds, calls and tuning")
         more.toggleButton().setToolTip("Show or hide the settings that few cohorts need changed.")
         more.layout().setContentsMargins(0, 0, 0, 0)
         more.addWidget(self.folds_form)
         more.addWidget(self.tuning_form)
-        self.outlook.setText(self._problem)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(4, 4, 4, 4)
-        column.setSpacing(4)
-        buttons = side_by_side(self.train_button, panel.defaults_button())
+        opener = panel.button("Open table…", self._ask_table, "A table with a row per case.")
         top = side_by_side(opener, self.table_name)
-        for child in (top, self.columns, self.model_form, buttons, self.outlook, more):
-            column.addWidget(child)
-        column.addStretch(1)
+        actions = side_by_side(*buttons, panel.defaults_button())
+        stacked(top, self.columns, self.model_form, *extras, actions, self.outlook, more, page=self)
 
     @property
     def request(self) -> Request:
-        fields = dict(self.columns.value)
+        fields = dict(self.columns.value) | self._fixed
         for form in self._forms:
             fields |= {name: getattr(form.value, name) for name in form.controls}
         return Request(**fields)
 
     def load_table(self, path: Path) -> None:
         def read(progress: Progress) -> "pd.DataFrame":
+            progress(0, "Reading the table")
             from napari_nodepredict.formats.tables import read_table
 
-            progress(0, "Reading the table")
             return read_table(path)
 
         def show(table: "pd.DataFrame") -> None:
             self.path, self.table = path, table
             self.table_name.setText(f"{path.name}: {len(table):,} rows")
             self.offer_columns()
+            self.table_loaded.emit()
 
         self._panel.runner.start(read, show)
 
@@ -111,15 +119,15 @@ class TrainingPage(QWidget):
         request = self.request
 
         def check(progress: Progress) -> tuple[str, str | None]:
-            from napari_nodepredict.report.training import training_outlook
+            from napari_nodepredict.report.outputs import outlook
 
             try:
-                return training_outlook(table, request), None
+                return outlook(table, request), None
             except USER_ERRORS as error:
                 return explain(error), explain(error)
 
         def show(found: tuple[str, str | None]) -> None:
-            text, self._problem = found
+            text, self.problem = found
             self.outlook.setText(text)
             self._panel.refresh()
 
