@@ -70,8 +70,9 @@ class RequestPage(QWidget):
         self.folds_form = panel.form(ValidationSettings())
         self.tuning_form = panel.form(ModelSettings(), tuning)
         self._forms = (self.model_form, self.folds_form, self.tuning_form, *extras)
-        for source in (self.columns, *self._forms):
-            source.changed.connect(self._look_ahead)
+        self.columns.changed.connect(self._look_ahead)
+        for form in self._forms:
+            form.changed.connect(self._look_ahead)
         more = QCollapsible("Folds, calls and tuning")
         more.toggleButton().setToolTip("Show or hide the settings that few cohorts need changed.")
         more.layout().setContentsMargins(0, 0, 0, 0)
