@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
@@ -115,6 +117,21 @@ def test_a_straight_border_or_a_click_on_glass_is_no_nucleus():
     border = picture(np.array([[-9.0, -9], [-9, 70], [130, 70], [130, -9]]))
     snakes = fit_snakes(border, [ring(15), [(60, 100)], [(-50, -900)]])
     assert not any(snake.found_edge for snake in snakes)
+
+
+@given(
+    st.lists(st.tuples(st.integers(-30, 150), st.integers(-30, 150)), min_size=1, max_size=9),
+    st.sampled_from([1, 2, 50, 120]),
+    st.sampled_from([0, 5]),
+)
+def test_any_scribble_on_any_crop_gives_an_outline(points, rows, weight):
+    settings = SnakeSettings(
+        stiffness=weight, trust_in_drawing=2 * weight, reach_percent=10 + 14 * weight
+    )
+    (snake,) = fit_snakes(IMAGE[:rows], [points], settings=settings)
+    assert np.isfinite(snake.outline).all()
+    if snake.found_edge:
+        assert shapely.box(-0.5, -0.5, rows - 0.5, 119.5).covers(shapely.MultiPoint(snake.outline))
 
 
 def test_other_pixel_types_give_the_same_outline():

@@ -64,7 +64,7 @@ def label_outlines(labels: Labels) -> dict[int, Outline]:
 
 def label_outline_at(labels: Plane, point: Array) -> Outline | None:
     """The outline of the label at a (row, column) point, if any. Only its surroundings are read."""
-    pixel = box_around(np.round([point])).clipped(Box.of(labels.shape))
+    pixel = box_around(as_outline(point).round()).clipped(Box.of(labels.shape))
     if not pixel.area or not (label := np.asarray(labels[pixel.slices]).item()):
         return None
     box = pixel.grown(MAX_OUTLINE_PIXELS // 4).clipped(Box.of(labels.shape))

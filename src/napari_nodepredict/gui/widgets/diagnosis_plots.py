@@ -38,7 +38,7 @@ def draw_sizes(figure: "Figure", found: AspirateDiagnosis | None, own: Cases | N
         rule = bundled_rule()
         limits = rule.benign_below_um, rule.malignant_above_um
         axes.axvspan(*limits, color=GREY, alpha=0.3, linewidth=0, zorder=0, label="Suspicious")
-    if found and found.row:
+    if found and found.row and found.size_um:
         size = found.row[SIZE] if own else found.size_um
         axes.axvline(size, color=axes.xaxis.label.get_color(), linewidth=2, label="This case")
     axes.set(xlabel="Worst radius (µm)", ylabel="Cases")

@@ -1,6 +1,5 @@
 """The Snake widget: rough outlines, clicks and labels snap to their nuclei."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np

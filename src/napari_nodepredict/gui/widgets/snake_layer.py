@@ -112,8 +112,6 @@ def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) ->
             continue
         assert tracing.settings is not None
         rough, shape_type = shape.rough
-        drawn = (rough, shape_type, NO_EDGE_COLOUR)
-        snake = (layers.moved(tracing.outline, matrix), "polygon", SNAKE_COLOUR)
         record = Record(
             snake=[],
             rough=rough.tolist(),
@@ -121,7 +119,11 @@ def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) ->
             found_edge=tracing.found_edge,
             settings=tracing.settings.model_dump(),
         )
-        changes[index] = _Change(*(snake if tracing.found_edge else drawn), record)
+        changes[index] = (
+            _Change(layers.moved(tracing.outline, matrix), "polygon", SNAKE_COLOUR, record)
+            if tracing.found_edge
+            else _Change(rough, shape_type, NO_EDGE_COLOUR, record)
+        )
     _replace(layer, shapes, changes)
 
 
