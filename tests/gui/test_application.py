@@ -7,10 +7,13 @@ from qtpy.QtWidgets import QAbstractButton, QFileDialog, QScrollArea, QTabBar
 
 import napari_nodepredict as nodepredict
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS
+from napari_nodepredict.formats.annotations import ANNOTATION_SUFFIXES
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.demo import start_demo
 from napari_nodepredict.gui.widgets.guide_steps import State
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
+from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
 
 PLUGIN = "napari-nodepredict"
 MANIFEST = npe2.PluginManifest.from_distribution(PLUGIN)
@@ -136,3 +139,19 @@ def test_a_recipe_saved_in_the_guide_restores_the_widgets(tmp_path, open_widget,
     buttons["Load recipe…"].click()
     assert watershed.stain.currentText() == "H&E"
     assert watershed.settings.controls["diameter_um"].value == pytest.approx(11)
+
+
+def test_the_demo_leads_itself_to_a_score(viewer, tmp_path, qtbot):
+    guide = start_demo(viewer, tmp_path)
+    qtbot.waitUntil(lambda: "Metastasis model" in guide.widgets, timeout=500_000)
+    model = guide.widget("Metastasis model")
+    qtbot.waitUntil(lambda: model.result is not None, timeout=100_000)
+    assert guide.states()[:5] == [State.DONE] * 5
+    assert model.result["call"] in ("negative", "uncertain", "positive")
+    assert (tmp_path / "report.html").exists()
+
+
+def test_the_manifest_offers_every_suffix_that_we_read():
+    offered = {pattern[1:] for pattern in MANIFEST.contributions.readers[0].filename_patterns}
+    # A dropped CSV stays with napari, which reads its own shapes and points.
+    assert offered >= {*SLIDE_SUFFIXES, *ANNOTATION_SUFFIXES} - {".csv"}

@@ -47,7 +47,7 @@ def _steps(guide: Any, out: Path) -> Iterator[None]:
         return out / MODEL
 
     def offer_model(path: Path) -> None:
-        guide.widget("Metastasis model").load(path)
+        guide.widget("Metastasis model").load_model(path)
         guide.say(f"Click Model for the slide's score. The cohort's report is in {out.resolve()}.")
 
     guide.runner.start(draw_slide, guide.current.open)

@@ -15,7 +15,6 @@ from napari_nodepredict.progress import silent
 from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, open_slide
 
 _WHOLE_SLIDE_LABELS = "labels.ome.zarr"
-_ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".roi", ".zip", ".npy")
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list[Any]] | None:
@@ -25,7 +24,11 @@ def get_reader(path: str | Sequence[str]) -> Callable[[Any], list[Any]] | None:
     file = Path(path)
     if file.is_dir():
         return read if file.name == _WHOLE_SLIDE_LABELS or any(file.glob("*.dcm")) else None
-    suffixes = (*SLIDE_SUFFIXES, *_ANNOTATION_SUFFIXES, ".nodepredict")
+    from napari_nodepredict.formats.annotations import ANNOTATION_SUFFIXES
+    from napari_nodepredict.formats.label_images import LABEL_SUFFIXES
+
+    # napari reads its own CSV files of shapes and points.
+    suffixes = {*SLIDE_SUFFIXES, *ANNOTATION_SUFFIXES, *LABEL_SUFFIXES, ".nodepredict"} - {".csv"}
     return read if file.suffix.lower() in suffixes and file.is_file() else None
 
 
@@ -41,7 +44,7 @@ def read(path: str) -> list[Any]:
     if file.suffix.lower() == ".nodepredict":
         _reopen(viewer, file)
         return [(None,)]
-    if file.suffix.lower() in _ANNOTATION_SUFFIXES or is_label_image(file):
+    if file.suffix.lower() not in SLIDE_SUFFIXES or is_label_image(file):
         return _annotations(viewer, file)
     slide = open_slide(file)
     if note := caution(slide):

@@ -6,12 +6,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import AVAILABLE_COLORMAPS, DirectLabelColormap
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, InputError
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.measurements import live_measurement
 from napari_nodepredict.gui.slide_layer import slide_layer
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.slides.opening import open_slide
@@ -117,6 +118,9 @@ def restore(viewer: Any, analysis: SavedAnalysis) -> list[Layer]:
             layers.add_result(viewer, images[source], layer)
         else:
             viewer.add_layer(layer)
+    for layer in made:
+        if isinstance(layer, Labels) and "area_um2" in layer.features:
+            live_measurement(viewer, layer)  # Or the saved values would go stale under the brush.
     return made
 
 

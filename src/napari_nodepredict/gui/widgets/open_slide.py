@@ -16,10 +16,6 @@ from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import PixelSize, Slide, checked_pixel_size
 
 _ANALYSES = "Saved analysis (*.nodepredict);;All files (*)"
-_ANNOTATIONS = (
-    "Annotations (*.geojson *.json *.xml *.zip *.roi *.csv);;"
-    "Label images (*.tif *.tiff *.png *.npy)"
-)
 
 
 class OpenSlide(Panel):
@@ -206,12 +202,16 @@ class OpenSlide(Panel):
     def _choose_slide(self) -> None:
         from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
 
-        patterns = " ".join(f"*{suffix}" for suffix in SLIDE_SUFFIXES)
-        if path := self.ask_open("Open slide", f"Slides and images ({patterns});;All files (*)"):
+        kinds = f"{_kind('Slides and images', SLIDE_SUFFIXES)};;All files (*)"
+        if path := self.ask_open("Open slide", kinds):
             self.open(path)
 
     def _choose_annotations(self) -> None:
-        if path := self.ask_open("Import annotations", _ANNOTATIONS):
+        from napari_nodepredict.formats.annotations import ANNOTATION_SUFFIXES
+        from napari_nodepredict.formats.label_images import LABEL_SUFFIXES
+
+        kinds = _kind("Annotations", ANNOTATION_SUFFIXES), _kind("Label images", LABEL_SUFFIXES)
+        if path := self.ask_open("Import annotations", ";;".join(kinds)):
             self.import_annotations(path)
 
     def _choose_where_to_save(self) -> None:
@@ -252,3 +252,7 @@ def _description(image: Image | None, size: tuple[float, float] | None) -> str:
         origin = "as typed" if layers.PIXEL_SIZE in image.metadata else "from the layer"
     extent = f"{columns * size[1] / 1000:.3g} × {rows * size[0] / 1000:.3g} mm"
     return f"{pixels}, {extent}. The pixel size is {origin}."
+
+
+def _kind(title: str, suffixes: tuple[str, ...]) -> str:
+    return f"{title} (*{' *'.join(suffixes)})"

@@ -1,0 +1,96 @@
+"""Take the manual's pictures from the synthetic samples, in a real napari window.
+
+It needs a display: on Linux, run it under `xvfb-run -s "-screen 0 1366x768x24"`.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import napari
+from PIL import Image
+from qtpy.QtWidgets import QApplication
+
+from napari_nodepredict import Recipe, run_cohort
+from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.samples.cohort import sample_cohort_path
+from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, SLIDE_MPP
+
+PLUGIN = "napari-nodepredict"
+FOLDER = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "images"
+
+
+def settle():
+    calm_since = time.monotonic()
+    while time.monotonic() - calm_since < 0.7:
+        QApplication.processEvents()
+        time.sleep(0.005)
+        if any(widget.busy for widget in QApplication.allWidgets() if isinstance(widget, Runner)):
+            calm_since = time.monotonic()
+
+
+def start(sample, analysis):
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 728)
+    guide = viewer.window.add_plugin_dock_widget(PLUGIN, "Guide")[1]
+    guide.analysis.setCurrentText(analysis)
+    viewer.open_sample(PLUGIN, sample)
+    settle()
+    viewer.reset_view()
+    return viewer, guide
+
+
+def go(guide, label):
+    guide.show_step([step.label for step in guide.steps].index(label))
+    settle()
+    return guide.current
+
+
+def shoot(viewer, name):
+    settle()
+    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    picture.save(FOLDER / f"{name}.webp", quality=88)
+
+
+def histology(study):
+    viewer, guide = start("synthetic_slide", "Histology")
+    slide = viewer.layers[0]
+    guide.stain_buttons["ihc"].click()
+    guide.advance()
+    shoot(viewer, "hotspot")
+    layers.go_to(viewer, slide, [um / SLIDE_MPP for um in HOTSPOT_UM], span=420)
+    watershed = go(guide, "Nuclei")
+    shoot(viewer, "watershed")
+    watershed.run_button.click()
+    settle()
+    go(guide, "Table").colour_choice.setCurrentText("Area (µm²)")
+    shoot(viewer, "table")
+    go(guide, "IHC")
+    shoot(viewer, "ihc")
+
+    features = run_cohort(sample_cohort_path(), Recipe(stain="ihc"), study).features_path
+    model = go(guide, "Model")
+    model.load_table(features)
+    settle()
+    model.train()
+    settle()
+    model.tabs.setCurrentIndex(2)
+    shoot(viewer, "score")
+    viewer.close()
+
+
+def cytology():
+    viewer, guide = start("synthetic_aspirate", "Cytology")
+    go(guide, "Snake").run_button.click()
+    shoot(viewer, "snake")
+    preparation = go(guide, "Diagnosis").preparation
+    preparation.setCurrentIndex(preparation.findData("alcohol-fixed-he"))
+    shoot(viewer, "diagnosis")
+    viewer.close()
+
+
+with tempfile.TemporaryDirectory() as temporary:
+    histology(Path(temporary) / "study")
+cytology()
