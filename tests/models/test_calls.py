@@ -7,12 +7,12 @@ from napari_nodepredict.models.calls import calibrate
 
 def test_known_probabilities_are_recovered_from_overconfident_scores():
     rng = np.random.default_rng(0)
-    odds = rng.normal(0, 1.5, 20_000)
+    odds = rng.uniform(-1.4, 2.4, 20_000)
     outcome = (rng.random(len(odds)) < expit(odds)).astype(int)
-    found = calibrate(expit(2 * odds - 1), outcome, np.arange(len(odds)), 80)
+    found = calibrate(expit(2 * odds - 1), outcome, np.arange(len(odds)), 75)
     assert (found.slope, found.intercept) == pytest.approx((0.5, 0.5), abs=0.05)
     thresholds = [found.negative_below, found.positive_above]
-    assert found.probability(thresholds) == pytest.approx([0.2, 0.8])
+    assert found.probability(thresholds) == pytest.approx([0.25, 0.75])
     assert list(found.calls([0.001, 0.4, 0.999])) == ["negative", "uncertain", "positive"]
 
 

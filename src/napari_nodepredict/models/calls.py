@@ -16,7 +16,8 @@ MIN_SIGNAL = 2.0
 MIN_LIKELIHOOD_RATIO = 1.5
 """A call must raise its class's odds by this factor, so that being common never makes one."""
 
-_SCORE_FLOOR = 1e-4
+# A unanimous vote scores exactly 0 or 1, and one such miss must not flatten the calibration.
+_SCORE_FLOOR = 0.02
 _DIAGNOSES = ("benign", "suspicious", "malignant")
 
 

@@ -22,8 +22,8 @@ def panel(open_panel, settle, table):
     assert "Open a case table" in panel.hint.text()
     panel.load_table(table)
     settle(panel)
-    panel.model_form.controls["model"].value = "logistic"
-    panel.columns.controls["features"].choose(["area_um2_mean"])
+    panel.set_up.model_form.controls["model"].value = "logistic"
+    panel.set_up.columns.controls["features"].choose(["area_um2_mean"])
     settle(panel)
     return panel
 
@@ -46,15 +46,15 @@ def test_the_widget_saves_what_the_command_writes(validated, settle, table, tmp_
 
 
 def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
-    assert "Cases: 40. Left out: 0. Predictors: 1." in panel.outlook.text()
-    panel.columns.controls["clinical"].choose(["node_status"])
+    assert "Cases: 40. Left out: 0. Predictors: 1." in panel.set_up.outlook.text()
+    panel.set_up.columns.controls["clinical"].choose(["node_status"])
     settle(panel)
     assert not panel.run_button.isEnabled()
     assert "cannot be a predictor" in panel.hint.text()
     panel.restore_defaults()
     settle(panel)
     assert panel.run_button.isEnabled()
-    assert (panel.request.model, panel.request.features) == ("ensemble", ())
+    assert (panel.set_up.request.model, panel.set_up.request.features) == ("ensemble", ())
 
 
 def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch):
@@ -88,6 +88,6 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     assert "0 of 19 shuffles" in validated.verdict.text()
 
     assert validated.outdated.isHidden()
-    validated.folds_form.controls["folds"].value = 4
+    validated.set_up.folds_form.controls["folds"].value = 4
     settle(validated)
     assert not validated.outdated.isHidden()

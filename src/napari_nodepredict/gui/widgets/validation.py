@@ -4,20 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtWidgets import QApplication, QSpinBox, QTabWidget, QVBoxLayout, QWidget
-from superqt import QCollapsible
+from qtpy.QtWidgets import QApplication, QSpinBox, QTabWidget, QWidget
 
-from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
-from napari_nodepredict.gui.widgets.validation_columns import ColumnForm
+from napari_nodepredict.gui.widgets.request_page import RequestPage, stacked
 from napari_nodepredict.gui.widgets.validation_results import Results
-from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation_settings import (
     DEFAULT_PERMUTATIONS,
     MIN_PERMUTATIONS,
     EvidenceSettings,
-    ValidationSettings,
 )
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.report.rendering import printed
@@ -25,11 +22,7 @@ from napari_nodepredict.report.request import Request
 from napari_nodepredict.storage import write_bytes
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from napari_nodepredict.models.evidence import Evidence
-
-_TABLES = "Case tables (*.csv *.tsv *.xlsx *.parquet *.txt *.data);;All files (*)"
 
 
 class Validation(Panel):
@@ -43,17 +36,11 @@ class Validation(Panel):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.path: Path | None = None
-        self.table: pd.DataFrame | None = None
         self.evidence: Evidence | None = None
         self._answered: Request | None = None
-        self._problem: str | None = None
         # Its own runner, so that a click on a case cancels no test that has run for minutes.
         self._opener = Runner(self.viewer, self, visible=False)
         self._opener.failed.connect(self.warn)
-        self.table_name = text_label("No case table")
-        opener = self.button("Open table…", self._ask_table, "A table with a row per case.")
-        self.add(side_by_side(opener, self.table_name))
         self.outdated = self.add(text_label("The set-up has changed since the last result."))
         self.outdated.setStyleSheet("font-style: italic")
         self.tabs = self.add(QTabWidget())
@@ -63,36 +50,24 @@ class Validation(Panel):
         self.refresh()
 
     def _set_up_page(self) -> QWidget:
-        self.columns, self.outlook = ColumnForm(), text_label()
-        self.model_form = self.form(ModelSettings(), ["model"])
-        self.folds_form = self.form(ValidationSettings())
-        self.extras_form = self.form(EvidenceSettings(), ["compare", "paper_scoring"])
-        tuning = [name for name in ModelSettings.model_fields if name not in ("model", "seed")]
-        self.tuning_form = self.form(ModelSettings(), tuning)
-        more = QCollapsible("Folds, calls and tuning")
-        more.layout().setContentsMargins(0, 0, 0, 0)
-        for form in (self.folds_form, self.tuning_form):
-            more.addWidget(form)
-        self.columns.changed.connect(self._look_ahead)
-        for form in self._forms:
-            form.changed.connect(self._look_ahead)
         self.run_button = self.button(
             "Validate",
             self.run,
             "Score every case with a model that never saw its patient.",
-            blocker=lambda: self._needs_table() or self._problem,
+            blocker=lambda: self.set_up.problem,
             main=True,
-            key="Alt+V",
+            key="Alt+I",
         )
         saved = self.button(
             "Test saved model…",
             self._ask_model,
             "Score a saved model, unchanged, on this table as an outside cohort.",
-            blocker=self._needs_table,
+            blocker=lambda: self.set_up.problem if self.set_up.table is None else None,
         )
-        buttons = side_by_side(self.run_button, saved, self.defaults_button())
-        forms = self.columns, self.model_form, self.extras_form, more
-        return _page(*forms, buttons, self.outlook)
+        self.extras_form = self.form(EvidenceSettings(), ["compare", "paper_scoring"])
+        self.set_up = RequestPage(self, [self.run_button, saved], self.extras_form)
+        self.set_up.table_loaded.connect(self._forget_results)
+        return self.set_up
 
     def _answer_page(self) -> QWidget:
         self.verdict, self.details = text_label(), text_label()
@@ -112,7 +87,7 @@ class Validation(Panel):
             self.button("Copy methods", self.copy_methods, "A paragraph for a manuscript."),
         )
         testing = side_by_side(self.permute_button, self.shuffles)
-        return _page(self.verdict, self.details, testing, saving)
+        return stacked(self.verdict, self.details, testing, saving)
 
     def _figures_page(self) -> QWidget:
         save = self.button("Save…", self._ask_figure, "As SVG or PNG.", blocker=self._needs_figure)
@@ -121,44 +96,23 @@ class Validation(Panel):
         self.results.exhibit_changed.connect(self.refresh)
         return self.results
 
-    @property
-    def request(self) -> Request:
-        """What the set-up page asks for."""
-        fields = dict(self.columns.value)
-        for form in self._forms:
-            fields |= {name: getattr(form.value, name) for name in form.controls}
-        return Request(**fields)
-
     def refresh(self) -> None:
         super().refresh()
-        self.outdated.setVisible(self._answered not in (None, self.request))
+        self.outdated.setVisible(self._answered not in (None, self.set_up.request))
         for results_tab in (1, 2):
             self.tabs.setTabEnabled(results_tab, self.evidence is not None)
 
     def restore_defaults(self) -> None:
         super().restore_defaults()
         self.shuffles.setValue(DEFAULT_PERMUTATIONS)
-        self.columns.offer([] if self.table is None else list(self.table.columns))
+        self.set_up.offer_columns()
 
     def load_table(self, path: Path) -> None:
-        def read(progress: Progress) -> "pd.DataFrame":
-            from napari_nodepredict.formats.tables import read_table
-
-            progress(0, "Reading the table")
-            return read_table(path)
-
-        def show(table: "pd.DataFrame") -> None:
-            self.path, self.table, self.evidence, self._answered = Path(path), table, None, None
-            self.table_name.setText(f"{self.path.name}: {len(table):,} rows")
-            self.tabs.setCurrentIndex(0)
-            self.columns.offer(list(table.columns))
-            self.refresh()
-
-        self.runner.start(read, show)
+        self.set_up.load_table(path)
 
     def run(self, saved_model: Path | None = None) -> None:
         """Validate as the set-up page says, or score a saved model on the table."""
-        table, path, request = self.table, self.path, self.request
+        table, path, request = self.set_up.table, self.set_up.path, self.set_up.request
         assert table is not None
         asked = request
         if saved_model:
@@ -186,7 +140,7 @@ class Validation(Panel):
     def save_report(self, folder: Path) -> None:
         from napari_nodepredict.report.outputs import REPORT, write_evidence
 
-        evidence, path = self.evidence, self.path
+        evidence, path = self.evidence, self.set_up.path
         assert evidence is not None and path is not None
         self.runner.start(
             lambda progress: write_evidence(folder, evidence, path.name, progress),
@@ -216,10 +170,10 @@ class Validation(Panel):
         """Show a case's slide and nuclei, if the table comes from a cohort run."""
         from napari_nodepredict.gui.widgets.cohort_case import open_case
 
-        assert self.path is not None
+        assert self.set_up.path is not None
         self.say(f"Case {case}")
         try:
-            open_case(self, self.path, case, self._opener)
+            open_case(self, self.set_up.path, case, self._opener)
         except InputError as error:
             raise InputError(f"That is case {case}. {error}") from error
 
@@ -243,37 +197,13 @@ class Validation(Panel):
 
         self.runner.start(with_exhibits, done)
 
-    def _look_ahead(self) -> None:
-        """Say which cases the set-up would use and how long it would take, or why it cannot run."""
-        if (table := self.table) is None:
-            return
-        request = self.request
-
-        def work(progress: Progress) -> tuple[str, str | None]:
-            from napari_nodepredict.report.outputs import outlook
-
-            try:
-                return outlook(table, request), None
-            except USER_ERRORS as error:
-                return "", explain(error)
-
-        def show(result: tuple[str, str | None]) -> None:
-            self.outlook.setText(result[0])
-            self._problem = result[1]
-            self.refresh()
-
-        self.live.start(work, show)
-
-    def _needs_table(self) -> str | None:
-        return "Open a case table, such as a cohort's features.csv." if self.table is None else None
+    def _forget_results(self) -> None:
+        self.evidence = self._answered = None
+        self.refresh()
 
     def _needs_figure(self) -> str | None:
         exhibit = self.results.exhibit
         return None if exhibit and exhibit.draw else "Choose a figure in the list."
-
-    def _ask_table(self) -> None:
-        if path := self.ask_open("Open a case table", _TABLES):
-            self.load_table(path)
 
     def _ask_model(self) -> None:
         if path := self.ask_open("Test a saved model", "Models (*.json);;All files (*)"):
@@ -288,14 +218,3 @@ class Validation(Panel):
         name = f"{self.results.exhibit.name}.svg"
         if path := self.ask_save("Save the figure", name, "Figures (*.svg *.png)"):
             self.save_figure(path)
-
-
-def _page(*children: QWidget) -> QWidget:
-    page = QWidget()
-    column = QVBoxLayout(page)
-    column.setContentsMargins(2, 6, 2, 2)
-    column.setSpacing(4)
-    for child in children:
-        column.addWidget(child)
-    column.addStretch(1)
-    return page
