@@ -28,10 +28,10 @@ def rows() -> Iterator[Row]:
     yield from _accuracy([rgb for rgb, _ in fields], drawn)
     yield _repeatability_on_sections(fields)
     yield from _original_images()
-    for reading in (1, 0.97, 0.9):
+    for reading in (1, 0.9):
         rates = held_out(reading)
         figures = ", ".join(f"{name} {rate:.1%}" for name, rate in rates._asdict().items())
-        target = ("sensitivity 98%", rates.sensitivity >= 0.98) if reading == 1 else ()
+        target = "sensitivity 98%", rates.sensitivity >= 0.98
         yield Row(f"Bundled model held out, radii × {reading}", figures, *target)
 
 

@@ -24,14 +24,10 @@ def test_the_curve_is_scikit_learns():
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_held_out_sensitivity_is_98_percent_or_more(seed):
-    assert held_out(seed=seed).sensitivity >= 0.98
-    assert held_out(seed=seed).specificity > 0.45
-
-
-def test_reading_radii_low_misses_few_more_cancers():
-    assert held_out(0.97).sensitivity >= 0.98
-    assert 0.96 < held_out(0.9).sensitivity < held_out().sensitivity
+@pytest.mark.parametrize("reading", [1, 0.9])
+def test_held_out_sensitivity_is_98_percent_even_if_radii_read_low(reading, seed):
+    assert held_out(reading, seed).sensitivity >= 0.98
+    assert held_out(reading, seed).specificity > 0.2
 
 
 def test_no_held_out_case_shapes_the_cut_off(monkeypatch):
@@ -51,13 +47,8 @@ def test_larger_nuclei_never_look_more_benign(size, growth):
 
 
 def test_a_probability_under_30_percent_is_not_enough_for_benign():
-    assert [verdict(size).call for size in (3.5, 4.2, 6)] == ["benign", "suspicious", "malignant"]
+    assert [verdict(size).call for size in (3.2, 4.2, 6)] == ["benign", "suspicious", "malignant"]
     assert verdict(4.2).probability < 0.3
-
-
-def test_a_benign_call_near_the_cut_off_says_so():
-    assert "close to the cut-off" in verdict(3.7).note
-    assert verdict(3.0).note is None
 
 
 @pytest.mark.parametrize("preparation", [None, *sorted(set(PREPARATIONS) - {VOUCHED_FOR})])

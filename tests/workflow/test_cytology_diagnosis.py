@@ -35,7 +35,9 @@ def diagnose(sample, rough=None, **options):
 
 
 def test_the_samples_get_their_calls(benign, malignant):
-    assert diagnose(benign).verdict.call == "benign"
+    # As with most real benign cases, size alone does not rule out a cancer.
+    assert diagnose(benign).verdict[:2] == (pytest.approx(0, abs=0.03), "suspicious")
+    assert diagnose(benign, mpp=0.22).verdict.call == "benign"
     assert diagnose(malignant).headline.startswith("Malignant: probability of malignancy")
 
 

@@ -10,6 +10,7 @@ from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.diagnosis_bundled import (
     BENIGN,
+    LOWEST_READING,
     MALIGNANT,
     MALIGNANT_ABOVE,
     SIZE,
@@ -26,7 +27,6 @@ MIN_NUCLEI, MAX_NUCLEI, TYPICAL_NUCLEI = 10, 20, 15
 
 # Small sizes are called benign, so they get the narrower margin.
 _BELOW_TRAINING, _ABOVE_TRAINING = 0.95, 1.25
-_OUTLINING_ERROR = 0.1
 
 
 class Verdict(NamedTuple):
@@ -56,12 +56,7 @@ def bundled_verdict(sizes: Mapping[str, Any], preparation: Preparation | None) -
             )
     rule, size = bundled_rule(), sizes[SIZE]
     probability, call, note = float(rule.probability(size)), str(rule.calls(np.array(size))), None
-    if call == BENIGN and size > (1 - _OUTLINING_ERROR) * rule.benign_below_um:
-        note = (
-            "This is close to the cut-off, and other outlines could change the call: "
-            "check that the largest nuclei are outlined, and not too tightly."
-        )
-    elif call != BENIGN and probability < 1 - MALIGNANT_ABOVE:
+    if call != BENIGN and probability < 1 - MALIGNANT_ABOVE:
         note = "Some cancers have nuclei this small, so size alone cannot call it benign."
     return Verdict(probability, call, note=note)
 
@@ -104,7 +99,9 @@ def describe_model(model: TrainedModel | None) -> str:
     return (
         f"Bundled size model: benign below a worst radius of {rule.benign_below_um:.2f} µm, "
         f"malignant above {rule.malignant_above_um:.2f} µm. Cross-validated on WDBC's 569 cases: "
-        f"sensitivity {rates.sensitivity:.1%} (cancers not called benign), specificity "
+        f"sensitivity {rates.sensitivity:.1%} (cancers not called benign; "
+        f"{held_out(LOWEST_READING).sensitivity:.1%} if radii read {1 - LOWEST_READING:.0%} low), "
+        "specificity "
         f"{rates.specificity:.0%} (benign cases called benign; "
         f"{rates.benign_called_malignant:.0%} are called malignant). Not validated on new images."
     )

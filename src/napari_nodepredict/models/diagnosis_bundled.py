@@ -21,6 +21,8 @@ from napari_nodepredict.models.wdbc import load_wdbc
 BENIGN, SUSPICIOUS, MALIGNANT = "benign", "suspicious", "malignant"
 SIZE = "cyto_radius_um_worst"
 MALIGNANT_ABOVE = 0.7
+LOWEST_READING = 0.9
+"""Other outlines than WDBC's may read radii this low, and the benign cut-off allows for it."""
 
 # Under the 2% that may be missed, so that sampling error does not use up the whole allowance.
 _MISSED_CANCERS = 0.015
@@ -63,7 +65,7 @@ class HeldOut(NamedTuple):
 def fit_size_rule(radii_um: Floats, malignant: Mask) -> SizeRule:
     fitted = L2Logistic().fit(np.log(radii_um)[:, None], malignant)
     # This kind of quantile gives the share of new cancers that are expected to fall below it.
-    cut_off = np.quantile(radii_um[malignant], _MISSED_CANCERS, method="weibull")
+    cut_off = LOWEST_READING * np.quantile(radii_um[malignant], _MISSED_CANCERS, method="weibull")
     return SizeRule(float(fitted.coefficients_.iloc[0]), fitted.intercept_, float(cut_off))
 
 

@@ -19,10 +19,11 @@ from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.workflow.cytology_tracing import Tracing
 
 ROLE, SNAKES, PREPARATION = "snakes", "snakes", "preparation"
-ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#00f078", "#d55e00"])
+ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#1aff66", "#d55e00"])
 
 _ANCHOR_STEP = 16
 _FEW = 5
+_LINE_PIXELS = 2
 
 
 class Record(TypedDict):
@@ -111,6 +112,7 @@ def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) ->
         if (tracing := fitted.get(shape.key)) is None:
             continue
         assert tracing.settings is not None
+        layer._data_view.shapes[index].edge_width = _LINE_PIXELS * np.hypot(*matrix[:2, 0])
         rough, shape_type = shape.rough
         record = Record(
             snake=[],
