@@ -119,7 +119,7 @@ def restore(viewer: Any, analysis: SavedAnalysis) -> list[Layer]:
         else:
             viewer.add_layer(layer)
     for layer in made:
-        if isinstance(layer, Labels) and "area_um2" in layer.features:
+        if isinstance(layer, Labels) and {"area_um2", "included"} <= set(layer.features):
             live_measurement(viewer, layer)  # Or the saved values would go stale under the brush.
     return made
 
