@@ -95,7 +95,7 @@ def follow(
         for i in range(vectors.shape[1]):
             vectors[COLUMN, i] = advance * vectors[DRIVE, i] + shift * vectors[BIAS, i]
         vectors[COLUMN, cases] = shift
-        blocker = NOBODY
+        blocker = int(NOBODY)
         for i in range(cases):
             rate = vectors[COLUMN, i]
             reached = state[VALUE, i] + step * rate

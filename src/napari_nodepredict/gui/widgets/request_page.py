@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import Signal
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 from superqt import QCollapsible
 
@@ -32,7 +32,7 @@ def stacked(*children: QWidget, page: QWidget | None = None) -> QWidget:
     column.setSpacing(4)
     for child in children:
         column.addWidget(child)
-    column.addStretch(0)
+    column.setAlignment(Qt.AlignmentFlag.AlignTop)
     return page
 
 
