@@ -68,6 +68,7 @@ def correction_rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         train_model(select_cases(cases, NODE_STATUS)).save(Path(folder, "model.json"))
         clock.until(lambda: scorer.load_model(Path(folder, "model.json")))
+    assert scorer.result is not None, scorer.status.text() or scorer.details.text()
     large = found.nuclei.query("area_um2 > 40 and circularity > 0.85").sample(10, random_state=0)
     clicks = large[["y_um", "x_um"]].to_numpy()[:, None] / 0.5
     edits = zip(["split", "delete"] * 5, clicks, strict=True)
