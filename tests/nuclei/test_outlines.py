@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.ellipses import ellipse_outline
 from napari_nodepredict.nuclei.outlines import (
     area_and_centroid,
     as_outline,
-    ellipse_outline,
     label_outline_at,
     label_outlines,
     perimeter,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.ellipses import ellipse_outline
 
 MAX_NESTING = 32
 
@@ -51,9 +52,8 @@ def drawn(points: ArrayLike, *, closed: bool) -> shapely.Geometry:
 
 def ellipse(corner: ArrayLike, opposite: ArrayLike) -> shapely.Polygon:
     """The ellipse in an upright box."""
-    centre, radii = np.add(corner, opposite) / 2, np.subtract(opposite, corner) / 2
-    circle = shapely.Point(0, 0).buffer(1, quad_segs=32)
-    return shapely.transform(circle, lambda points: centre + points * radii)
+    box = shapely.box(*np.ravel([corner, opposite]))
+    return shapely.Polygon(ellipse_outline(shapely.get_coordinates(box)[:4]))
 
 
 def transformed(geometries: Array | shapely.Geometry, matrix: Floats) -> Array:

@@ -7,7 +7,7 @@ import shapely
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotation_record import Annotation, drawn
-from napari_nodepredict.nuclei.outlines import ellipse_outline
+from napari_nodepredict.nuclei.ellipses import ellipse_outline
 
 
 def read_napari_csv(path: Path) -> Iterator[Annotation]:

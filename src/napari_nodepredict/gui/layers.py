@@ -21,6 +21,7 @@ from napari.utils.transforms import Affine
 
 from napari_nodepredict.arrays import Floats, Outline
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.nuclei.ellipses import ellipse_outline
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
 
@@ -28,7 +29,9 @@ SLIDE, PIXEL_SIZE, IMAGE_ID = "slide", "pixel_size_um", "image_id"
 ROLE, SOURCE, HELPER = "role", "source_image", "helper"
 RECIPE, SCOPE, GEOMETRY, ORIGINAL = "recipe", "scope", "geometry", "original_labels"
 
-_ELLIPSE_POINTS = 64
+MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
+"""The events of a layer that changes its place."""
+
 # napari-wsi's "resolution" is in µm per pixel. A value past this is some other reader's dpi.
 _COARSEST_RESOLUTION_UM = 20
 
@@ -132,11 +135,7 @@ def moved(points: Any, matrix: Floats) -> Outline:
 def shape_outline(points: Any, shape_type: str) -> Outline:
     """The outline of one shape. An ellipse is stored as the four corners of its box."""
     corners = np.asarray(points, float)[:, -2:]
-    if shape_type != "ellipse":
-        return corners
-    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS, endpoint=False)[:, None]
-    across, down = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
-    return corners.mean(0) + np.cos(angles) * across + np.sin(angles) * down
+    return ellipse_outline(corners) if shape_type == "ellipse" else corners
 
 
 def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
@@ -275,7 +274,7 @@ def keep_on(image: Image, layer: Layer) -> None:
             _place(result, source, np.linalg.solve(last[0], to_world(result)))
             last[0] = to_world(source)
 
-    for name in ("scale", "translate", "rotate", "shear", "affine"):
+    for name in MOVES:
         getattr(image.events, name).connect(follow, position="first")
 
 

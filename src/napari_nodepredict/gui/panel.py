@@ -29,6 +29,8 @@ from napari_nodepredict.gui.warm_up import start_warm_up
 from napari_nodepredict.progress import COMPILING_NOTICE, compiling
 from napari_nodepredict.settings import Settings
 
+MODEL_FILES = "Model (*.json)"
+
 Child = TypeVar("Child", bound=QWidget)
 
 Blocker = Callable[[], str | None]

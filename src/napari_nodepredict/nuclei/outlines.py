@@ -1,4 +1,4 @@
-"""Outline geometry: from ellipses, strokes and labels to simple closed polygons."""
+"""Outline geometry: from strokes and labels to simple closed polygons."""
 
 import numpy as np
 import shapely
@@ -21,13 +21,6 @@ def as_outline(points: Array) -> Outline:
             f"{outline.shape} or a missing value. Pass a list with one such array per nucleus."
         )
     return outline
-
-
-def ellipse_outline(corners: Array, points: int = 128) -> Outline:
-    """The ellipse within four corners, as napari stores one."""
-    angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
-    axes = np.array([corners[1] - corners[0], corners[3] - corners[0]], np.float64) / 2
-    return np.mean(corners, axis=0) + np.column_stack([np.cos(angles), np.sin(angles)]) @ axes
 
 
 def untangled(outline: Outline) -> Outline:

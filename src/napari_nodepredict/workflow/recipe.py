@@ -16,6 +16,8 @@ from napari_nodepredict.stain.settings import Preset, StainChoice, StainModel, i
 from napari_nodepredict.storage import Document
 
 CHOOSE_A_STAIN = "Choose the stain (--stain): 'he', 'ihc' or a trained stain classifier."
+ALGORITHMS = 1
+"""Raise it when a change of code changes the features, so that older models refuse them."""
 
 
 class Recipe(Document, Settings):
@@ -71,7 +73,7 @@ class Recipe(Document, Settings):
 
         Give `other_labels_mpp`, their pixel size, for labels that our watershed did not make.
         """
-        values: dict[str, object] = {"stain": _stain_name(self.stain)}
+        values: dict[str, object] = {"algorithms": ALGORITHMS, "stain": _stain_name(self.stain)}
         if other_labels_mpp is None:
             values["resolution_um"] = self.resolution_um
             sections = ["hotspot", "watershed", "measure"]

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from napari_nodepredict.workflow.cytology_diagnosis import AspirateDiagnosis
 
-_MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 _OTHER_SCALES = (
     "For orientation only: this case's texture and smoothness are not on WDBC's scales, so its "
     "side of the plane says nothing."
@@ -127,5 +126,5 @@ class Diagnosis(OutlinesPanel):
         layers.announce(self.image.layer)
 
     def _note_move(self, event: Any) -> None:
-        if event.type in _MOVES:
+        if event.type in layers.MOVES:
             self.attempt(self.refresh)

@@ -9,15 +9,13 @@ from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS, DIAGNOSIS
 from napari_nodepredict.gui.measured_panel import TABLE_FILES
-from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.panel import MODEL_FILES, Panel, side_by_side
 from napari_nodepredict.models.settings import MODELS, ModelSettings
 from napari_nodepredict.progress import Progress
 
 if TYPE_CHECKING:
     from napari_nodepredict.models.cases import Cases
     from napari_nodepredict.models.trained import TrainedModel
-
-_MODEL_FILES = "Model (*.json)"
 
 
 class OwnModel:
@@ -135,9 +133,9 @@ class OwnModel:
             self.validate(folder, show=True)
 
     def _ask_to_save(self) -> None:
-        if path := self._panel.ask_save("Save the model", "diagnosis-model.json", _MODEL_FILES):
+        if path := self._panel.ask_save("Save the model", "diagnosis-model.json", MODEL_FILES):
             self.save(path)
 
     def _ask_to_load(self) -> None:
-        if path := self._panel.ask_open("Load a model", _MODEL_FILES):
+        if path := self._panel.ask_open("Load a model", MODEL_FILES):
             self.load(path)

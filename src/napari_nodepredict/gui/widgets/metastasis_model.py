@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 from napari_nodepredict.columns import CASE, CYTOLOGY_COLUMNS, HISTOLOGY_COLUMNS, MEASURED_WITH
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui.measured_panel import MeasuredPanel
-from napari_nodepredict.gui.panel import side_by_side, text_label
+from napari_nodepredict.gui.panel import MODEL_FILES, side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.widgets.metastasis_model_clinical import ClinicalForm
 from napari_nodepredict.gui.widgets.request_page import RequestPage, stacked
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from napari_nodepredict.models.trained import TrainedModel
     from napari_nodepredict.workflow.given_labels import Measured
 
-_MODEL_FILES = "Model (*.json)"
 _TRAIN, _VALIDATION, _SCORE = range(3)
 _MEASURED = {*HISTOLOGY_COLUMNS, *CYTOLOGY_COLUMNS}
 
@@ -215,11 +214,11 @@ class MetastasisModel(MeasuredPanel):
         self.scores_plot.draw(draw_scores)
 
     def _ask_load(self) -> None:
-        if path := self.ask_open("Load a model", _MODEL_FILES):
+        if path := self.ask_open("Load a model", MODEL_FILES):
             self.load_model(path)
 
     def _ask_save(self) -> None:
-        if path := self.ask_save("Save the model", "metastasis-model.json", _MODEL_FILES):
+        if path := self.ask_save("Save the model", "metastasis-model.json", MODEL_FILES):
             self.save_model(path)
 
 

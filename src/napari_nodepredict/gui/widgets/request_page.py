@@ -21,6 +21,7 @@ from napari_nodepredict.report.request import Request
 if TYPE_CHECKING:
     import pandas as pd
 
+_MORE = "Folds, calls and tuning"
 _TABLES = "Case tables (*.csv *.tsv *.xlsx *.parquet *.txt *.data);;All files (*)"
 
 
@@ -73,7 +74,9 @@ class RequestPage(QWidget):
         self.columns.changed.connect(self._look_ahead)
         for form in self._forms:
             form.changed.connect(self._look_ahead)
-        more = QCollapsible("Folds, calls and tuning")
+        # superqt's own arrows are black in the dark theme.
+        more = QCollapsible(f"▸ {_MORE}", expandedIcon=" ", collapsedIcon=" ")
+        more.toggled.connect(lambda is_open: more.setText(f"{'▾' if is_open else '▸'} {_MORE}"))
         more.toggleButton().setToolTip("Show or hide the settings that few cohorts need changed.")
         more.layout().setContentsMargins(0, 0, 0, 0)
         more.addWidget(self.folds_form)
