@@ -27,10 +27,10 @@ def _gaussian(sigma: float) -> Floats:
     return (weights / 256).astype(np.float32)
 
 
-def depth_relief(mask: Mask, sigma: float) -> Floats:
-    """The smoothed distance to the edge of a mask, whose basins part at its waists."""
+def depth_relief(mask: Mask, sigma: float, deepest: float) -> Floats:
+    """The smoothed distance to a mask's edge, up to `deepest`. Its basins part at the waists."""
     depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
-    return smoothed(cv2.convertScaleAbs(depth, alpha=8), sigma) * mask
+    return smoothed(cv2.convertScaleAbs(depth, alpha=255 / deepest), sigma) * mask
 
 
 class Basins(NamedTuple):

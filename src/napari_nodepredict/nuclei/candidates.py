@@ -24,7 +24,7 @@ REACH = 40
 _MARGIN = 64
 _TRACING_STEPS = 1.5, 1.2, 0.8
 _SMALLEST_BASIN, _LARGEST_HOLE = 5, 100
-_LEAST_STAIN = 0.3
+_LEAST_STAIN = 0.2
 
 
 class Candidates(NamedTuple):
@@ -61,7 +61,7 @@ def find_candidates(
         outlines = trace(fields, anchors, ellipses, step)
         ellipses = fit_ellipses(outlines)
     # A counterstain is paler and softer than H&E's, and has no eosin to be mistaken for it.
-    rating = _rating(ellipses, weigh(fields, anchors, outlines)) + 1.5 * stain.is_ihc
+    rating = _rating(ellipses, weigh(fields, anchors, outlines)) + 2 * stain.is_ihc
     kept = (rating >= least) & (np.abs(outlines).max(axis=(0, 1)) < reach)
     return Candidates(anchors.T + seen[:2], ellipses.T, outlines.T, rating).take(kept)
 
@@ -81,8 +81,8 @@ def _reliefs(coarse: Array, surroundings: Floats) -> list[Floats]:
     """
     blobs = smoothed(coarse, 0.7) - (smoothed(coarse, 1.6) + surroundings) / 2
     rings = cv2.filter2D(coarse, cv2.CV_16S, _ring()) / np.float32(64)
-    stained = _filled(coarse > surroundings + 0.05 * SCORE_UNIT)
-    return [blobs - 0.02 * SCORE_UNIT, rings - 0.03 * SCORE_UNIT, depth_relief(stained, 0.6)]
+    depth = depth_relief(_filled(coarse > surroundings + 0.05 * SCORE_UNIT), 0.6, REACH / 2)
+    return [blobs - 0.02 * SCORE_UNIT, rings - 0.03 * SCORE_UNIT, depth]
 
 
 @cache

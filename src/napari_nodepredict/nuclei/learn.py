@@ -24,9 +24,8 @@ _GROUP_UM = 150
 _DIAMETERS_UM = 6.0, 7.0, 8.0, 10.0, 12.0, 14.0
 _SENSITIVITIES = 0.5, 0.65, 0.8
 _OFFSETS_UM = -0.5, -0.25, 0.0, 0.25, 0.5
-# The overlap that a change of 1 must gain. Sensitivity is dear, since the outlines show what it
-# finds but not what it adds falsely elsewhere.
-_PRICES = {"diameter_um": 0.005, "sensitivity": 0.2, "outline_offset_um": 0.02}
+# The overlap that a change of 1 must gain, so that a few outlines do not move a setting by chance.
+_PRICES = {"diameter_um": 0.008, "sensitivity": 0.1, "outline_offset_um": 0.04}
 
 
 class Learned(NamedTuple):
@@ -67,18 +66,19 @@ def learn_settings(
     for one in drawn:
         groups[tuple(edge * view.mpp // _GROUP_UM for edge in one.box[:2])].append(one)
 
-    overlaps = []
-    for group in groups.values():
+    overlaps, counts = [], np.zeros(len(trials))
+    for done, group in enumerate(groups.values()):
         edges = np.array([one.box for one in group])
         # Grown, so that a nucleus that spills over its outline is seen whole.
         box = Box(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
         box = box.grown(round(MAX_NUCLEUS_UM / view.mpp))
         rows = []
-        for labels in _segmentations(view, box, stain, trials):
-            progress((len(overlaps) + len(rows) / len(trials)) / len(groups), "Trying settings")
+        for trial, labels in enumerate(_segmentations(view, box, stain, trials)):
+            progress((done + trial / len(trials)) / len(groups), "Trying settings")
+            counts[trial] += labels.max()
             rows.append(_overlaps(labels, box, group))
         overlaps.append(rows)
-    return _choose(trials, settings, np.hstack(overlaps))
+    return _choose(trials, settings, np.hstack(overlaps), counts)
 
 
 def _drawn(view: SlideView, outline: Outline) -> _Drawn | None:
@@ -129,23 +129,30 @@ def _overlaps(labels: Labels, box: Box, drawn: list[_Drawn]) -> list[float]:
     return overlaps
 
 
-def _choose(trials: list[WatershedSettings], given: WatershedSettings, overlaps: Floats) -> Learned:
-    """The best of the (trials, outlines) overlaps, scored by leaving out one outline at a time."""
-    prices = np.array(
-        [
-            sum(
-                price * abs(getattr(t, name) - getattr(given, name))
-                for name, price in _PRICES.items()
-            )
-            + 1e-3 * (t != given)
-            for t in trials
-        ]
-    )
-    count, totals = overlaps.shape[1], overlaps.sum(axis=1)
-    by_others = ((totals[:, None] - overlaps) / (count - 1) - prices[:, None]).argmax(axis=0)
-    before = float(overlaps[trials.index(given)].mean())
-    after = float(overlaps[by_others, np.arange(count)].mean())
-    best = trials[int(np.argmax(totals / count - prices))]
+def _choose(
+    trials: list[WatershedSettings], given: WatershedSettings, overlaps: Floats, counts: Floats
+) -> Learned:
+    """The best of the (trials, outlines) overlaps, scored by leaving out one outline at a time.
+
+    Outlines show what a trial finds, but not what it adds falsely. So, as in an F1 score, a trial
+    that `counts` more nuclei than the given or default settings must match better in proportion.
+    """
+    start = trials.index(given)
+    usual = np.argmin([_price(trial, WatershedSettings()) for trial in trials])
+    expected = max(counts[start], counts[usual], 1)
+    merits = overlaps * np.minimum(2 * expected / (expected + counts), 1)[:, None]
+    merits -= np.array([_price(trial, given) + 1e-3 * (trial != given) for trial in trials])[
+        :, None
+    ]
+    totals = merits.sum(axis=1)
+    by_others = (totals[:, None] - merits).argmax(axis=0)
+    before = float(overlaps[start].mean())
+    after = float(overlaps[by_others, np.arange(len(by_others))].mean())
+    best = trials[int(totals.argmax())]
     if after <= before or best == given:
         return Learned(given, before, before)
     return Learned(best, before, after)
+
+
+def _price(trial: WatershedSettings, given: WatershedSettings) -> float:
+    return sum(p * abs(getattr(trial, name) - getattr(given, name)) for name, p in _PRICES.items())

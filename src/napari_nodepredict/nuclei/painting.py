@@ -56,14 +56,12 @@ def _paint(
         is_shared[n], areas[n] = taken > 0, area
         for row in range(top, bottom):
             for column in range(starts[row], ends[row]):
-                rival = np.int64(labels[row, column]) - 1
+                rival = labels[row, column] - 1
                 if rival >= 0 and areas[rival]:
                     is_shared[rival] = True
                     own = _remoteness(anchors, ellipses, n, float(row), float(column))
-                    y, x = (
-                        anchors[rival, 0] + ellipses[rival, 0],
-                        anchors[rival, 1] + ellipses[rival, 1],
-                    )
+                    y = anchors[rival, 0] + ellipses[rival, 0]
+                    x = anchors[rival, 1] + ellipses[rival, 1]
                     if _remoteness(anchors, ellipses, n, y, x) < _SWALLOWED:
                         areas[rival] = 0
                     elif _remoteness(anchors, ellipses, rival, float(row), float(column)) <= own:

@@ -151,11 +151,12 @@ def _refuse(view: SlideView, box: Box) -> None:
 
 def _plain(view: SlideView, tile: Box, stain: SlideStain, settings: WatershedSettings) -> Patch:
     """The paper's method: a watershed on the classifier's pixels, less the small objects."""
-    seen = tile.grown(math.ceil(1.5 * MAX_NUCLEUS_UM / view.mpp))
+    reach = MAX_NUCLEUS_UM / 2 / view.mpp
+    seen = tile.grown(math.ceil(3 * reach))
     inside = seen.clipped(Box.of(view.shape))
     mask = np.zeros(seen.shape, bool)
     mask[inside.relative_to(seen).slices] = stain.classify(view.read(inside)) != BACKGROUND
-    basins = watershed(depth_relief(mask, settings.diameter_um / 8 / view.mpp))
+    basins = watershed(depth_relief(mask, settings.diameter_um / 8 / view.mpp, reach))
     is_kept = basins.areas * view.mpp**2 >= settings.min_area_um2
-    is_kept &= (basins.reaches + 0.5) * view.mpp <= MAX_NUCLEUS_UM / 2
+    is_kept &= basins.reaches + 0.5 <= reach
     return Patch(seen, basins.labels, (basins.peaks + seen[:2]) @ (view.shape[1], 1), is_kept)

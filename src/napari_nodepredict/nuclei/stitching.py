@@ -12,7 +12,7 @@ from napari_nodepredict.compiled import kernel
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.tiling import Box, map_on_threads
 
-TILE_SIDE = 768
+TILE_SIDE = 1000
 
 
 class Patch(NamedTuple):
@@ -53,7 +53,7 @@ def stitch(box: Box, within: Box, label: Callable[[Box], Patch], progress: Progr
         return patch.keys, patch.is_kept & is_seen[1:]
 
     placed = list(map_on_threads(place, tiles, progress, "Outlining nuclei"))
-    shown = np.unique(np.concatenate([keys[is_shown] for keys, is_shown in placed] or [[]]))
+    shown = np.unique(np.concatenate([np.empty(0, np.int64), *(keys[on] for keys, on in placed)]))
 
     def renumber(index: int) -> None:
         keys, is_shown = placed[index]

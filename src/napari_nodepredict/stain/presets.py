@@ -7,7 +7,7 @@ nothing, and without it a table of every colour fits the CPU's cache.
 import cv2
 import numpy as np
 
-from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.stain.lookup import look_up, table_colours
 from napari_nodepredict.stain.sampling import SlideSample
 
@@ -19,13 +19,14 @@ _DAB_RED, _DAB_BLUE, _HAEMATOXYLIN_BLUE = 0.27, 0.78, 0.45
 # Light that a black pixel is taken to have, so that noise in the dark makes no edges.
 _FLARE = 20.0
 # No slide's nuclei stand out by less than this optical density, or this many times its noise.
-_LEAST_CONTRAST, _LEAST_SIGNAL = 0.07, 5.0
+_LEAST_CONTRAST, _LEAST_SIGNAL = 0.06, 8.0
 _KNEE = 1.6
 
 
 def dab_table(sample: SlideSample) -> Floats:
     """The optical density of DAB in each colour, unmixed from this slide's haematoxylin."""
-    red, blue = _densities(_smoothed(sample), sample.white, 1)
+    colours = cv2.blur(sample.tissue, (3, 3))[::3, ::3].reshape(-1, 3)
+    red, blue = _densities(colours, sample.white, 1)
     counterstain = (red > 0.2) & (blue < 0.8 * red)
     ratio = _HAEMATOXYLIN_BLUE
     if counterstain.any():  # A purple or grey counterstain would otherwise read as DAB.
@@ -37,16 +38,17 @@ def dab_table(sample: SlideSample) -> Floats:
 def he_strength(sample: SlideSample) -> Floats:
     """Each colour's haematoxylin: 0 for this slide's cytoplasm, and 1 for its darker nuclei."""
     red, blue = _densities(table_colours(RED_AND_BLUE), sample.white, _FLARE)
-    return _normalised(red - blue / 2, sample, np.ones(len(red), bool))
+    return _normalised(red - blue / 2, sample)
 
 
 def ihc_strength(sample: SlideSample) -> Floats:
     """Haematoxylin and DAB on one scale, on which a pale counterstain still stands out."""
     red, blue = _densities(table_colours(RED_AND_BLUE), sample.white, _FLARE)
     brown = np.maximum(blue - 0.4 * red, 0)
-    counterstain = _normalised(red - blue / 2, sample, brown < 0.1)
+    counterstain = _normalised(red - blue / 2, sample, ignored=brown > 0.1)
     # Heavy DAB darkens red too, so there the counterstain cannot be read and is faded out.
-    return compressed(np.maximum(counterstain, 0) * np.exp(-brown / 0.3) + brown / 0.45)
+    both = compressed(np.maximum(counterstain, 0) * np.exp(-brown / 0.3) + brown / 0.45)
+    return both - _levels(_seen(both, sample)[1])[0]
 
 
 def compressed(strength: Floats) -> Floats:
@@ -54,23 +56,30 @@ def compressed(strength: Floats) -> Floats:
     return _KNEE * np.arcsinh(strength / _KNEE)
 
 
-def _normalised(density: Floats, sample: SlideSample, counted: Array) -> Floats:
-    """A table of densities, scaled to their range among the slide's `counted` colours."""
-    raw = look_up(density, sample.tissue, RED_AND_BLUE)
-    smooth = cv2.GaussianBlur(raw, (0, 0), 1)
-    used = look_up(counted.view(np.uint8), sample.tissue[::2, ::2], RED_AND_BLUE) > 0
-    if not used.any():
-        return density / _LEAST_CONTRAST
-    raw, smooth = raw[::2, ::2][used], smooth[::2, ::2][used]
-    low, high, highest = np.percentile(smooth, [30, 97, 99.9]).tolist()
+def _normalised(density: Floats, sample: SlideSample, ignored: Mask | None = None) -> Floats:
+    """A table of densities, scaled to their range on the slide, leaving out `ignored` colours."""
+    raw, smooth = _seen(density, sample)
+    if ignored is not None:
+        used = look_up(ignored.view(np.uint8), sample.tissue[::2, ::2], RED_AND_BLUE) == 0
+        raw, smooth = (raw[used], smooth[used]) if used.any() else (raw, smooth)
+    low, high, highest = _levels(smooth)
     noise = float(np.median(np.abs(raw - smooth)))
-    # Where nuclei are few only the last pixels show them, and empty glass has none to show.
+    # Where nuclei are few only the darkest pixels show them, and empty glass has none to show.
     spread = max(high - low, (highest - low) / 2.5, _LEAST_SIGNAL * noise, _LEAST_CONTRAST)
     return (density - low) / spread
 
 
-def _smoothed(sample: SlideSample) -> Array:
-    return cv2.blur(sample.tissue, (3, 3))[::3, ::3].reshape(-1, 3)
+def _levels(values: Floats) -> tuple[float, float, float]:
+    """The level of cytoplasm, of the darker nuclei, and of the very darkest."""
+    lowest, low, high, highest = np.percentile(values, [3, 30, 97, 99.9]).tolist()
+    # In a sheet of lymphocytes, even the 30th percentile lies in a nucleus.
+    return min(low, lowest + 0.3 * (high - lowest)), high, highest
+
+
+def _seen(table: Floats, sample: SlideSample) -> tuple[Floats, Floats]:
+    """A table's values at every other pixel of the tissue: as they are, and smoothed."""
+    raw = look_up(table, sample.tissue, RED_AND_BLUE)
+    return raw[::2, ::2], cv2.GaussianBlur(raw, (0, 0), 1)[::2, ::2]
 
 
 def _densities(colours: Array, white: Floats, flare: float) -> tuple[Floats, Floats]:

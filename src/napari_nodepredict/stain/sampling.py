@@ -47,4 +47,4 @@ def _glass(colours: Rgb) -> Floats:
     scanned = colours[colours.min(axis=1) < 255]
     has_glass = len(scanned) and np.mean(scanned.min(axis=1) > 190) > 0.5
     white = np.percentile(scanned if has_glass else colours, 90, axis=0)
-    return np.maximum(white, max(0.88 * white.max(), 150)).astype(np.float32)
+    return np.maximum(white, max(0.75 * white.max(), 150)).astype(np.float32)
