@@ -65,6 +65,10 @@ def test_clean_real_tissue_has_no_artefacts(data, folder, stain):
             assert not find_artefacts(scan_of(np.tile(field, (5, 5, 1)), stain)).any(), path.name
 
 
-def test_epidermis_is_no_fold(data):
+def test_a_strip_of_skin_is_no_fold_with_or_without_ink_beside_it(data):
     slide = open_slide(data / "slides" / "CMU-1-Small-Region.svs")
     assert find_artefacts(scan_slide(slide, adapt_stain("he", slide))).mean() < 0.01
+    inked = cv2.line(slide.overview(742).copy(), (75, 375), (125, 675), (30, 110, 70), 50)
+    artefacts = find_artefacts(scan_of(inked, "he"))
+    assert artefacts[65, 12]
+    assert not artefacts[:, 25:].any()

@@ -21,7 +21,7 @@ def test_validation_finds_the_planted_effect_through_the_images():
     ]
     table = table.join(pd.DataFrame(rows))
     assert table["case"].str.startswith("synthetic").all()
-    assert 0.8 < roc_auc_score(table["node_status"] == "positive", table["area_um2_mean"]) < 0.97
+    assert 0.8 < roc_auc_score(table["node_status"] == "positive", table["area_um2_mean"]) < 0.99
     cases = select_cases(table, "node_status")
     assert 0.75 < validate(cases, ModelSettings(), ValidationSettings()).metrics.auc.value < 0.97
 

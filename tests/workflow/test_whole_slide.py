@@ -173,3 +173,10 @@ def test_two_runs_cannot_share_a_folder(small, tmp_path):
 def test_a_folder_without_labels_is_named(tmp_path):
     with pytest.raises(InputError, match="holds no labels"):
         read_label_pyramid(tmp_path)
+
+
+def test_a_name_with_markup_and_accents_stays_text(rgb, tmp_path):
+    name = 'Müller <H&E> "1"'
+    slide = Slide.from_arrays([rgb[:200, :190]], mpp=0.5, name=name)
+    assert analyze_whole_slide(slide, RECIPE, tmp_path).read_heat_maps()["nuclei_per_mm2"].any()
+    assert json.loads((tmp_path / SUMMARY).read_bytes())["input"]["name"] == name

@@ -45,7 +45,8 @@ def synthetic_aspirate() -> list[LayerData]:
     outlines = {
         "name": "Rough outlines",
         "shape_type": "polygon",
-        "edge_color": "#f0e442",
+        "edge_color": "#009e73",
+        "edge_width": 2,
         "face_color": "transparent",
         **{name: image[1][name] for name in ("scale", "units")},
     }

@@ -6,12 +6,12 @@ from napari_nodepredict.arrays import Floats, Mask
 
 
 def smoothed(values: Floats, known: Mask, sigma: float) -> Floats:
-    """The local mean of the `known` values, and NaN away from them."""
+    """The local mean of the `known` values, and NaN elsewhere."""
     import cv2
 
     weight = known.astype(np.float32)
     total, count = (cv2.GaussianBlur(part, (0, 0), sigma) for part in (values * weight, weight))
-    return total / np.where(count > 0.4, count, np.float32("nan"))
+    return total / np.where(known, count, np.float32("nan"))
 
 
 def colour_limits(values: Floats) -> tuple[float, float]:

@@ -9,9 +9,10 @@ from napari_nodepredict.tiling import Box
 
 # Sizes are in cells of about 16 µm.
 _LONGER_THAN_A_CLUMP = 14
-_FOLD_LENGTH = 40
+_FOLD_LENGTH = 60
 _FOLD_WIDTH = 35
-_FOLD_LAYERS = (1.55, 4.5)
+_FOLD_LAYERS = 1.55
+_PALEST_FOLDED_OD = 0.05
 _FOLD_DEGREES = 5
 """How far a fold's optical density may turn from that of the tissue beside it."""
 
@@ -31,11 +32,11 @@ def find_tissue(scan: Scan) -> Mask:
 
 def find_artefacts(scan: Scan) -> Mask:
     """The cells under something other than stained tissue, and a rim around them."""
-    found = _opaque(scan) | _folds(scan)
+    found = _opaque(scan)
     # In a grey image, colour tells nothing.
     if scan.foreign.sum() < 0.98 * scan.dark.sum():
         found |= _strokes(scan) | _dust(scan)
-    return _grown(found, 2)
+    return _grown(found | _folds(scan, found), 2)
 
 
 def _strokes(scan: Scan) -> Mask:
@@ -57,26 +58,29 @@ def _opaque(scan: Scan) -> Mask:
     return _opened((is_blocked | is_flat).astype(np.uint8), 5) > 0
 
 
-def _folds(scan: Scan) -> Mask:
+def _folds(scan: Scan, inked: Mask) -> Mask:
     """Long bands of the tissue's own colour, much darker than it even between the nuclei.
 
     A cord of tumour or an epithelium is dark too, but differs in colour from its surroundings.
     """
     mean, gaps = (cv2.blur(_density(grey, scan), (5, 5)) for grey in (scan.mean, scan.lightest))
+    # Only tissue is compared, or a thin strip of it on glass would be a dark band too.
+    is_other = _grown((mean < _PALEST_FOLDED_OD) | inked, 3)
     # Opening removes the bands, but follows the palest spots unless those are closed first.
-    beside, gaps_beside = (_opened(_closed(x, 5), _FOLD_WIDTH) for x in (mean, gaps))
+    beside, gaps_beside = (
+        _opened(np.where(is_other, x.max(), _closed(x, 5)), _FOLD_WIDTH) for x in (mean, gaps)
+    )
     doubled = (mean > 1.45 * beside) & (gaps > 1.45 * gaps_beside + 0.02) & (mean > 0.22)
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(_closed(doubled.astype(np.uint8), 3))
     length = np.hypot(boxes[:, 2], boxes[:, 3])
-    is_band = (length > _FOLD_LENGTH) & (boxes[:, 4] < length**2 / 4)
+    is_band = (length > _FOLD_LENGTH) & (boxes[:, 4] < length**2 / 5)
     folds = np.zeros(parts.shape, bool)
     for part in np.flatnonzero(is_band[1:]) + 1:
         left, top, width, height, _ = boxes[part].tolist()
         near = Box(top, left, top + height, left + width).grown(9).clipped(Box.of(parts.shape))
         band = parts[near.slices] == part
         ring = _grown(band, 9) & ~_grown(band, 3)
-        around = ring & (mean[near.slices] > mean[near.slices][band].mean() / _FOLD_LAYERS[1])
-        # A thin strip of tissue on glass is a dark band too.
+        around = ring & ~is_other[near.slices]
         if around.sum() > 0.4 * ring.sum() and _is_layered(scan, near, band, around):
             folds[near.slices] |= band
     return folds
@@ -92,8 +96,8 @@ def _is_layered(scan: Scan, box: Box, band: Mask, around: Mask) -> bool:
     gaps = _density(scan.lightest[box.slices], scan)
     return bool(
         cosine > np.cos(np.radians(_FOLD_DEGREES))
-        and thick.sum() > _FOLD_LAYERS[0] * thin.sum()
-        and gaps[band].mean() > _FOLD_LAYERS[0] * gaps[around].mean() + 0.03
+        and thick.sum() > _FOLD_LAYERS * thin.sum()
+        and gaps[band].mean() > _FOLD_LAYERS * gaps[around].mean() + 0.03
     )
 
 

@@ -14,7 +14,7 @@ from napari_nodepredict.samples.tissue import Grade
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tiling import map_on_threads
 
-FIELD_SHAPE = (512, 512)
+FIELD_SHAPE = (640, 640)
 POSITIVE_CASES = 0.4
 
 
@@ -30,7 +30,7 @@ def write_synthetic_cohort(
     cases: int = 60,
     seed: int = 0,
     *,
-    effect: float = 2.0,
+    effect: float = 2.5,
     progress: Progress = silent,
 ) -> Path:
     """Write one Ki-67 field per invented patient, and the case table that lists them.
@@ -48,7 +48,7 @@ def write_synthetic_cohort(
         Chooses the patients and their tissue.
     effect
         How far apart the two classes' nuclei are, in standard deviations between patients.
-        At 2 the best possible AUC is 0.92, and at 0 the images say nothing.
+        At 2.5 the best possible AUC is 0.96, and at 0 the images say nothing.
     progress
         Called for each image.
 
@@ -75,7 +75,7 @@ def write_synthetic_cohort(
     )
 
     def draw(case: int) -> None:
-        grade = Grade(*np.exp(atypia[case] * np.array([0.06, 0.14, 0.03])) * [8.6, 0.14, 1.3])
+        grade = Grade(*np.exp(atypia[case] * np.array([0.06, 0.14, 0.035])) * [8.6, 0.14, 1.35])
         field = synthetic_ihc_field(
             FIELD_SHAPE, positive_share=brown[case], grade=grade, seed=seeds[case]
         )

@@ -27,7 +27,8 @@ class HeatMaps:
 
     def __init__(self, size_um: Floats, corner_um: Floats) -> None:
         self._corner_um = corner_um
-        self._shape = tuple(np.ceil(size_um / BIN_UM).astype(int))
+        # tifffile would take a last axis of 1 for the samples of a pixel.
+        self._shape = tuple(np.ceil(size_um / BIN_UM).astype(int).clip(2))
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(self._shape))
 
     def add(self, nuclei: pd.DataFrame) -> None:
@@ -65,8 +66,7 @@ def read_heat_maps(path: PathLike) -> dict[str, Floats]:
     """Each map by name, with BIN_UM to a pixel. A mean is NaN where there are no nuclei."""
     with tifffile.TiffFile(path) as tiff:
         channels = tifffile.xml2dict(tiff.ome_metadata or "")["OME"]["Image"]["Pixels"]["Channel"]
-        stack = tiff.asarray(squeeze=False)
-    planes = stack.reshape(len(channels), *stack.shape[-3:-1])
+        planes = tiff.asarray()
     return {channel["Name"]: plane for channel, plane in zip(channels, planes, strict=True)}
 
 

@@ -56,8 +56,8 @@ class Hotspot(Panel):
             "Find the hotspot", self.run, tip, blocker=self._why_not_ready, main=True, key="Alt+T"
         )
         self.add(side_by_side(self.run_button, self.defaults_button()))
-        self.maps = QCheckBox("Density map", checked=True, shortcut="Alt+M")
-        self.maps.setToolTip("Show the stained share in percent, and any artefacts. Key: Alt+M.")
+        self.maps = QCheckBox("Density map", checked=True, shortcut="Alt+Y")
+        self.maps.setToolTip("Show the stained share in percent, and any artefacts. Key: Alt+Y.")
         self.maps.toggled.connect(self._show_maps)
         tip = "Give up your changes to the window, and put it where the search wanted it."
         self.best_button = self.button(

@@ -66,7 +66,7 @@ def show_maps(viewer: Any, image: Image, survey: "Survey", density: Floats) -> N
     if survey.artefacts.any() or layers.result_of(viewer, image, ARTEFACTS) is not None:
         layers.show_result(
             viewer, image, ARTEFACTS, Labels, survey.artefacts.view(np.uint8), helper=True,
-            to_pixels=grid_to_pixels(image, survey.cell_um), opacity=0.8,
+            to_pixels=grid_to_pixels(image, survey.cell_um), opacity=0.5,
             colormap=CyclicLabelColormap(["transparent", "#e69f00"]),
         ).editable = False  # fmt: skip
 
