@@ -1,5 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
+import shapely
+from napari.layers import Shapes
 
 import napari_nodepredict as nodepredict
 from napari_nodepredict.gui import layers
@@ -103,3 +106,13 @@ def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
     settle(widget)
     assert widget.recipe.value.watershed.min_area_um2 < 100
     assert "before" in widget.status.text()
+
+
+def test_the_whole_slide_keeps_to_the_hotspots_limits(viewer, image, widget, settle, tmp_path):
+    metadata = {layers.SCOPE: "hotspot", layers.GEOMETRY: shapely.box(0, 0, 299, 200)}
+    layers.show_result(viewer, image, "hotspot", Shapes, [[[0, 0], [50, 50]]], metadata=metadata)
+    widget.run_whole_slide(tmp_path)
+    settle(widget)
+    centres = pd.read_parquet(tmp_path / "nuclei.parquet")[["y_um", "x_um"]].max() / 0.5
+    assert centres["y_um"] > 250 and 150 < centres["x_um"] <= 200
+    assert widget.heat_maps.count() > 9

@@ -16,6 +16,7 @@ from napari_nodepredict.gui.nuclei_layer import NUCLEI, show_nuclei
 from napari_nodepredict.gui.panel import Panel, side_by_side
 from napari_nodepredict.gui.preview import Preview
 from napari_nodepredict.gui.stain_choice import StainList
+from napari_nodepredict.gui.whole_slide import HeatMapList, show_whole_slide
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
@@ -62,6 +63,7 @@ class WatershedNuclei(Panel):
             "Segment", self.run, tip, blocker=self._why_no_region, main=True, key="Alt+N"
         )
         self.add(side_by_side(self.run_button, self.defaults_button()))
+        self.heat_maps = self.add(HeatMapList(self))
 
         self.add_heading("Or tune to nuclei that you outline")
         tip = "A Shapes layer in which you have outlined a handful of typical nuclei."
@@ -108,17 +110,16 @@ class WatershedNuclei(Panel):
         """Segment and measure all tissue into `folder`, and show the result."""
         image, recipe = self.image.layer, self.recipe.value
         slide, (area, scope) = layers.slide_of(image), self._area()
+        # A hotspot's window does not limit it, but the areas that limited its search do.
+        within = area if scope == DRAWN else self.region.layer.metadata.get(layers.GEOMETRY)
 
         def work(progress: Progress) -> dict[str, Any]:
             from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
 
-            within = area if scope == DRAWN else None
             done = analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
             return done.case_row()
 
         def show(row: dict[str, Any]) -> None:
-            from napari_nodepredict.gui.whole_slide import show_whole_slide
-
             self.preview.setChecked(False)
             show_whole_slide(self.viewer, image, folder)
             self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
