@@ -153,3 +153,10 @@ def test_a_damaged_file_is_refused_on_loading(model, damage):
     damage(file)
     with pytest.raises(InputError, match="not a valid model file"):
         TrainedModel.parse(json.dumps(file).encode(), "model.json")
+
+
+@pytest.mark.parametrize(("slide", "is_known"), [("", False), (r"D:\moved\3.SVS", True)])
+def test_a_slide_is_recognised_by_its_file_name_if_it_has_one(slide, is_known):
+    rows = table()
+    trained = train_model(cases_of(rows.assign(slide=[f"a/{n}.svs" for n in rows.index])), LOGISTIC)
+    assert trained.predict(table(1)[:1].assign(slide=slide))["in_training"].item() == is_known

@@ -1,7 +1,6 @@
 """What a model remembers of its training cases: enough to recognise them, and their range."""
 
 import hashlib
-from pathlib import PureWindowsPath
 from typing import Self
 
 import numpy as np
@@ -88,9 +87,7 @@ def _covers(table: pd.DataFrame) -> list[str]:
 def _names(table: pd.DataFrame, columns: list[str]) -> list[pd.Series]:
     names = {c: as_text(table[c]).astype("string").str.casefold() for c in columns if c in table}
     if _SLIDE in names:
-        names[_SLIDE] = names[_SLIDE].map(
-            lambda path: PureWindowsPath(path).name, na_action="ignore"
-        )
+        names[_SLIDE] = names[_SLIDE].str.replace(r"^.*[/\\]", "", regex=True)
     return list(names.values())
 
 
