@@ -54,10 +54,10 @@ def train(
     request = Request(**dict(options or TrainingOptions()) | columns, permutations=0)
     rows = read_table(table)
     refuse_to_replace(out, [table])
-    print(outlook(rows, request), flush=True)
+    print(said := outlook(rows, request), flush=True)
     with progress_bar() as progress:
         model = train_on_request(rows, request, table, progress)
     model.save(out)
-    print(model.summary(), *model.notes, sep="\n")
+    print(model.summary(), *(note for note in model.notes if note not in said), sep="\n")
     print("Whether it beats chance takes a permutation test: see nodepredict validate.")
     print(f"Model: {out}. {RESEARCH_USE}")
