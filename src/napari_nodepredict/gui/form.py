@@ -16,7 +16,7 @@ from napari_nodepredict.settings import Settings, range_of, unit_of
 Values = TypeVar("Values", bound=Settings)
 
 _LONGEST_SLIDER = 1000
-_READOUT_WIDTH = 52
+_READOUT = "background: transparent; padding: 0; min-width: 46px; max-width: 46px"
 
 
 class SettingsForm(QWidget, Generic[Values]):
@@ -92,5 +92,5 @@ def _control(info: FieldInfo) -> Any:
         return widgets.FloatSpinBox(min=max(low, -1e9), max=min(high, 1e9))
     step = min(10.0 ** math.floor(math.log10((high - low) / 100)), 0.01)
     slider = widgets.FloatSlider(value=info.default, min=low, max=high, step=step)
-    slider.native.findChild(QAbstractSpinBox).setFixedWidth(_READOUT_WIDTH)
+    slider.native.findChild(QAbstractSpinBox).setStyleSheet(_READOUT)
     return slider

@@ -16,7 +16,7 @@ from napari_nodepredict.formats.annotations import Annotation, cut_out_negatives
 from napari_nodepredict.formats.geojson import EXCLUDED
 from napari_nodepredict.formats.label_images import LABEL_SUFFIXES, read_label_image
 from napari_nodepredict.formats.label_painting import LabelPainting, annotation_table, split_objects
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.layer_features import label_features
 from napari_nodepredict.gui.slide_layer import LayerData
 from napari_nodepredict.progress import Progress
@@ -24,7 +24,6 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import MAX_REGION_PIXELS, Box
 from napari_nodepredict.workflow.areas import pixel_area
 
-IMPORTED = "imported"
 MOST_SHAPES = 500
 MAX_SHAPES = 20_000
 
@@ -62,7 +61,7 @@ def placed(imported: list[LayerData], image: Image | None) -> list[LayerData]:
     """The layers of `import_job`, whose `affine` leads to slide pixels, laid on `image`."""
     if image is None:
         return imported
-    metadata = {layers.ROLE: IMPORTED, layers.SOURCE: layers.id_of(image)}
+    metadata = {layers.ROLE: roles.IMPORTED, layers.SOURCE: layers.id_of(image)}
     return [
         (
             data,

@@ -5,6 +5,7 @@ from typing import Any
 
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.gui.layers import is_helper, role_of
 
@@ -13,9 +14,11 @@ class LayerChoice(QComboBox):
     """Lists the layers of some kinds, but no previews or maps.
 
     A newly added layer is chosen if it has the preferred role, or if the choice is required and
-    does not already hold a layer with that role.
+    does not already hold a layer with that role. `picked` fires before `changed`, but not when
+    the list chooses by itself.
     """
 
+    picked = Signal()
     changed = Signal()
 
     def __init__(
@@ -35,7 +38,7 @@ class LayerChoice(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setPlaceholderText("(none open)")
         self.update_list()
-        self.currentIndexChanged.connect(self._note_choice)
+        self.currentIndexChanged.connect(lambda: self._note_choice(is_picked=True))
 
     @property
     def layer(self) -> Any:
@@ -44,6 +47,18 @@ class LayerChoice(QComboBox):
     @layer.setter
     def layer(self, layer: Any) -> None:
         self.setCurrentIndex(self._listed.index(layer))
+
+    @property
+    def layers(self) -> list[Any]:
+        """Those on offer."""
+        return [layer for layer in self._listed if layer is not None]
+
+    def follow(self, layer: Any) -> None:
+        """Choose this layer, if it is listed, because it was picked elsewhere."""
+        if layer in self._listed:
+            with signals_blocked(self):
+                self.layer = layer
+            self._note_choice()
 
     def update_list(self) -> None:
         layers = [layer for layer in self._viewer.layers if self._accepts(layer)]
@@ -56,18 +71,19 @@ class LayerChoice(QComboBox):
         if chosen is None and self._none is None and layers:
             chosen = layers[-1]
         self._listed = layers if self._none is None else [None, *layers]
-        self.blockSignals(True)
-        self.clear()
-        self.addItems([self._none if layer is None else layer.name for layer in self._listed])
-        self.setCurrentIndex(self._listed.index(chosen) if self._listed else -1)
-        self.blockSignals(False)
+        with signals_blocked(self):
+            self.clear()
+            self.addItems([self._none if layer is None else layer.name for layer in self._listed])
+            self.setCurrentIndex(self._listed.index(chosen) if self._listed else -1)
         self._note_choice()
 
     def _is_preferred(self, layer: Any) -> bool:
         return layer is not None and self._prefer is not None and role_of(layer) == self._prefer
 
-    def _note_choice(self) -> None:
+    def _note_choice(self, *, is_picked: bool = False) -> None:
         chosen = self._listed[self.currentIndex()] if self._listed else None
         if chosen is not self._chosen:
             self._chosen = chosen
+            if is_picked:
+                self.picked.emit()
             self.changed.emit()

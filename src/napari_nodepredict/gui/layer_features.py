@@ -8,6 +8,7 @@ from napari.layers import Shapes
 
 from napari_nodepredict.columns import CYTOLOGY_FEATURES
 from napari_nodepredict.features.settings import FILTER_FEATURES
+from napari_nodepredict.gui.layers import is_settled
 
 _OURS = ["label", "y_um", "x_um", "on_edge", "kept", "included", "positive", "intensity"]
 _OURS += [*FILTER_FEATURES, *CYTOLOGY_FEATURES]
@@ -52,5 +53,5 @@ def show_shape_features(layer: Shapes, nuclei: pd.DataFrame | None) -> None:
 
 
 def _withdraw(event: Any) -> None:
-    if not str(event.action).endswith("ing"):
+    if is_settled(event):
         show_shape_features(event.sources[0], None)

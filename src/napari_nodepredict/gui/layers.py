@@ -2,11 +2,13 @@
 
 What our layers keep in `metadata`:
 
-- An image has `SLIDE` if our reader opened it, `PIXEL_SIZE` once the user has typed one, and
-  `IMAGE_ID` once a result refers to it.
+- An image has `SLIDE` if our reader opened it, and `PIXEL_SIZE` once the user has typed one.
+- Any layer has a `LAYER_ID` once another refers to it.
 - A result has its `ROLE` and the `SOURCE` image's id. A preview or map is also a `HELPER`.
-- Nuclei also have the `RECIPE` that made them, their `SCOPE` in words, the `GEOMETRY` that was
-  analysed in slide pixels, and the `ORIGINAL` labels from before any correction.
+- A hotspot and nuclei have the `RECIPE` and `PIXEL_SIZE` that made them, and the `GEOMETRY` that
+  was searched or segmented, in slide pixels.
+- Nuclei also have their `SCOPE` in words, the id of their `REGION`'s layer, and the `ORIGINAL`
+  labels from before any correction.
 """
 
 import uuid
@@ -18,19 +20,24 @@ import numpy as np
 import shapely
 from napari.layers import Image, Layer, Points, Shapes
 from napari.utils.transforms import Affine
+from qtpy.QtCore import QTimer
 
 from napari_nodepredict.arrays import Floats, Outline
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.gui import roles
 from napari_nodepredict.nuclei.ellipses import ellipse_outline
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
 
-SLIDE, PIXEL_SIZE, IMAGE_ID = "slide", "pixel_size_um", "image_id"
+SLIDE, PIXEL_SIZE, LAYER_ID, REGION = "slide", "pixel_size_um", "image_id", "region_layer"
 ROLE, SOURCE, HELPER = "role", "source_image", "helper"
 RECIPE, SCOPE, GEOMETRY, ORIGINAL = "recipe", "scope", "geometry", "original_labels"
 
 MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 """The events of a layer that changes its place."""
+
+CLICK_SCREEN_PIXELS = 4
+"""A press that moves less than this is a click."""
 
 # napari-wsi's "resolution" is in µm per pixel. A value past this is some other reader's dpi.
 _COARSEST_RESOLUTION_UM = 20
@@ -71,6 +78,11 @@ def set_pixel_size(viewer: Any, image: Image, size_um: tuple[float, float]) -> N
             result.units = image.units
     image.metadata[PIXEL_SIZE] = size_um
     announce(image)
+
+
+def is_settled(event: Any) -> bool:
+    """A drawing in progress also emits data events, with an action that ends in "ing"."""
+    return not str(getattr(event, "action", "")).endswith("ing")
 
 
 def announce(layer: Layer) -> None:
@@ -203,14 +215,19 @@ def placement(image: Image, to_pixels: Floats | None = None) -> dict[str, Any]:
     return {"scale": (1, 1), "translate": (0, 0), "affine": matrix, "units": units}
 
 
-def id_of(image: Image) -> str:
-    """What results call their image by. Unlike its name, it survives renaming and saving."""
-    return image.metadata.setdefault(IMAGE_ID, uuid.uuid4().hex)
+def id_of(layer: Layer) -> str:
+    """What other layers call this one by. Unlike its name, it survives renaming and saving."""
+    return layer.metadata.setdefault(LAYER_ID, uuid.uuid4().hex)
+
+
+def with_id(viewer: Any, wanted: str | None) -> Any:
+    """The open layer that has this id, or None."""
+    return next((x for x in viewer.layers if wanted and x.metadata.get(LAYER_ID) == wanted), None)
 
 
 def results_of(viewer: Any, image: Image, role: str | None = None) -> list[Layer]:
     """The layers made from `image`, or those of them with a role."""
-    image_id = image.metadata.get(IMAGE_ID)
+    image_id = image.metadata.get(LAYER_ID)
     made = [x for x in viewer.layers if image_id and x.metadata.get(SOURCE) == image_id]
     return [layer for layer in made if role in (None, role_of(layer))]
 
@@ -222,8 +239,13 @@ def result_of(viewer: Any, image: Image | None, role: str) -> Any:
 
 def source_of(viewer: Any, layer: Layer) -> Image | None:
     """The open image that a result was made from."""
-    source = layer.metadata.get(SOURCE)
-    return next((x for x in viewer.layers if source and x.metadata.get(IMAGE_ID) == source), None)
+    return with_id(viewer, layer.metadata.get(SOURCE))
+
+
+def may_serve(viewer: Any, layer: Layer, image: Image | None, *own_roles: str) -> bool:
+    """Whether a layer is the user's or has one of these roles, and belongs to no other image."""
+    is_here = source_of(viewer, layer) in (None, image)
+    return is_here and layer.ndim == 2 and role_of(layer) in (*roles.USERS, *own_roles)
 
 
 def show_result(
@@ -259,10 +281,17 @@ def show_result(
 def add_result(viewer: Any, image: Image, layer: Layer) -> None:
     """Add a layer that lies on `image`, and keep it there when the image is moved."""
     selected = list(viewer.layers.selection)
+    viewer.layers.events.inserted.connect(_tell_copy_apart, position="first")
     viewer.add_layer(layer)
     if is_helper(layer) and selected:
         viewer.layers.selection = selected
     keep_on(image, layer)
+
+
+def discard(viewer: Any, helper: Layer) -> None:
+    """Remove a helper layer once the event loop is back: napari may be removing another now."""
+    helper.metadata[ROLE] = None
+    QTimer.singleShot(0, lambda: helper in viewer.layers and viewer.layers.remove(helper))
 
 
 def keep_on(image: Image, layer: Layer) -> None:
@@ -276,6 +305,20 @@ def keep_on(image: Image, layer: Layer) -> None:
 
     for name in MOVES:
         getattr(image.events, name).connect(follow, position="first")
+
+
+def _tell_copy_apart(event: Any) -> None:
+    """napari's Duplicate copies the metadata, but an id or a role must belong to one layer."""
+    copy = event.value
+    if copy.source.parent is None:
+        return
+    for key in (LAYER_ID, HELPER):
+        copy.metadata.pop(key, None)
+    if source := copy.metadata.get(SOURCE):
+        copy.metadata[ROLE] = roles.COPY
+        copy.opacity = copy.opacity or 0.7  # Nuclei are clear while colours stand in for them.
+        for image in (x for x in event.source if x.metadata.get(LAYER_ID) == source):
+            keep_on(image, copy)
 
 
 def _place(layer: Layer, image: Image, to_pixels: Floats | None) -> None:

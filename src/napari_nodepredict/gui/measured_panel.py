@@ -14,17 +14,16 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.measurements import (
     MEASURING,
     LiveMeasurement,
-    choose_image,
-    image_under,
     live_measurement,
 )
-from napari_nodepredict.gui.nuclei_layer import NUCLEI
 from napari_nodepredict.gui.nucleus_colours import NucleusColours, colours_of
-from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.open_images import choose_image, image_in_use, image_under, images
+from napari_nodepredict.gui.outdated import why_nuclei_outdated
+from napari_nodepredict.gui.panel import WARNING, Panel, side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.stain_choice import StainList
 from napari_nodepredict.progress import Progress
@@ -37,10 +36,10 @@ if TYPE_CHECKING:
 
     from napari_nodepredict.workflow.given_labels import Measured
 
-SCORED_AREAS = "scored areas"
 COMPACT = "* { font-size: 8pt; font-weight: normal }"
 TABLE_FILES = "CSV (*.csv);;Excel (*.xlsx);;Parquet (*.parquet)"
 
+_MEASURABLE = (*roles.USERS, roles.NUCLEI, roles.EARLIER_NUCLEI, roles.SNAKES, roles.MY_OUTLINES)
 _PROGRESS_MS = 250
 
 
@@ -70,10 +69,8 @@ class MeasuredPanel(Panel):
             "Nuclei",
             kinds,
             "Our nuclei, another program's, or your own.",
-            prefer=NUCLEI,
-            accept=lambda layer: (
-                layers.role_of(layer) not in ("hotspot", "stain marks", SCORED_AREAS)
-            ),
+            prefer=roles.NUCLEI,
+            accept=lambda layer: layers.role_of(layer) in _MEASURABLE,
         )
         self.image_choice = self.add(
             QComboBox(placeholderText="(choose one)"),
@@ -82,7 +79,10 @@ class MeasuredPanel(Panel):
         )
         self.image_choice.activated.connect(self._image_chosen)
         self.stain_choice = self.add(StainList(self), "Stain")
+        self.outdated = self.add(text_label())
+        self.outdated.setStyleSheet(WARNING)
         self._add_progress()
+        self._followed: Image | None = None
 
     @property
     def layer(self) -> Any:
@@ -107,13 +107,15 @@ class MeasuredPanel(Panel):
         return self.measurement.status or (None if self.measured else MEASURING)
 
     def refresh(self) -> None:
-        layer = self.layer
         self.follow_layer()
+        layer = self.layer
         self._list_images()
         has_source = layer is None or layers.source_of(self.viewer, layer) is not None
         self.rows.setRowVisible(self.image_choice, not has_source)
         has_stain = layer is None or (has_source and layer.metadata.get(layers.RECIPE))
         self.rows.setRowVisible(self.stain_choice, not has_stain)
+        self.outdated.setText(why_nuclei_outdated(self.viewer, layer) or "")
+        self.rows.setRowVisible(self.outdated, bool(self.outdated.text()))
         self._progress_timer.start()
         super().refresh()
 
@@ -139,7 +141,11 @@ class MeasuredPanel(Panel):
         self.runner.start(work, lambda rows: self.say(f"Wrote {rows:,} rows to {path}."))
 
     def follow_layer(self) -> None:
-        """Make `measurement` that of the chosen layer."""
+        """Make `measurement` that of the chosen layer, which follows the image in use."""
+        if (image := image_in_use(self.viewer)) is not self._followed:
+            self._followed = image
+            if image is not self.image:
+                self.nuclei_choice.follow(self._nuclei_on(image))
         if (layer := self.layer) is self._layer:
             return
         if self.measurement:
@@ -152,19 +158,21 @@ class MeasuredPanel(Panel):
             for source in (self.measurement, colours_of(self.measurement)):
                 source.changed.connect(self._refresh_safely)
 
-    def _images(self) -> list[Image]:
-        return [x for x in self.viewer.layers if isinstance(x, Image) and not layers.is_helper(x)]
+    def _nuclei_on(self, image: Image | None) -> Any:
+        """Our own nuclei on an image, or else the top layer on it that can be measured."""
+        above = (x for x in self.nuclei_choice.layers[::-1] if image_under(self.viewer, x) is image)
+        return layers.result_of(self.viewer, image, roles.NUCLEI) or next(above, None)
 
     def _list_images(self) -> None:
-        images, choice = self._images(), self.image_choice
-        names = [image.name for image in images]
+        listed, choice = images(self.viewer), self.image_choice
+        names = [image.name for image in listed]
         if names != [choice.itemText(row) for row in range(choice.count())]:
             choice.clear()
             choice.addItems(names)
-        choice.setCurrentIndex(images.index(self.image) if self.image in images else -1)
+        choice.setCurrentIndex(listed.index(self.image) if self.image in listed else -1)
 
     def _image_chosen(self, row: int) -> None:
-        choose_image(self.layer, self._images()[row])
+        choose_image(self.layer, images(self.viewer)[row])
 
     def _add_progress(self) -> None:
         """Measuring after an edit is over in a blink. Only longer work gets a bar and Cancel."""

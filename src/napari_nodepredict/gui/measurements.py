@@ -1,17 +1,18 @@
 """The measurements of a Labels layer, kept up to date for all widgets through every edit."""
 
-import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels
 from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.layer_features import label_features
+from napari_nodepredict.gui.lifetime import when_destroyed
+from napari_nodepredict.gui.open_images import image_under
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.progress import Progress
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 MEASURING = "Measuring the nuclei…"
 
-_MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 _SILENT_EDITS_MS = 150
 
 
@@ -48,12 +48,13 @@ class LiveMeasurement(QObject):
     changed = Signal()
 
     def __init__(self, viewer: Any, layer: Labels) -> None:
-        super().__init__()
+        host = QWidget()
+        super().__init__(host)
         self.viewer, self.layer = viewer, layer
         self.status = MEASURING
         """Why `current` is None."""
-        self.host = QWidget()
-        """The parent of runners that end with the layer. It is never shown."""
+        self.host = host
+        """The parent of all Qt objects that end with the layer. It is never shown."""
         self.runner = Runner(viewer, self.host, visible=False)
         self.runner.failed.connect(self._fail)
         self._edits = 0
@@ -73,6 +74,7 @@ class LiveMeasurement(QObject):
         ]
         for source, slot in self._connections:
             source.connect(slot)
+        when_destroyed(host, self._connections.clear)
         self._check()
 
     @property
@@ -181,7 +183,7 @@ class LiveMeasurement(QObject):
             # Undo and `refresh` only redraw. So does zooming, but only on a read-only pyramid.
             if event.type == "data" or not self.layer.multiscale:
                 self._edited()
-        elif event.type in ("inserted", "removed", "moved", "data", "metadata", *_MOVES):
+        elif event.type in ("inserted", "removed", "moved", "data", "metadata", *layers.MOVES):
             self._check()
 
     def _edited(self, event: Any = None) -> None:
@@ -218,7 +220,6 @@ class LiveMeasurement(QObject):
 
 
 _live: dict[int, LiveMeasurement] = {}
-_chosen_images: weakref.WeakKeyDictionary[Layer, weakref.ref[Image]] = weakref.WeakKeyDictionary()
 
 
 def live_measurement(viewer: Any, layer: Labels) -> LiveMeasurement:
@@ -226,27 +227,6 @@ def live_measurement(viewer: Any, layer: Labels) -> LiveMeasurement:
     if id(layer) not in _live:
         _live[id(layer)] = LiveMeasurement(viewer, layer)
     return _live[id(layer)]
-
-
-def image_under(viewer: Any, layer: Layer) -> Image | None:
-    """The image that a layer was made from or, for the user's own, the nearest one below it."""
-    if (chosen := _chosen_images.get(layer)) and chosen() in viewer.layers:
-        return chosen()
-    if layer.metadata.get(layers.SOURCE):
-        return layers.source_of(viewer, layer)
-    listed = list(viewer.layers)
-    place = listed.index(layer) if layer in listed else 0
-    nearest_first = [*reversed(listed[:place]), *listed[place:]]
-    images = [x for x in nearest_first if isinstance(x, Image) and not layers.is_helper(x)]
-    shape = getattr(layer.data, "shape", None)
-    alike = [image for image in images if image.data.shape[:2] == shape]
-    return next(iter(alike or images), None)
-
-
-def choose_image(layer: Layer, image: Image) -> None:
-    """Overrule `image_under`."""
-    _chosen_images[layer] = weakref.ref(image)
-    layers.announce(layer)
 
 
 def measuring_job(viewer: Any, layer: Labels) -> "Callable[[Progress], Measured]":

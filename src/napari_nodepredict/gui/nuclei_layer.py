@@ -2,40 +2,67 @@
 
 from typing import TYPE_CHECKING, Any
 
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Shapes
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_nodepredict.workflow.areas import Region
-
-NUCLEI = "nuclei"
+    from napari_nodepredict.workflow.resegment import Segmentation
 
 # napari traces contours anew at each redraw, which takes over a second on a 3 mm region.
 _LARGEST_OUTLINED_PIXELS = 1500**2
 
 
 def show_nuclei(
-    viewer: Any, image: Image, region: "Region", recipe: Recipe, labels: Array, original: Array
+    viewer: Any,
+    image: Image,
+    region: "Region",
+    recipe: Recipe,
+    labels: Array,
+    original: Array,
+    drawn_in: Shapes | None = None,
 ) -> Labels:
     """Put a region's nuclei on `image`, with what other widgets need to know of their making."""
     metadata = {
         layers.RECIPE: recipe,
+        layers.PIXEL_SIZE: region.view.slide.pixel_size,
+        layers.REGION: drawn_in and layers.id_of(drawn_in),
         layers.SCOPE: region.scope,
         layers.GEOMETRY: region.geometry,
         layers.ORIGINAL: original,
     }
     is_outlined = labels.size <= _LARGEST_OUTLINED_PIXELS
-    known = layers.result_of(viewer, image, NUCLEI)
+    known = layers.result_of(viewer, image, roles.NUCLEI)
     if known is not None and not is_outlined:
         known.contour = 0
     layer = layers.show_result(
-        viewer, image, NUCLEI, Labels, labels, to_pixels=region.to_slide_pixels, metadata=metadata
+        viewer,
+        image,
+        roles.NUCLEI,
+        Labels,
+        labels,
+        to_pixels=region.to_slide_pixels,
+        metadata=metadata,
     )
     # napari keeps its undo steps, which would paint old labels into the new ones.
     layer._reset_history()
     if known is None:
         layer.contour, layer.opacity = (1, 1.0) if is_outlined else (0, 0.5)
     return layer
+
+
+def segmentation_on(viewer: Any, image: Image) -> "Segmentation | None":
+    """The arrays of the image's nuclei layer, not copied."""
+    from napari_nodepredict.workflow.resegment import Segmentation
+
+    if (layer := layers.result_of(viewer, image, roles.NUCLEI)) is None:
+        return None
+    return Segmentation(layer.data, layer.metadata[layers.ORIGINAL], layers.between(layer, image))
+
+
+def has_edits(nuclei: Labels) -> bool:
+    """Whether there is an edit to undo. Comparing with the original would take too long."""
+    return bool(nuclei._undo_history)

@@ -12,12 +12,12 @@ import pandas as pd
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap, ensure_colormap
 from napari.utils.colormaps.standardize_color import transform_color
-from qtpy.QtCore import QObject, QRect, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, QRect, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPaintEvent
 from qtpy.QtWidgets import QWidget
 
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.measurements import LiveMeasurement
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.progress import Progress
@@ -25,7 +25,6 @@ from napari_nodepredict.progress import Progress
 if TYPE_CHECKING:
     from napari_nodepredict.workflow.given_labels import Measured
 
-ROLE = "colours"
 GRADES = {"negative": "#56b4e9", "1+": "#f0e442", "2+": "#e69f00", "3+": "#b2182b"}
 LEFT_OUT_COLOUR, KEPT_COLOUR = "#999999", "#009e73"
 
@@ -126,7 +125,7 @@ class NucleusColours(QObject):
         overlay = layers.show_result(
             viewer,
             image,
-            f"{ROLE} {id(self)}",
+            f"{roles.COLOURS} {id(self)}",
             Labels,
             picture,
             to_pixels=measured.region.to_slide_pixels,
@@ -166,14 +165,8 @@ class NucleusColours(QObject):
         if overlay is not None:
             self._live.viewer.layers.events.removed.disconnect(self._layer_removed)
             self._stand_in()
-            discard(self._live.viewer, overlay)
+            layers.discard(self._live.viewer, overlay)
             self.changed.emit()
-
-
-def discard(viewer: Any, helper: Any) -> None:
-    """Remove a helper layer once the event loop is back: napari may be removing another now."""
-    helper.metadata[layers.ROLE] = None
-    QTimer.singleShot(0, lambda: helper in viewer.layers and viewer.layers.remove(helper))
 
 
 def colours_of(live: LiveMeasurement) -> NucleusColours:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QSize, Qt, QTimer
+from napari.layers import Image
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QFileDialog,
     QFormLayout,
@@ -21,8 +23,11 @@ from qtpy.QtWidgets import (
 )
 
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.layer_choice import LayerChoice
+from napari_nodepredict.gui.lifetime import when_destroyed
+from napari_nodepredict.gui.open_images import image_in_use, show_only
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.gui.warm_up import start_warm_up
@@ -30,6 +35,7 @@ from napari_nodepredict.progress import COMPILING_NOTICE, compiling
 from napari_nodepredict.settings import Settings
 
 MODEL_FILES = "Model (*.json)"
+WARNING = "border-left: 4px solid #e69f00; padding-left: 4px"
 
 Child = TypeVar("Child", bound=QWidget)
 
@@ -80,10 +86,14 @@ class Panel(QWidget):
         self.status, self.hint = text_label(), text_label()
         self._compiling = text_label(COMPILING_NOTICE)
         self._choices: list[LayerChoice] = []
+        self._image_choice: LayerChoice | None = None
         self._forms: list[SettingsForm[Any]] = []
         self._recipe_forms: list[tuple[SettingsForm[Any], str | None]] = []
         self._actions: list[tuple[QPushButton, str, Blocker | None, bool]] = []
         self._connections: list[tuple[Any, Callable[..., object]]] = []
+        self._was_shown = False
+        self._orphaned = QTimer(self, singleShot=True, interval=0)
+        self._orphaned.timeout.connect(self._end_if_orphaned)
         self._lay_out()
 
         for runner in (self.runner, self.live):
@@ -91,12 +101,11 @@ class Panel(QWidget):
         self.runner.busy_changed.connect(self._update_actions)
         self.listen(self.recipe.changed, self._recipe_changed)
         events = self.viewer.layers.events
-        for emitter in (events.inserted, events.removed, events.renamed):
+        for emitter in (events.inserted, events.removed, events.renamed, events.reordered):
             self.listen(emitter, self._layers_changed)
         self.listen(events, self._layer_event)
         self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
-        connections = self._connections
-        self.destroyed.connect(lambda: [source.disconnect(slot) for source, slot in connections])
+        when_destroyed(self, self._stop_listening)
         watch = QTimer(self, interval=500)
         watch.timeout.connect(self._explain_wait)
         watch.start()
@@ -144,6 +153,15 @@ class Panel(QWidget):
         self._choices.append(choice)
         choice.changed.connect(self._refresh_safely)
         return self.add(choice, label, tooltip)
+
+    def add_image_choice(self, tooltip: str) -> LayerChoice:
+        """Add the list of images. All widgets show the same one, and follow the layer list."""
+        choice = self._image_choice = self.add_layer_choice("Image", Image, tooltip)
+        choice.follow(image_in_use(self.viewer))
+        choice.picked.connect(lambda: show_only(self.viewer, choice.layer))
+        choice.changed.disconnect()
+        choice.changed.connect(self._layers_changed)  # Other lists offer this image's layers.
+        return choice
 
     def form(self, settings: Any, fields: Sequence[str] | None = None) -> SettingsForm[Any]:
         """A form for a section of the recipe by name, its top level (None), or other settings."""
@@ -206,7 +224,7 @@ class Panel(QWidget):
         self._show_status(text, "")
 
     def warn(self, text: str) -> None:
-        self._show_status(text, "border-left: 4px solid #e69f00; padding-left: 4px")
+        self._show_status(text, WARNING)
 
     def show_hint(self, text: str | None) -> None:
         """Say what to do next, until the next refresh."""
@@ -235,6 +253,28 @@ class Panel(QWidget):
         A subclass extends it, and keeps it cheap.
         """
         self._update_actions()
+
+    @property
+    def is_put_away(self) -> bool:
+        """Whether the panel was on the screen, and is now closed or behind another."""
+        return self._was_shown and not self.isVisible()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._was_shown = True
+
+    def changeEvent(self, event: QEvent) -> None:
+        # napari only orphans the widget of a closed dock, which would go on working unseen.
+        if event.type() == QEvent.Type.ParentChange:
+            self._orphaned.start()
+        super().changeEvent(event)
+
+    def _end_if_orphaned(self) -> None:
+        if self.parent() is None:
+            self.deleteLater()
+
+    def _stop_listening(self) -> None:
+        for source, slot in self._connections:
+            source.disconnect(slot)
 
     def _explain_wait(self) -> None:
         is_outermost = not isinstance(self.parent(), QStackedWidget)
@@ -277,12 +317,12 @@ class Panel(QWidget):
         self._refresh_safely()
 
     def _selection_changed(self, event: Any) -> None:
+        if self._image_choice is not None:
+            self._image_choice.follow(image_in_use(self.viewer))
         self._refresh_safely()
 
     def _layer_event(self, event: Any) -> None:
-        # A drawing in progress also emits data events, with an action that ends in "ing".
-        is_settled = not str(getattr(event, "action", "")).endswith("ing")
-        if event.type in ("data", "metadata") and is_settled:
+        if event.type in ("data", "metadata", *layers.MOVES) and layers.is_settled(event):
             self._refresh_safely()
 
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from napari.layers import Image, Labels
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.lifetime import when_destroyed
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
@@ -25,8 +26,11 @@ _CAMERA_REST_MS = 60
 class Preview(QCheckBox):
     """The switch of a preview layer. `source` gives the image, or None while there is no fit one.
 
-    The layer goes when the switch is turned off or the widget is put away.
+    The layer goes when the switch is turned off or the widget is put away. `seen` carries the
+    field of view, in slide pixels, at each update.
     """
+
+    seen = Signal(object)
 
     def __init__(
         self,
@@ -41,7 +45,6 @@ class Preview(QCheckBox):
         self._panel, self._role, self._style = panel, role, style
         self._source, self._render = source, render
         self._asked: tuple[Any, ...] | None = None
-        self._is_put_away = False
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(lambda: panel.attempt(self._update))
         self.toggled.connect(self.renew)
@@ -50,17 +53,16 @@ class Preview(QCheckBox):
         for moved in (camera.center, camera.zoom):
             panel.listen(moved, self._camera_moved)
         panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
+        when_destroyed(self, lambda: self.layer and layers.discard(panel.viewer, self.layer))
 
     def renew(self) -> None:
         """Bring the layer up to date, once the current event has been handled."""
         self._timer.start(0)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._is_put_away = False
         self.renew()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._is_put_away = True
         self.renew()
 
     def _camera_moved(self, event: Any) -> None:
@@ -73,7 +75,7 @@ class Preview(QCheckBox):
 
     def _update(self) -> None:
         viewer, recipe = self._panel.viewer, self._panel.recipe.value
-        image = self._source() if self.isChecked() and not self._is_put_away else None
+        image = self._source() if self.isChecked() and not self._panel.is_put_away else None
         if self.layer is not None and layers.result_of(viewer, image, self._role) is not self.layer:
             outdated, self.layer = self.layer, None
             viewer.layers.remove(outdated)
@@ -81,6 +83,7 @@ class Preview(QCheckBox):
             self._asked = None
             return
         slide, box = layers.slide_of(image), layers.field_of_view(viewer, image)
+        self.seen.emit(box)
         if box.area and self._asked != (slide, box, recipe):
             self._asked = slide, box, recipe
             self._panel.live.follow(

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from napari.layers import Image, Layer
 from napari.utils.notifications import show_info
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.open_images import image_in_use
 from napari_nodepredict.gui.slide_layer import LayerData, caution, slide_layer
 from napari_nodepredict.progress import silent
 from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, open_slide
@@ -55,7 +55,7 @@ def read(path: str) -> list[Any]:
 def _annotations(viewer: Any, path: Path) -> list[LayerData]:
     from napari_nodepredict.gui.importing import import_job, placed
 
-    image = _image_in_use(viewer) if viewer else None
+    image = image_in_use(viewer) if viewer else None
     imported = placed(import_job(path, image)(silent), image)
     if image is None:
         show_info(
@@ -73,17 +73,6 @@ def _annotations(viewer: Any, path: Path) -> list[LayerData]:
 
     viewer.layers.events.inserted.connect(added)
     return imported
-
-
-def _image_in_use(viewer: Any) -> Image | None:
-    """The selected image, or that of the selected result, or else the top one in view."""
-
-    def is_slide(layer: Layer | None) -> bool:
-        return isinstance(layer, Image) and layer.ndim == 2 and not layers.role_of(layer)
-
-    selected = [layers.source_of(viewer, x) or x for x in viewer.layers.selection]
-    from_top = sorted(viewer.layers, key=lambda layer: layer.visible)[::-1]
-    return next(filter(is_slide, [*selected, *from_top]), None)
 
 
 def _reopen(viewer: Any, path: Path) -> None:

@@ -11,6 +11,7 @@ from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.gui.lifetime import when_destroyed
 from napari_nodepredict.progress import Cancelled, Progress
 
 Result = TypeVar("Result")
@@ -31,12 +32,6 @@ class _Job:
         if self.stop.is_set() or not threading.main_thread().is_alive():
             raise Cancelled
         self.state = fraction, message
-
-
-def _stop(jobs: list[_Job]) -> None:
-    del jobs[1:]
-    for job in jobs:
-        job.stop.set()
 
 
 class Runner(QWidget):
@@ -64,8 +59,7 @@ class Runner(QWidget):
         row.addWidget(self.bar, 1)
         row.addWidget(self.cancel_button)
         self.hide()
-        jobs = self._jobs
-        self.destroyed.connect(lambda: _stop(jobs))
+        when_destroyed(self, self.cancel)
 
     @property
     def busy(self) -> bool:
@@ -100,7 +94,9 @@ class Runner(QWidget):
             self._poll()
 
     def cancel(self) -> None:
-        _stop(self._jobs)
+        del self._jobs[1:]
+        for job in self._jobs:
+            job.stop.set()
 
     def _cancel_clicked(self) -> None:
         self.cancel()

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import napari
-from napari.utils.notifications import show_info
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.slide_layer import LayerData, slide_layer
+from napari_nodepredict.gui.widgets.snake_layer import ROUGH_COLOUR
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
@@ -45,7 +46,8 @@ def synthetic_aspirate() -> list[LayerData]:
     outlines = {
         "name": "Rough outlines",
         "shape_type": "polygon",
-        "edge_color": "#009e73",
+        "edge_color": ROUGH_COLOUR,
+        "opacity": 1,
         "edge_width": 2,
         "face_color": "transparent",
         **{name: image[1][name] for name in ("scale", "units")},
@@ -54,7 +56,7 @@ def synthetic_aspirate() -> list[LayerData]:
 
 
 def synthetic_cohort() -> list[LayerData]:
-    """The first case of a cohort, and the Cohort widget, ready to analyse them all."""
+    """A cohort in the Cohort widget and, in an empty viewer, its first case."""
 
     def make(progress: Progress) -> Path:
         from napari_nodepredict.samples.cohort import sample_cohort_path
@@ -63,9 +65,23 @@ def synthetic_cohort() -> list[LayerData]:
 
     cases = _wait_for(make)
     if (viewer := napari.current_viewer()) is not None:
-        viewer.window.add_plugin_dock_widget("napari-nodepredict", "Cohort")[1].set_cases(cases)
-        show_info("The synthetic cohort is in the Cohort widget. Its stain is IHC.")
+        cohort = _cohort_widget(viewer)
+        cohort.set_cases(cases)
+        cohort.pages.setCurrentWidget(cohort.setup)
+        cohort.say("These are the 60 synthetic cases. Their stain is IHC.")
+        if viewer.layers:
+            return []
     return [slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))]
+
+
+def _cohort_widget(viewer: Any) -> Any:
+    """That of the Guide if it is open, or else a dock of its own."""
+    from napari_nodepredict.gui.widgets.guide import Guide
+
+    for widget in viewer.window.dock_widgets.values():
+        if isinstance(widget, Guide) and not widget.is_put_away:
+            return widget.show_widget("Cohort")
+    return viewer.window.add_plugin_dock_widget("napari-nodepredict", "Cohort")[1]
 
 
 def _wait_for(make: Callable[[Progress], Path]) -> Path:
@@ -84,9 +100,12 @@ def _wait_for(make: Callable[[Progress], Path]) -> Path:
 
     runner.failed.connect(finish)
     dialog.rejected.connect(runner.cancel_button.click)
-    QTimer.singleShot(_DIALOG_AFTER_MS, dialog, lambda: dialog.setVisible(not outcome))
+    delay = QTimer(dialog, singleShot=True)
+    delay.timeout.connect(dialog.show)
+    delay.start(_DIALOG_AFTER_MS)
     runner.start(make, finish)
     loop.exec()
+    delay.stop()
     dialog.hide()
     dialog.deleteLater()
     if isinstance(outcome[0], str):

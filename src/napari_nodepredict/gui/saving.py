@@ -105,14 +105,14 @@ def _options(layer: Layer, kind: str) -> dict[str, Any]:
 def restore(viewer: Any, analysis: SavedAnalysis) -> list[Layer]:
     """Add the saved layers to those that are open, and take over the saved settings."""
     # Opened twice, an analysis must not mix its layers up with those of its other copy.
-    taken = {x.metadata.get(layers.IMAGE_ID) for x in viewer.layers} - {None}
+    taken = {x.metadata.get(layers.LAYER_ID) for x in viewer.layers} - {None}
     new_ids = {image_id: uuid.uuid4().hex for image_id in taken}
     try:
         made = [_layer(saved, new_ids) for saved in analysis.layers]
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The saved layers are damaged ({error}). Restore a copy.") from error
     recipe_of(viewer).replace(analysis.recipe)
-    images = {x.metadata.get(layers.IMAGE_ID): x for x in made if isinstance(x, Image)}
+    images = {x.metadata.get(layers.LAYER_ID): x for x in made if isinstance(x, Image)}
     for layer in made:
         if (source := layer.metadata.get(layers.SOURCE)) and source in images:
             layers.add_result(viewer, images[source], layer)

@@ -1,6 +1,7 @@
 """The drop-down list that picks the viewer's stain, wherever a widget needs one."""
 
 from qtpy.QtWidgets import QComboBox
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.stain.settings import StainChoice, StainModel, is_ihc
@@ -32,10 +33,9 @@ class StainList(QComboBox):
 
     def _show_stain(self) -> None:
         stain = self._recipe.value.stain
-        self.blockSignals(True)
-        if isinstance(stain, StainModel):
-            self._stains[len(_PRESETS) :] = [stain]
-            self.removeItem(len(_PRESETS))
-            self.addItem("Trained (with positives)" if is_ihc(stain) else "Trained")
-        self.setCurrentIndex(-1 if stain is None else self._stains.index(stain))
-        self.blockSignals(False)
+        with signals_blocked(self):
+            if isinstance(stain, StainModel):
+                self._stains[len(_PRESETS) :] = [stain]
+                self.removeItem(len(_PRESETS))
+                self.addItem("Trained (with positives)" if is_ihc(stain) else "Trained")
+            self.setCurrentIndex(-1 if stain is None else self._stains.index(stain))

@@ -7,12 +7,10 @@ import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtWidgets import QComboBox
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.grid_maps import show_map
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.gui.slide_layer import LayerData
-
-ALL_NUCLEI, HEAT_MAP = "all nuclei", "heat map"
 
 _MAPS, _BIN = "heat_maps", "bin_um"
 
@@ -28,10 +26,10 @@ def show_whole_slide(viewer: Any, image: Image, out: Path) -> None:
     to_pixels[:2] /= np.array(layers.pixel_size(image))[:, None]
     metadata = {_MAPS: read_heat_maps(out / HEAT_MAPS), _BIN: BIN_UM}
     # The number of levels may differ from last time, which a layer cannot follow.
-    if (earlier := layers.result_of(viewer, image, ALL_NUCLEI)) is not None:
+    if (earlier := layers.result_of(viewer, image, roles.ALL_NUCLEI)) is not None:
         viewer.layers.remove(earlier)
     nuclei = layers.show_result(
-        viewer, image, ALL_NUCLEI, Labels, levels, to_pixels=to_pixels, metadata=metadata,
+        viewer, image, roles.ALL_NUCLEI, Labels, levels, to_pixels=to_pixels, metadata=metadata,
         helper=True, opacity=0.5,
     )  # fmt: skip
     _show_heat_map(viewer, nuclei, DENSITY)
@@ -55,14 +53,14 @@ class HeatMapList(QComboBox):
         _show_heat_map(self._viewer, self._nuclei(), self.itemData(index))
 
     def _nuclei(self) -> Labels | None:
-        shown = (x for x in reversed(self._viewer.layers) if layers.role_of(x) == ALL_NUCLEI)
+        shown = (x for x in reversed(self._viewer.layers) if layers.role_of(x) == roles.ALL_NUCLEI)
         return next((x for x in shown if layers.source_of(self._viewer, x) is not None), None)
 
     def _follow_layers(self, event: Any = None) -> None:
         if event is not None and event.type not in ("inserted", "removed"):
             return
         nuclei = self._nuclei()
-        if event is None or nuclei is None or layers.role_of(event.value) == ALL_NUCLEI:
+        if event is None or nuclei is None or layers.role_of(event.value) == roles.ALL_NUCLEI:
             self.clear()
             self.addItem("No heat map")
             for name in () if nuclei is None else nuclei.metadata[_MAPS]:
@@ -101,6 +99,8 @@ def _show_heat_map(viewer: Any, nuclei: Labels, name: str | None) -> None:
     if name is not None:
         maps = nuclei.metadata[_MAPS]
         values = np.where(next(iter(maps.values())) > 0, maps[name], np.nan)
-        show_map(viewer, image, HEAT_MAP, values, nuclei.metadata[_BIN], f"{name} · {image.name}")
-    elif (heat_map := layers.result_of(viewer, image, HEAT_MAP)) is not None:
+        show_map(
+            viewer, image, roles.HEAT_MAP, values, nuclei.metadata[_BIN], f"{name} · {image.name}"
+        )
+    elif (heat_map := layers.result_of(viewer, image, roles.HEAT_MAP)) is not None:
         heat_map.visible = False

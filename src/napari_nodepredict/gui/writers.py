@@ -19,12 +19,12 @@ from napari_nodepredict.formats.geojson import (
 )
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.layer_features import label_features
-from napari_nodepredict.gui.measurements import image_under, measuring_job
+from napari_nodepredict.gui.measurements import measuring_job
+from napari_nodepredict.gui.open_images import image_under
 from napari_nodepredict.gui.slide_layer import LayerData
 from napari_nodepredict.gui.viewer_recipe import recipe_of
-from napari_nodepredict.gui.widgets import hotspot_layers
 from napari_nodepredict.gui.widgets.snake_layer import snake_count, tracings_of
 from napari_nodepredict.progress import silent
 from napari_nodepredict.storage import write_json
@@ -128,7 +128,7 @@ class _Subject:
                 table = self.measurements()
         if isinstance(layer, Labels):
             return label_annotations(self.labels(), layers.between(layer, onto), table)
-        if layers.role_of(layer) == hotspot_layers.EXCLUDED:
+        if layers.role_of(layer) == roles.EXCLUDED:
             table["classification"] = EXCLUDED
         if "name" not in table and "classification" not in table:
             table["name"] = layer.name

@@ -4,6 +4,7 @@ import shapely
 
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
+from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 
 FIRST, SECOND = shapely.Point(256, 1280), shapely.Point(768, 256)
@@ -70,13 +71,13 @@ def test_a_moved_window_stays_until_the_user_gives_it_up(panel, find, viewer, im
     assert not panel.best_button.isEnabled()
     window.data = [window.data[0] + (300, -500)]
     moved = window.data[0].copy()
-    assert "by hand" in window.metadata[layers.SCOPE]
+    assert "by hand" in scope_of(window, image)
     find()
     assert np.array_equal(window.data, [moved])
     assert "stays" in panel.status.text()
     panel.best_button.click()
     assert layers.area_on(window, image).centroid.distance(FIRST) < 100
-    assert window.metadata[layers.SCOPE] == "hotspot"
+    assert scope_of(window, image) == "hotspot"
     assert layers.result_of(viewer, image, "best window") is None
 
 

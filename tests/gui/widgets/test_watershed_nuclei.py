@@ -5,9 +5,11 @@ import shapely
 from napari.layers import Shapes
 
 import napari_nodepredict as nodepredict
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.widgets.hotspot_layers import Found, show_window
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
 from napari_nodepredict.nuclei.outlines import label_outlines
+from napari_nodepredict.regions.hotspot import Hotspot
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.workflow.outputs import edges
 
@@ -109,8 +111,10 @@ def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
 
 
 def test_the_whole_slide_keeps_to_the_hotspots_limits(viewer, image, widget, settle, tmp_path):
-    metadata = {layers.SCOPE: "hotspot", layers.GEOMETRY: shapely.box(0, 0, 299, 200)}
-    layers.show_result(viewer, image, "hotspot", Shapes, [[[0, 0], [50, 50]]], metadata=metadata)
+    limit = shapely.box(0, 0, 299, 200)
+    layers.show_result(viewer, image, roles.LIMIT, Shapes, [[[0, 0], [299, 200]]])
+    hotspot = Hotspot(shapely.box(0, 0, 50, 50), None, False)
+    show_window(viewer, image, Found(widget.recipe.value, limit, hotspot, None))
     widget.run_whole_slide(tmp_path)
     settle(widget)
     centres = pd.read_parquet(tmp_path / "nuclei.parquet")[["y_um", "x_um"]].max() / 0.5

@@ -54,6 +54,13 @@ class Cohort(Panel):
         self.setup.rows.addRow(side_by_side(self.run_button, open_button, self.defaults_button()))
         self.refresh()
 
+    @property
+    def features_path(self) -> Path | None:
+        """The table of the study on show, once its run has ended."""
+        study = self.review.study
+        is_there = study and not self.runner.busy and study.features_path.is_file()
+        return study.features_path if study and is_there else None
+
     def refresh(self) -> None:
         super().refresh()
         study = self.review.study

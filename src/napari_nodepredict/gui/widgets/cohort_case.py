@@ -11,13 +11,15 @@ from napari.layers import Image, Shapes
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.nuclei_layer import NUCLEI, show_nuclei
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.nuclei_layer import segmentation_on, show_nuclei
+from napari_nodepredict.gui.open_images import show_only
+from napari_nodepredict.gui.outdated import areas_differ
 from napari_nodepredict.gui.panel import Panel
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.slide_layer import LayerData, slide_layer
 from napari_nodepredict.gui.whole_slide import show_whole_slide
-from napari_nodepredict.gui.widgets.hotspot_layers import WINDOW, Found, show_window
+from napari_nodepredict.gui.widgets.hotspot_layers import Found, show_window
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.storage import PathLike
 
@@ -50,21 +52,15 @@ class ShownCase:
 
     def moved_window(self) -> shapely.Geometry | None:
         """The region in slide pixels, if the user has changed it."""
-        window = layers.result_of(self.viewer, self.image, WINDOW)
+        window = layers.result_of(self.viewer, self.image, roles.HOTSPOT)
         if window is None or not window.nshapes or self.case.result.window is None:
             return None
         drawn, saved = layers.area_on(window, self.image), shapely.from_wkt(self.case.result.window)
-        return drawn if (drawn ^ saved).area > 1e-4 * saved.area else None
+        return drawn if areas_differ(saved, drawn) else None
 
     def nuclei(self) -> "Segmentation | None":
         """The nuclei layer's own arrays, not copied."""
-        from napari_nodepredict.workflow.resegment import Segmentation
-
-        layer = layers.result_of(self.viewer, self.image, NUCLEI)
-        if layer is None:
-            return None
-        original = layer.metadata[layers.ORIGINAL]
-        return Segmentation(layer.data, original, layers.between(layer, self.image))
+        return segmentation_on(self.viewer, self.image)
 
     def labels(self) -> Array:
         """The nuclei as they are now: none, if the user has removed their layer."""
@@ -96,7 +92,7 @@ class ShownCase:
         """Remove the case's layers. If the user has drawn others on it, the slide stays hidden."""
         del _cases[self.image]
         for layer in layers.results_of(self.viewer, self.image):
-            if layers.is_helper(layer) or layers.role_of(layer) in (WINDOW, NUCLEI):
+            if layers.is_helper(layer) or layers.role_of(layer) in (roles.HOTSPOT, roles.NUCLEI):
                 if isinstance(layer, Shapes):
                     # Removing a layer with a selected shape can crash a later redraw.
                     layer.selected_data, layer.mode = set(), "pan_zoom"
@@ -150,6 +146,8 @@ def show_case(panel: Panel, loaded: Loaded) -> None:
         panel.recipe.replace(case.job.recipe)
     data, options, _ = loaded.image
     image = viewer.add_image(data, **(options | {"name": case.job.id}))
+    image.metadata[layers.GEOMETRY] = case.slide.within
+    show_only(viewer, image)
     ShownCase(viewer, image).show(loaded)
     area = case.region.geometry if case.region else shapely.box(0, 0, *case.slide.slide.shape)
     top, left, bottom, right = area.bounds
@@ -160,12 +158,12 @@ def show_case(panel: Panel, loaded: Loaded) -> None:
 def _show_region(viewer: Any, image: Image, case: "OpenCase") -> None:
     from napari_nodepredict.regions.hotspot import Hotspot
 
-    if (earlier := layers.result_of(viewer, image, WINDOW)) is not None:
+    if (earlier := layers.result_of(viewer, image, roles.HOTSPOT)) is not None:
         earlier.selected_data, earlier.data = set(), []
     area = shapely.from_wkt(case.result.window)
     hotspot = Hotspot(area, None, bool(case.result.row.get("lymphocyte_rich")))
     show_window(viewer, image, Found(case.job.recipe, case.slide.within, hotspot, None))
-    window = layers.result_of(viewer, image, WINDOW)
+    window = layers.result_of(viewer, image, roles.HOTSPOT)
     window.mode = "pan_zoom"
     if not np.isclose(area.area, area.envelope.area):
         outlines = [np.array(part.exterior.coords[:-1]) for part in shapely.get_parts(area)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from qtpy.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.widgets.cohort_case import (
@@ -18,7 +18,6 @@ from napari_nodepredict.gui.widgets.cohort_case import (
     shown_case,
 )
 from napari_nodepredict.gui.widgets.cohort_gallery import FILTERS, Gallery
-from napari_nodepredict.gui.widgets.hotspot_layers import WINDOW
 from napari_nodepredict.progress import Progress, stage
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ class Review(QWidget):
     def move_region(self) -> None:
         """Hand the user the region's square, ready to be dragged."""
         viewer, image = self._panel.viewer, self._shown().image
-        if (window := layers.result_of(viewer, image, WINDOW)) is not None:
+        if (window := layers.result_of(viewer, image, roles.HOTSPOT)) is not None:
             viewer.layers.selection.active = window
             window.mode = "select"
             viewer.reset_view()

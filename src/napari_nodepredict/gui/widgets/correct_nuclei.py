@@ -12,7 +12,6 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.measured_panel import MeasuredPanel, dim
 from napari_nodepredict.gui.measurements import MEASURING
-from napari_nodepredict.gui.nucleus_colours import discard
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.progress import Progress
 
@@ -25,8 +24,6 @@ TOOLS = {
     "delete": "Click a nucleus, drag across several, or draw a loop round them.",
     "add": "Click in a missed nucleus, or draw round it.",
 }
-
-_CLICK_SCREEN_PIXELS = 4
 
 
 class CorrectNuclei(MeasuredPanel):
@@ -162,7 +159,7 @@ class CorrectNuclei(MeasuredPanel):
         if layer is not None:
             layer.mouse_drag_callbacks.remove(self._drag)
             layer.events.mode.disconnect(self._show_tool)
-            discard(self.viewer, self._trace)
+            layers.discard(self.viewer, self._trace)
             if layer.mode == "pick":
                 layer.mode = "pan_zoom"
 
@@ -175,7 +172,7 @@ class CorrectNuclei(MeasuredPanel):
         yield
         while event.type == "mouse_move":
             points.append(layer.world_to_data(event.position))
-            is_click &= bool(np.hypot(*(event.pos - start)) < _CLICK_SCREEN_PIXELS)
+            is_click &= bool(np.hypot(*(event.pos - start)) < layers.CLICK_SCREEN_PIXELS)
             if not is_click:
                 self._show_trace(np.array(points))
             yield

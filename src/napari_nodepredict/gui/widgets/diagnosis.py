@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QCheckBox, QComboBox
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.panel import text_label
@@ -57,16 +58,14 @@ class Diagnosis(OutlinesPanel):
         self.view.currentIndexChanged.connect(self._draw)
         self.live.failed.disconnect(self.warn)
         self.live.failed.connect(self._show_nothing)
-        self.listen(self.viewer.layers.events, self._note_move)
         self.refresh()
 
     def refresh(self) -> None:
         super().refresh()
         image, shapes, model = self.image.layer, self.outlines.layer, self.own.model
         preparation = None if image is None else preparation_of(image)
-        self.preparation.blockSignals(True)
-        self.preparation.setCurrentIndex(max(self.preparation.findData(preparation), 0))
-        self.preparation.blockSignals(False)
+        with signals_blocked(self.preparation):
+            self.preparation.setCurrentIndex(max(self.preparation.findData(preparation), 0))
         self.preparation.setEnabled(image is not None)
         if problem := layers.why_unfit(image):
             self.live.cancel()
@@ -124,7 +123,3 @@ class Diagnosis(OutlinesPanel):
     def _state_preparation(self) -> None:
         self.image.layer.metadata[PREPARATION] = self.preparation.currentData()
         layers.announce(self.image.layer)
-
-    def _note_move(self, event: Any) -> None:
-        if event.type in layers.MOVES:
-            self.attempt(self.refresh)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from napari.layers import Labels, Shapes
 from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.errors import InputError, explain
 from napari_nodepredict.features.settings import Limit
@@ -100,12 +101,11 @@ class FeatureTable(MeasuredPanel):
         self.colour_choice.setCurrentIndex(0)
 
     def refresh(self) -> None:
+        self.follow_layer()
         if self.layer is not self._shown_layer:
             self._shown_layer = self.layer
-            self.feature_set.blockSignals(True)
-            self.feature_set.setCurrentIndex(isinstance(self.layer, Shapes))
-            self.feature_set.blockSignals(False)
-        self.follow_layer()
+            with signals_blocked(self.feature_set):
+                self.feature_set.setCurrentIndex(isinstance(self.layer, Shapes))
         self._source.update(is_cytology=self.is_cytology)
         super().refresh()
         if self.is_cytology:
@@ -194,9 +194,8 @@ class FeatureTable(MeasuredPanel):
 
     def _show_colours(self) -> None:
         column, legend = self.canvas.colours()
-        self.colour_choice.blockSignals(True)
-        self.colour_choice.setCurrentIndex(max(self.colour_choice.findData(column), 0))
-        self.colour_choice.blockSignals(False)
+        with signals_blocked(self.colour_choice):
+            self.colour_choice.setCurrentIndex(max(self.colour_choice.findData(column), 0))
         self.legend.show_entries(legend)
         self.rows.setRowVisible(self.legend, bool(legend))
 

@@ -1,6 +1,5 @@
 """The Feature table's link to the canvas: from row to nucleus, back again, and colours."""
 
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,15 +7,15 @@ import numpy as np
 from napari.layers import Points, Shapes
 
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.lifetime import when_destroyed
 from napari_nodepredict.gui.measured_panel import MeasuredPanel
-from napari_nodepredict.gui.nucleus_colours import colouring, discard, palette
+from napari_nodepredict.gui.nucleus_colours import colouring, palette
 from napari_nodepredict.gui.table_view import TableView
 from napari_nodepredict.gui.widgets.feature_table_sheet import Sheet
 
 _RING = "chosen nucleus"
 _RING_STYLE: Any = {"face_color": "transparent", "border_color": "#f0e442", "border_width": 0.08}
 _VIEW_UM = 120
-_CLICK_SCREEN_PIXELS = 4
 
 
 class CanvasLink:
@@ -31,19 +30,8 @@ class CanvasLink:
         self._shapes_legend: list[tuple[range, str]] = []
         self._own_faces: tuple[Shapes, Any, str] | None = None
         table.row_chosen.connect(self._go_to_row)
-        link = weakref.ref(self)
-
-        def on_press(viewer: Any, event: Any) -> Iterator[None]:
-            start = np.array(event.pos)
-            yield
-            while event.type == "mouse_move":
-                yield
-            if (alive := link()) and np.hypot(*(event.pos - start)) < _CLICK_SCREEN_PIXELS:
-                alive.choose_at(event.position)
-
-        callbacks = panel.viewer.mouse_drag_callbacks
-        callbacks.append(on_press)
-        panel.destroyed.connect(lambda: on_press in callbacks and callbacks.remove(on_press))
+        panel.viewer.mouse_drag_callbacks.append(self._on_press)
+        when_destroyed(panel, self._close)
 
     def show_sheet(self, sheet: Sheet | None) -> None:
         self._sheet = sheet
@@ -79,6 +67,19 @@ class CanvasLink:
             self._shapes_column = column
             self._colour_shapes()
 
+    def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.hypot(*(event.pos - start)) < layers.CLICK_SCREEN_PIXELS:
+            self.choose_at(event.position)
+
+    def _close(self) -> None:
+        self._panel.viewer.mouse_drag_callbacks.remove(self._on_press)
+        if self._ring is not None:
+            layers.discard(self._panel.viewer, self._ring)
+
     def _colour_shapes(self) -> None:
         """Fill the shapes, whose edges may mean something else. Their own fill comes back."""
         layer, sheet, self._shapes_legend = self._panel.layer, self._sheet, []
@@ -110,7 +111,7 @@ class CanvasLink:
             ring, self._ring, self._chosen = self._ring, None, None
             if ring is not None:
                 self._table.clearSelection()
-                discard(viewer, ring)
+                layers.discard(viewer, ring)
             return
         self._chosen = label
         if self._table.chosen_row() != rows[0]:

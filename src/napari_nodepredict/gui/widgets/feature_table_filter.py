@@ -7,6 +7,7 @@ import numpy as np
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QLabel, QVBoxLayout, QWidget
 from superqt import QRangeSlider
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.features.settings import Limit
 from napari_nodepredict.gui.nucleus_colours import KEPT_COLOUR, LEFT_OUT_COLOUR
@@ -72,17 +73,17 @@ class FilterTab(QWidget):
         own = {x.comparison[0]: x.bound for x in self._limits if x.feature == feature}
         bounds = np.clip([own.get(">", low), own.get("<", high)], low, high)
         for box, bound in zip((self.lowest, self.highest), bounds, strict=True):
-            box.blockSignals(True)
-            box.setDecimals(decimals)
-            box.setRange(low, high)
-            box.setSingleStep(10.0 ** (1 - decimals))
-            if not (box.hasFocus() and box.lineEdit().isModified()):
-                box.setValue(bound)
-            box.blockSignals(False)
+            with signals_blocked(box):
+                box.setDecimals(decimals)
+                box.setRange(low, high)
+                box.setSingleStep(10.0 ** (1 - decimals))
+                if not (box.hasFocus() and box.lineEdit().isModified()):
+                    box.setValue(bound)
         if not self.slider.isSliderDown():
-            self.slider.blockSignals(True)
-            self.slider.setValue([round(_STEPS * (b - low) / (high - low)) for b in sorted(bounds)])
-            self.slider.blockSignals(False)
+            with signals_blocked(self.slider):
+                self.slider.setValue(
+                    [round(_STEPS * (b - low) / (high - low)) for b in sorted(bounds)]
+                )
         if self.isVisible():
             self.plot.draw(lambda figure: _draw_histogram(figure, sheet, feature))
 
@@ -123,12 +124,11 @@ def list_columns(choice: QComboBox, columns: tuple[str | None, ...], default: st
     if columns == tuple(choice.itemData(row) for row in range(choice.count())):
         return
     wanted = [choice.currentData(), default, f"cyto_{default}"]
-    choice.blockSignals(True)
-    choice.clear()
-    for column in columns:
-        choice.addItem(title_of(column) if column else "(nothing)", column)
-    choice.setCurrentIndex(next((columns.index(x) for x in wanted if x in columns), 0))
-    choice.blockSignals(False)
+    with signals_blocked(choice):
+        choice.clear()
+        for column in columns:
+            choice.addItem(title_of(column) if column else "(nothing)", column)
+        choice.setCurrentIndex(next((columns.index(x) for x in wanted if x in columns), 0))
 
 
 def _bins(values: np.ndarray, most: int) -> int:

@@ -4,13 +4,15 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from napari.layers import Image
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QComboBox, QGridLayout, QPushButton, QStackedWidget, QWidget
 
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.open_images import image_in_use
 from napari_nodepredict.gui.panel import Panel, side_by_side
 from napari_nodepredict.gui.recipe_buttons import recipe_buttons
-from napari_nodepredict.gui.widgets.guide_steps import ANALYSES, State, Step
+from napari_nodepredict.gui.widgets.guide_steps import ANALYSES, State, Step, states_of
+from napari_nodepredict.gui.widgets.request_page import RequestPage
 
 _COLUMNS = 5
 _STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of date, run it again"}
@@ -25,7 +27,12 @@ class Guide(Panel):
         self.widgets: dict[str, Any] = {}
         self.analysis = QComboBox(toolTip="Tissue sections, or fine needle aspirates.")
         self.analysis.addItems(list(ANALYSES))
-        self.analysis.currentIndexChanged.connect(self._start)
+        if State.DONE in self._states_of("Cytology")[1:]:
+            self.analysis.setCurrentText("Cytology")
+        self.analysis.currentIndexChanged.connect(self._resume)
+        # A job's result arrives after its runner has gone idle.
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._refresh_safely)
         self.add(side_by_side(self.analysis, recipe_buttons(self)))
 
         grid = QGridLayout(self.add(QWidget()))
@@ -49,7 +56,8 @@ class Guide(Panel):
         self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
         self._stack = self.add(QStackedWidget())
         self.rows.setContentsMargins(2, 2, 2, 0)
-        self._start()
+        self.listen(self.viewer.layers.events, self._note_measurement)
+        self._resume()
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -62,10 +70,7 @@ class Guide(Panel):
 
     def states(self) -> list[State]:
         """Where each step stands, for the image that the user works on."""
-        image = self._image()
-        return [
-            State.OPEN if image is None else step.state(self.viewer, image) for step in self.steps
-        ]
+        return self._states_of(self.analysis.currentText())
 
     def is_done(self) -> bool:
         """Whether the step on show is done and up to date."""
@@ -76,7 +81,8 @@ class Guide(Panel):
         if name not in self.widgets:
             widget = self.widgets[name] = _widget_class(name)(self.viewer)
             for runner in (widget.runner, widget.live):
-                runner.busy_changed.connect(self.refresh)
+                runner.busy_changed.connect(self._soon.start)
+            widget.runner.busy_changed.connect(self._update_actions)
             self._stack.addWidget(widget)
         return self.widgets[name]
 
@@ -84,7 +90,17 @@ class Guide(Panel):
         self._stack.setCurrentWidget(self.widget(self.steps[position].widget))
         self.position = position
         self.step_buttons[position].setChecked(True)
+        self._hand_on_cohort()
         self.refresh()
+
+    def show_widget(self, name: str) -> Any:
+        """Go to the step of this widget, in the other analysis if need be, and return it."""
+        for analysis in (self.analysis.currentText(), *ANALYSES):
+            if name in (names := [step.widget for step in ANALYSES[analysis]]):
+                self.analysis.setCurrentText(analysis)
+                self.show_step(names.index(name))
+                break
+        return self.current
 
     def advance(self) -> None:
         """Open the next step, and run it unless it is done."""
@@ -110,9 +126,29 @@ class Guide(Panel):
         self.next_button.setText(f"Next: {following.action or following.widget}")
         self.next_button.setShortcut("Alt+Return")  # Qt drops the key with each new text.
 
-    def _start(self) -> None:
-        self.position = 0
-        self.show_step(0)
+    def _states_of(self, analysis: str) -> list[State]:
+        return states_of(analysis, self.viewer, image_in_use(self.viewer), self.widgets)
+
+    def _resume(self) -> None:
+        """Show the first step that is out of date, or else the last one that left a result."""
+        states, self.position = self.states(), 0
+        done = [
+            position
+            for position, step in enumerate(self.steps)
+            if states[position] is State.DONE and step.label != "Stain"
+        ]
+        is_outdated = State.OUTDATED in states
+        self.show_step(states.index(State.OUTDATED) if is_outdated else max(done, default=0))
+
+    def _hand_on_cohort(self) -> None:
+        """A step that has no case table yet starts with that of the Cohort step."""
+        cohort, page = self.widgets.get("Cohort"), self.current.findChild(RequestPage)
+        if cohort and cohort.features_path and page and page.path is None:
+            page.load_table(cohort.features_path)
+
+    def _note_measurement(self, event: Any) -> None:
+        if event.type == "features":
+            self._soon.start()
 
     def _next_position(self) -> int:
         """The step after this one, passing over a stain that is already chosen."""
@@ -125,15 +161,7 @@ class Guide(Panel):
     def _why_wait(self) -> str | None:
         if self.current.runner.busy:
             return "Wait for this step to finish."
-        return layers.why_unfit(self._image()) if self.position == 0 else None
-
-    def _image(self) -> Image | None:
-        """The image of the selected layer, or else the top one."""
-        images = [x for x in self.viewer.layers if isinstance(x, Image) and not layers.is_helper(x)]
-        active = self.viewer.layers.selection.active
-        if active is not None and active not in images:
-            active = layers.source_of(self.viewer, active)
-        return active if active in images else next(reversed(images), None)
+        return layers.why_unfit(image_in_use(self.viewer)) if self.position == 0 else None
 
 
 def _widget_class(display_name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The steps of the two analyses, and how to tell from the layers which of them are done."""
+"""The steps of the two analyses, and how to tell which of them are done."""
 
 from collections.abc import Callable
 from enum import Enum
@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from napari.layers import Image, Shapes
 
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.nuclei_layer import NUCLEI
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.nuclei_layer import has_edits
+from napari_nodepredict.gui.open_images import image_under
+from napari_nodepredict.gui.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.gui.widgets.snake_layer import snake_count
 
@@ -20,53 +22,96 @@ class State(Enum):
     OUTDATED = "⟳ "
 
 
+class Work(NamedTuple):
+    """What a step's state is read from. `widget` is None until the Guide has shown that step."""
+
+    viewer: Any
+    image: Image | None
+    widget: Any
+
+    def result(self, role: str) -> Any:
+        return layers.result_of(self.viewer, self.image, role)
+
+
 class Step(NamedTuple):
     """A widget of the manifest. `action` names the step on the Next button, which then runs it."""
 
     label: str
     widget: str
-    state: Callable[[Any, Image], State] = lambda viewer, image: State.OPEN
+    state: Callable[[Work], State]
     action: str | None = None
 
 
-def _opened(viewer: Any, image: Image) -> State:
-    return State.OPEN if layers.why_unfit(image) else State.DONE
+def _state(is_done: object, is_outdated: object = False) -> State:
+    return (State.OUTDATED if is_outdated else State.DONE) if is_done else State.OPEN
 
 
-def _stain_chosen(viewer: Any, image: Image) -> State:
-    return State.OPEN if recipe_of(viewer).value.stain is None else State.DONE
+def _opened(work: Work) -> State:
+    return _state(not layers.why_unfit(work.image))
 
 
-def _hotspot_found(viewer: Any, image: Image) -> State:
-    if (window := layers.result_of(viewer, image, "hotspot")) is None:
-        return State.OPEN
-    now = recipe_of(viewer).value
-    then = window.metadata.get(layers.RECIPE, now)
-    return State.DONE if (then.stain, then.hotspot) == (now.stain, now.hotspot) else State.OUTDATED
+def _stain_chosen(work: Work) -> State:
+    return _state(recipe_of(work.viewer).value.stain)
 
 
-def _segmented(viewer: Any, image: Image) -> State:
-    if (nuclei := layers.result_of(viewer, image, NUCLEI)) is None:
-        return State.OPEN
-    if not nuclei.metadata[layers.RECIPE].segments_like(recipe_of(viewer).value):
-        return State.OUTDATED
-    window = layers.result_of(viewer, image, "hotspot")
-    if window is None or nuclei.metadata[layers.SCOPE] == "drawn region":
-        return State.DONE
-    covered = layers.area_on(window, image).buffer(1).covers(nuclei.metadata[layers.GEOMETRY])
-    return State.DONE if covered else State.OUTDATED
+def _hotspot_found(work: Work) -> State:
+    return _state(work.result(roles.HOTSPOT), why_hotspot_outdated(work.viewer, work.image))
 
 
-def _measured(viewer: Any, image: Image) -> State:
+def _segmented(work: Work) -> State:
+    nuclei = work.result(roles.NUCLEI)
+    return _state(nuclei, why_nuclei_outdated(work.viewer, nuclei))
+
+
+def _measured(work: Work) -> State:
     from napari_nodepredict.gui.measurements import is_measured
 
-    nuclei = layers.result_of(viewer, image, NUCLEI)
-    return _segmented(viewer, image) if nuclei is not None and is_measured(nuclei) else State.OPEN
+    if (nuclei := work.result(roles.NUCLEI)) is not None and is_measured(nuclei):
+        return _segmented(work)
+    return _tabulated(work)
 
 
-def _outlined(viewer: Any, image: Image) -> State:
-    drawings = [layer for layer in viewer.layers if isinstance(layer, Shapes)]
-    return State.DONE if any(map(snake_count, drawings)) else State.OPEN
+def _corrected(work: Work) -> State:
+    nuclei = work.result(roles.NUCLEI)
+    return _state(nuclei and has_edits(nuclei))
+
+
+def _shows(result: str) -> Callable[[Work], State]:
+    """The state of a widget that keeps what it made of this image's nuclei in an attribute."""
+
+    def state(work: Work) -> State:
+        if work.widget is None or work.widget.image is not work.image:
+            return State.OPEN
+        is_done = getattr(work.widget, result) is not None
+        return _state(is_done, why_nuclei_outdated(work.viewer, work.widget.layer))
+
+    return state
+
+
+_tabulated = _shows("sheet")
+
+
+def _cohort_run(work: Work) -> State:
+    if work.widget is None or work.widget.features_path is None:
+        return State.OPEN
+    return _state(True, not work.widget.review.study.follows(work.widget.recipe.value))
+
+
+def _validated(work: Work) -> State:
+    if work.widget is None:
+        return State.OPEN
+    return _state(work.widget.evidence, not work.widget.outdated.isHidden())
+
+
+def _outlined(work: Work) -> State:
+    drawings = [x for x in work.viewer.layers if isinstance(x, Shapes)]
+    return _state(
+        any(snake_count(x) for x in drawings if image_under(work.viewer, x) is work.image)
+    )
+
+
+def _diagnosed(work: Work) -> State:
+    return _state(work.widget and work.widget.result and work.widget.result.verdict.call)
 
 
 ANALYSES = {
@@ -76,17 +121,25 @@ ANALYSES = {
         Step("Hotspot", "Hotspot", _hotspot_found, "Find the hotspot"),
         Step("Nuclei", "Watershed nuclei", _segmented, "Find the nuclei"),
         Step("Table", "Feature table", _measured),
-        Step("Correct", "Correct nuclei"),
-        Step("IHC", "IHC scoring"),
-        Step("Model", "Metastasis model"),
-        Step("Cohort", "Cohort"),
-        Step("Validate", "Validation"),
+        Step("Correct", "Correct nuclei", _corrected),
+        Step("IHC", "IHC scoring", _shows("scores")),
+        Step("Cohort", "Cohort", _cohort_run),
+        Step("Model", "Metastasis model", _shows("result")),
+        Step("Validate", "Validation", _validated),
     ),
     "Cytology": (
         Step("Open", "Open slide", _opened),
         Step("Snake", "Snake", _outlined),
-        Step("Table", "Feature table"),
-        Step("Diagnosis", "Diagnosis"),
-        Step("Validate", "Validation"),
+        Step("Table", "Feature table", _tabulated),
+        Step("Diagnosis", "Diagnosis", _diagnosed),
+        Step("Validate", "Validation", _validated),
     ),
 }
+
+
+def states_of(
+    analysis: str, viewer: Any, image: Image | None, widgets: dict[str, Any]
+) -> list[State]:
+    return [
+        step.state(Work(viewer, image, widgets.get(step.widget))) for step in ANALYSES[analysis]
+    ]

@@ -10,9 +10,11 @@ from napari.layers import Image, Shapes
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, open_images, roles
 from napari_nodepredict.gui.layer_choice import LayerChoice
+from napari_nodepredict.gui.outdated import why_hotspot_outdated
 from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.gui.stain_choice import StainList
 from napari_nodepredict.gui.table_view import TableView
 from napari_nodepredict.gui.widgets import hotspot_layers as shown
@@ -21,8 +23,6 @@ from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.regions.maps import smoothed
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import is_ihc
-from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
 
 _SMOOTHING_UM = 80
@@ -35,19 +35,19 @@ class Hotspot(Panel):
         super().__init__(napari_viewer)
         self._ranked: list[str] = []
         self._ranked_with: object = None
-        self.image = self.add_layer_choice("Slide", Image, "The slide to search.")
+        self.image = self.add_image_choice("The slide to search.")
         self.stain = self.add(StainList(self), "Stain")
         self.settings = self.add(self.form("hotspot", ["window_mm"]))
         self.he_settings = self.add(self.form("hotspot", ["lymphocyte_area_um2"]))
         tip = "Search only inside this layer's shapes, such as the invasive tumour."
-        self.limit = self._add_area_choice("Limit to", shown.LIMIT, "(all tissue)", tip)
+        self.limit = self._add_area_choice("Limit to", roles.LIMIT, "(all tissue)", tip)
         tip = "Leave out this layer's shapes, such as carcinoma in situ, necrosis or a control."
-        self.exclude = self._add_area_choice("Exclude", shown.EXCLUDED, "(nothing)", tip)
+        self.exclude = self._add_area_choice("Exclude", roles.EXCLUDED, "(nothing)", tip)
         self.limit_button, self.exclude_button = (
             self.button(text, partial(self.draw, role), tip, blocker=self._why_no_image)
             for text, role, tip in (
-                ("Draw a limit", shown.LIMIT, "Outline an area to search in."),
-                ("Draw an exclusion", shown.EXCLUDED, "Outline an area to leave out."),
+                ("Draw a limit", roles.LIMIT, "Outline an area to search in."),
+                ("Draw an exclusion", roles.EXCLUDED, "Outline an area to leave out."),
             )
         )
         self.add(side_by_side(self.limit_button, self.exclude_button))
@@ -72,21 +72,19 @@ class Hotspot(Panel):
         self.ranking = self.add(TableView(110), tooltip="Click a slide to show and choose it.")
         self.ranking.setMaximumHeight(170)
         self.ranking.row_chosen.connect(self._choose_ranked)
-        for choice in (self.limit, self.exclude):
-            self.image.changed.connect(choice.update_list)
         self.listen(self.viewer.layers.events.inserted, self._make_way)
         self.refresh()
 
     def run(self) -> None:
         """Search the chosen slide, and show its window and density map."""
         image, recipe = self.image.layer, self.recipe.value
-        search = partial(_search, layers.slide_of(image), recipe, self._within(image))
+        search = partial(_search, layers.slide_of(image), recipe, search_area(self.viewer, image))
         self.runner.start(search, partial(self._show, image), needs=[image])
 
     def rank(self) -> None:
         """List the open slides by stained share, and choose the most stained."""
         images, recipe = self._slides(), self.recipe.value
-        jobs = [(layers.slide_of(image), self._within(image)) for image in images]
+        jobs = [(layers.slide_of(image), search_area(self.viewer, image)) for image in images]
         names = [image.name for image in images]
 
         def work(progress: Progress) -> pd.DataFrame:
@@ -107,7 +105,7 @@ class Hotspot(Panel):
             self.refresh()
             self.ranking.select_row(0)
             self._choose_ranked(0)
-            unfit = [x.name for x in self._images() if x not in images]
+            unfit = [x.name for x in open_images.images(self.viewer) if x not in images]
             unread = table["Slide"][table["Stained %"].isna()]
             left_out = ", ".join([*unfit, *unread])
             note = f" Not ranked, for want of a pixel size or brightfield colours: {left_out}."
@@ -117,7 +115,7 @@ class Hotspot(Panel):
 
     def draw(self, role: str) -> None:
         """Hand the user a lasso for the areas of this role."""
-        choice = self.limit if role == shown.LIMIT else self.exclude
+        choice = self.limit if role == roles.LIMIT else self.exclude
         choice.layer = shown.drawing_layer(self.viewer, self.image.layer, role)
         self.say("Drag around the area, then find the hotspot.")
 
@@ -131,74 +129,49 @@ class Hotspot(Panel):
         self.he_settings.setHidden(now.stain is None or is_ihc(now.stain))
         self.ranking.setVisible(self._ranked_with == (now.stain, now.hotspot))
         image = self.image.layer
-        window = layers.result_of(self.viewer, image, shown.WINDOW)
-        if window is None or layers.why_unfit(image):
+        if layers.why_unfit(image):
             return
-        window.metadata[layers.SCOPE] = shown.MOVED if shown.is_moved(window, image) else HOTSPOT
-        then = window.metadata.get(layers.RECIPE, now)
-        is_current = (then.stain, then.hotspot) == (now.stain, now.hotspot)
-        if not is_current or window.metadata.get(layers.GEOMETRY) != self._within(image):
-            self.show_hint("The settings or areas have changed. Find the hotspot again.")
+        self.limit.follow(area_layer(self.viewer, image, roles.LIMIT))
+        self.exclude.follow(area_layer(self.viewer, image, roles.EXCLUDED))
+        if not self.hint.text():
+            self.show_hint(why_hotspot_outdated(self.viewer, image))
 
     def _add_area_choice(self, label: str, role: str, none: str, tip: str) -> LayerChoice:
         def accept(shapes: Shapes) -> bool:
-            is_here = layers.source_of(self.viewer, shapes) in (None, self.image.layer)
-            return is_here and layers.role_of(shapes) in (None, role)
+            return layers.may_serve(self.viewer, shapes, self.image.layer, role)
 
-        return self.add_layer_choice(label, Shapes, tip, none=none, prefer=role, accept=accept)
-
-    def _within(self, image: Image) -> shapely.Geometry | None:
-        """What the limits and exclusions leave of an image, or None if there are none."""
-        if image is self.image.layer:
-            drawn = [self.limit.layer, self.exclude.layer]
-        else:
-            drawn = [layers.result_of(self.viewer, image, r) for r in (shown.LIMIT, shown.EXCLUDED)]
-        limit, excluded = (
-            shapely.Polygon() if shapes is None else layers.area_on(shapes, image)
-            for shapes in drawn
+        choice = self.add_layer_choice(label, Shapes, tip, none=none, accept=accept)
+        choice.picked.connect(
+            lambda: self.image.layer and choose_area_layer(self.image.layer, role, choice.layer)
         )
-        if not limit.area and not excluded.area:
-            return None
-        return (limit if limit.area else pixel_area(Box.of(image.data.shape))) - excluded
+        return choice
 
     def _show(self, image: Image, found: Found) -> None:
         if found.hotspot.survey is not None and found.smooth_density is not None:
             shown.show_maps(self.viewer, image, found.hotspot.survey, found.smooth_density)
             self.maps.setChecked(True)
         shown.show_window(self.viewer, image, found)
-        if shown.is_moved(layers.result_of(self.viewer, image, shown.WINDOW), image):
+        if shown.is_moved(layers.result_of(self.viewer, image, roles.HOTSPOT), image):
             self.say("Your window stays where you put it. The thin outline shows the best one.")
         else:
             (self.warn if found.hotspot.lymphocyte_rich else self.say)(_describe(found))
 
     def _show_maps(self, visible: bool) -> None:
         for layer in self.viewer.layers:
-            if layers.role_of(layer) in (shown.DENSITY, shown.ARTEFACTS):
+            if layers.role_of(layer) in (roles.DENSITY, roles.ARTEFACTS):
                 layer.visible = visible and layers.source_of(self.viewer, layer) is self.image.layer
 
     def _make_way(self, event: Any) -> None:
         """The map would tint the nuclei that the user goes on to look at."""
-        if layers.role_of(event.value) in ("preview", "nuclei", "all nuclei"):
+        if layers.role_of(event.value) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI):
             self.maps.setChecked(False)
 
     def _choose_ranked(self, place: int) -> None:
-        # Slides lie on top of each other, so all but the chosen one are hidden.
-        images = {layers.id_of(image): image for image in self._images()}
-        if (chosen := images.get(self._ranked[place])) is None:
-            return
-        self.image.layer = chosen
-        for image in filter(None, map(images.get, self._ranked)):
-            for layer in (image, *layers.results_of(self.viewer, image)):
-                layer.visible = image is chosen
-        self._show_maps(self.maps.isChecked())
-        shape = chosen.data.shape[:2]
-        layers.go_to(self.viewer, chosen, (shape[0] / 2, shape[1] / 2), span=max(shape))
-
-    def _images(self) -> list[Image]:
-        return [x for x in self.viewer.layers if isinstance(x, Image) and not layers.is_helper(x)]
+        if (chosen := layers.with_id(self.viewer, self._ranked[place])) is not None:
+            open_images.show_only(self.viewer, chosen)
 
     def _slides(self) -> list[Image]:
-        return [image for image in self._images() if not layers.why_unfit(image)]
+        return [image for image in open_images.images(self.viewer) if not layers.why_unfit(image)]
 
     def _why_no_image(self) -> str | None:
         return layers.why_unfit(self.image.layer)
@@ -214,7 +187,7 @@ class Hotspot(Panel):
         return self.stain.why_unset()
 
     def _why_not_moved(self) -> str | None:
-        window = layers.result_of(self.viewer, self.image.layer, shown.WINDOW)
+        window = layers.result_of(self.viewer, self.image.layer, roles.HOTSPOT)
         return None if shown.is_moved(window, self.image.layer) else "You have not moved a window."
 
 

@@ -10,10 +10,9 @@ from napari.layers import Shapes
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.formats.annotation_record import Annotation
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.measured_panel import (
     COMPACT,
-    SCORED_AREAS,
     TABLE_FILES,
     MeasuredPanel,
     dim,
@@ -25,6 +24,7 @@ from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.table_view import TableView
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.workflow.areas import HOTSPOT, named_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,8 +58,10 @@ class IhcScoring(MeasuredPanel):
             Shapes,
             "Each shape of this layer gets its own scores. Outline the invasive tumour.",
             none="(none)",
-            prefer=SCORED_AREAS,
-            accept=lambda layer: layers.role_of(layer) not in ("hotspot", "stain marks", "snakes"),
+            prefer=roles.SCORED_AREAS,
+            accept=lambda layer: layers.may_serve(
+                self.viewer, layer, self.image, roles.SCORED_AREAS, roles.LIMIT
+            ),
         )
         self.thresholds = self.add(self.form("ihc"))
         self.plot = self.add(Plot(self, height=105))
@@ -85,6 +87,7 @@ class IhcScoring(MeasuredPanel):
             blocker=lambda: None if self.image else "Find nuclei first.",
         )
         self.add(side_by_side(self.draw_button, self.export_button, self.defaults_button()))
+        self.nuclei_choice.changed.connect(self.area_choice.update_list)
         self.live.busy_changed.connect(self._dim)
         self.listen(self.viewer.layers.events, self._area_renamed)
         self.refresh()
@@ -93,9 +96,11 @@ class IhcScoring(MeasuredPanel):
         """Hand the user the lasso, in a new layer unless one is chosen."""
         image, shapes = self.image, self.area_choice.layer
         if shapes is None:
-            shapes = layers.result_of(self.viewer, image, SCORED_AREAS)
+            shapes = layers.result_of(self.viewer, image, roles.SCORED_AREAS)
         if shapes is None:
-            shapes = layers.show_result(self.viewer, image, SCORED_AREAS, Shapes, None, ndim=2)
+            shapes = layers.show_result(
+                self.viewer, image, roles.SCORED_AREAS, Shapes, None, ndim=2
+            )
             shapes.current_face_color, shapes.current_edge_color = "transparent", "#009e73"
             shapes.current_edge_width = max(layers.field_of_view(self.viewer, image).shape) / 250
         self.area_choice.layer = self.viewer.layers.selection.active = shapes
@@ -146,8 +151,6 @@ class IhcScoring(MeasuredPanel):
         shapes, image = self.area_choice.layer, self.image
         if shapes is None or image is None:
             return {}
-        from napari_nodepredict.workflow.areas import named_areas
-
         texts = shapes.features.reindex(range(shapes.nshapes), columns=["name", "classification"])
         rows = texts.astype(object).fillna("").astype(str).itertuples(index=False)
         drawn = zip(layers.polygons_on(shapes, image), rows, strict=True)
@@ -189,7 +192,7 @@ class IhcScoring(MeasuredPanel):
 def _coverage(scores: pd.DataFrame) -> str:
     whole, areas = scores.iloc[0], scores.iloc[1:]
     lines = [f"Scores count {whole['scored_nuclei']}, tumour or not."]
-    if whole["covers"] == "hotspot":
+    if whole["covers"].startswith(HOTSPOT):
         lines.append("A hotspot overstates the whole tumour's score.")
     partial = areas[areas["analysed_percent"] < 99]
     lines += [

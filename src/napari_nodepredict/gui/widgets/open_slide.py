@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.open_images import show_only
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.slide_layer import LayerData, caution, slide_layer
 from napari_nodepredict.gui.widgets.open_slide_pixel_size import PixelSizeEdit
@@ -34,12 +35,7 @@ class OpenSlide(Panel):
         self.open_button = self.add(
             self.button("Open slide…", self._choose_slide, tooltip, main=True, key="Alt+O")
         )
-        self.image = self.add_layer_choice(
-            "Image",
-            Image,
-            "The image to calibrate, or to import annotations onto.",
-            accept=lambda layer: not layers.role_of(layer),
-        )
+        self.image = self.add_image_choice("The image to calibrate, or to import annotations onto.")
         self.about = self.add(text_label())
         self.pixel_size = self.add(PixelSizeEdit(), "Pixel size")
         self.set_size_button = self.button(
@@ -123,8 +119,7 @@ class OpenSlide(Panel):
         def done(opened: tuple[Slide, LayerData]) -> None:
             slide, layer = opened
             self.viewer.add_layer(image := Layer.create(*layer))
-            self.image.layer = image
-            layers.go_to(self.viewer, image, np.divide(slide.shape, 2), span=max(slide.shape))
+            show_only(self.viewer, image)
             self.warn(caution(slide) or "")
             if slide.pixel_size is None:
                 self.pixel_size.setFocus()

@@ -9,18 +9,17 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.widgets import snake_layer, snake_starts
-from napari_nodepredict.gui.widgets.snake_layer import ROLE, ROUGH_COLOUR, Shape, shapes_of
+from napari_nodepredict.gui.widgets.snake_layer import ROUGH_COLOUR, Shape, shapes_of
 from napari_nodepredict.gui.widgets.snake_panel import OutlinesPanel
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cytology_tracing import Tracing
 
 MAX_SHAPES = 1000
 
-_CLICKS = "snake clicks"
 _SNAP_SECONDS = 0.015
 
 
@@ -45,16 +44,16 @@ class Snake(OutlinesPanel):
             Points,
             "Each point of this layer starts a snake.",
             none="(none)",
-            prefer=_CLICKS,
-            accept=lambda x: layers.role_of(x) in (None, _CLICKS) and self.is_on_image(x),
+            prefer=roles.CLICKS,
+            accept=lambda x: self.may_serve(x, roles.CLICKS),
         )
         self.labels = self.add_layer_choice(
             "Labels",
             Labels,
             "A click on one of these nuclei starts its snake from its label.",
             none="(none)",
-            prefer="nuclei",
-            accept=self.is_on_image,
+            prefer=roles.NUCLEI,
+            accept=lambda x: self.may_serve(x, roles.NUCLEI, roles.EARLIER_NUCLEI),
         )
         self.draw_button = self.button(
             "Draw", self.start_drawing, "Lasso nuclei.", blocker=self._why_unfit, key="Alt+D"
@@ -91,7 +90,6 @@ class Snake(OutlinesPanel):
         self.add(side_by_side(self.run_button, self.undo_button, self.defaults_button()))
         self.tally = self.add(text_label())
         self.listen(self.viewer.layers.events, self._note_drawing)
-        self.live.start(_warm_up, lambda _: None)
         self.refresh()
 
     def refresh(self) -> None:
@@ -129,7 +127,7 @@ class Snake(OutlinesPanel):
         if self.points.layer is None:
             nothing = np.empty((0, 2))
             self.points.layer = layers.show_result(
-                self.viewer, self.image.layer, _CLICKS, Points, nothing, size=4
+                self.viewer, self.image.layer, roles.CLICKS, Points, nothing, size=4
             )
         self.viewer.layers.selection.active = self.points.layer
         self.points.layer.mode = "add"
@@ -146,7 +144,9 @@ class Snake(OutlinesPanel):
 
     def _outlines_layer(self) -> Shapes:
         if self.outlines.layer is None:
-            layers.show_result(self.viewer, self.image.layer, ROLE, Shapes, None, ndim=2, opacity=1)
+            layers.show_result(
+                self.viewer, self.image.layer, roles.SNAKES, Shapes, None, ndim=2, opacity=1
+            )
         return self.outlines.layer
 
     def _refine_live(self, shapes: list[Shape]) -> None:
@@ -200,12 +200,11 @@ class Snake(OutlinesPanel):
 
     def _clear_clicks(self) -> None:
         """Our own points would hide the nuclei. Those of the user's layers stay."""
-        if (points := layers.result_of(self.viewer, self.image.layer, _CLICKS)) is not None:
+        if (points := layers.result_of(self.viewer, self.image.layer, roles.CLICKS)) is not None:
             points.data = np.empty((0, 2))
 
     def _note_drawing(self, event: Any) -> None:
-        is_put_away = self.parent() is not None and not self.isVisible()
-        if event.type != "data" or is_put_away or not self.as_i_draw.isChecked():
+        if event.type != "data" or self.is_put_away or not self.as_i_draw.isChecked():
             return
         action, layer = str(getattr(event, "action", "")), event.sources[0]
         if layer is self.outlines.layer and action == "adding":
@@ -243,11 +242,3 @@ def _tally(shapes: list[Shape]) -> str:
         "not refined": len(shapes) - len(records),
     }
     return "\n".join(f"{count} {what}" for what, count in counts.items() if count)
-
-
-def _warm_up(progress: Progress) -> None:
-    """Load or compile the snake while the user draws the first outline."""
-    from napari_nodepredict.nuclei.snake import refine_outlines
-    from napari_nodepredict.workflow import cytology  # noqa: F401
-
-    refine_outlines(np.zeros((16, 16), np.uint8), [np.array([[2, 2], [2, 12], [12, 8]])])

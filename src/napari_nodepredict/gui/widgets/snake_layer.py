@@ -18,7 +18,7 @@ from napari_nodepredict.models.diagnosis_settings import Preparation
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.workflow.cytology_tracing import Tracing
 
-ROLE, SNAKES, PREPARATION = "snakes", "snakes", "preparation"
+SNAKES, PREPARATION = "snakes", "preparation"
 ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#1aff66", "#d55e00"])
 
 _ANCHOR_STEP = 16

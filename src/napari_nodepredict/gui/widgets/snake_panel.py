@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from napari.layers import Image, Layer, Shapes
+from napari.layers import Layer, Shapes
 
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.measurements import image_under
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.open_images import image_under
 from napari_nodepredict.gui.panel import Panel
-from napari_nodepredict.gui.widgets.snake_layer import ROLE
 
 
 class OutlinesPanel(Panel):
@@ -15,17 +14,16 @@ class OutlinesPanel(Panel):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.image = self.add_layer_choice("Image", Image, "The aspirate.")
+        self.image = self.add_image_choice("The aspirate.")
         self.outlines = self.add_layer_choice(
             "Outlines",
             Shapes,
             "A Shapes layer with one outline per nucleus, above this image in the layer list.",
-            prefer=ROLE,
-            accept=lambda layer: layers.role_of(layer) in (None, ROLE) and self.is_on_image(layer),
+            prefer=roles.SNAKES,
+            accept=lambda layer: self.may_serve(layer, roles.SNAKES),
         )
-        self.listen(self.viewer.layers.events.reordered, self._layers_changed)
-        self.image.changed.disconnect()
-        self.image.changed.connect(self._layers_changed)
 
-    def is_on_image(self, layer: Layer) -> bool:
-        return layer.ndim == 2 and image_under(self.viewer, layer) is self.image.layer
+    def may_serve(self, layer: Layer, *own_roles: str) -> bool:
+        image = self.image.layer
+        is_above = image_under(self.viewer, layer) is image
+        return is_above and layers.may_serve(self.viewer, layer, image, *own_roles)

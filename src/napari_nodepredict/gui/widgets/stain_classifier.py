@@ -11,7 +11,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.preview import Preview
@@ -43,11 +43,11 @@ class StainClassifier(Panel):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.training: StainTraining | None = None
-        self.image = self.add_layer_choice("Image", Image, "The image to preview and to mark.")
+        self.image = self.add_image_choice("The image to preview and to mark.")
         self.stain = self.add(StainList(self), "Stain")
         colours = CyclicLabelColormap(["transparent", *marks.CLASS_COLOURS[1:]])
         style = {"colormap": colours, "opacity": 0.6}
-        self.preview = self.add(Preview(self, "stain", self._previewed, _classify, **style))
+        self.preview = self.add(Preview(self, roles.STAIN, self._previewed, _classify, **style))
         self.preview.setText("Live overlay: nuclei blue, positive nuclei orange")
         self.preview.setChecked(True)
 

@@ -57,9 +57,8 @@ def adopt(layer: Layer, image: Image, kind: int) -> None:
 
 def mark_layers(viewer: Any) -> list[tuple[Layer, Image]]:
     """Each layer of marks whose image is open, with that image."""
-    images = {x.metadata.get(layers.IMAGE_ID): x for x in viewer.layers if isinstance(x, Image)}
-    marked = [(x, x.metadata[MARKED_IMAGE]) for x in viewer.layers if MARKED_IMAGE in x.metadata]
-    return [(layer, images[image_id]) for layer, image_id in marked if image_id in images]
+    marked = [(x, layers.with_id(viewer, x.metadata.get(MARKED_IMAGE))) for x in viewer.layers]
+    return [(layer, image) for layer, image in marked if image is not None]
 
 
 def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:

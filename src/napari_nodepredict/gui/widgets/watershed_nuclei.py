@@ -1,5 +1,6 @@
 """The Watershed nuclei widget: tune on the field of view, then segment the region."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,23 +12,25 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.nuclei_layer import NUCLEI, show_nuclei
-from napari_nodepredict.gui.panel import Panel, side_by_side
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.nuclei_layer import segmentation_on, show_nuclei
+from napari_nodepredict.gui.outdated import why_hotspot_outdated, why_nuclei_outdated
+from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
 from napari_nodepredict.gui.preview import Preview
+from napari_nodepredict.gui.search_area import limited, search_area
 from napari_nodepredict.gui.stain_choice import StainList
 from napari_nodepredict.gui.whole_slide import HeatMapList, show_whole_slide
+from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.areas import DRAWN, Region, pixel_area, region_on
+from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_nodepredict.nuclei.learn import Learned
 
 _PREVIEW_SIDE = 1280
-_OUTLINES_ROLE = "my outlines"
 _GREEN = CyclicLabelColormap(["transparent", "#00e682"])
 
 
@@ -36,22 +39,23 @@ class WatershedNuclei(Panel):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.image = self.add_layer_choice("Image", Image, "The slide or image to segment.")
+        self.image = self.add_image_choice("The slide or image to segment.")
         self.stain = self.add(StainList(self), "Stain")
-        tip = "All shapes of this layer together. With none, a small image is segmented whole."
+        tip = "All shapes of this layer together. With none, the hotspot is found first."
         self.region = self.add_layer_choice(
             "Region",
             Shapes,
             tip,
             none="Find the hotspot",
-            prefer="hotspot",
-            accept=self._is_on_image,
+            prefer=roles.HOTSPOT,
+            accept=self._offers(roles.HOTSPOT, roles.LIMIT, roles.SCORED_AREAS),
         )
         self.settings = self.add(self.form("watershed"))
         self.resolution = self.add(self.form(None, ["resolution_um"]))
         style = {"colormap": _GREEN, "opacity": 1.0}
-        self.preview = Preview(self, "preview", self._previewed, _outline_nuclei, **style)
+        self.preview = Preview(self, roles.PREVIEW, self._previewed, _outline_nuclei, **style)
         self.preview.setChecked(True)
+        self.preview.seen.connect(self._explain_preview)
         self.whole_slide = QCheckBox("Whole slide")
         self.whole_slide.setToolTip(
             "Segment and measure all tissue into a folder, and show it as an overlay that cannot "
@@ -64,11 +68,19 @@ class WatershedNuclei(Panel):
         )
         self.add(side_by_side(self.run_button, self.defaults_button()))
         self.heat_maps = self.add(HeatMapList(self))
+        self.preview_note = self.add(text_label("The preview covers only the middle. Zoom in."))
+        self.preview_note.hide()
+        self.preview.toggled.connect(self.preview_note.hide)
 
         self.add_heading("Or tune to nuclei that you outline")
         tip = "A Shapes layer in which you have outlined a handful of typical nuclei."
         self.outlines = self.add_layer_choice(
-            "Outlines", Shapes, tip, none="(none)", prefer=_OUTLINES_ROLE
+            "Outlines",
+            Shapes,
+            tip,
+            none="(none)",
+            prefer=roles.MY_OUTLINES,
+            accept=self._offers(roles.MY_OUTLINES, roles.SNAKES),
         )
         tip = "Find the settings that match your outlines best."
         self.learn_button = self.button(
@@ -79,12 +91,18 @@ class WatershedNuclei(Panel):
         self.add(side_by_side(draw, self.learn_button))
         for form in (self.settings, self.resolution):
             form.changed.connect(lambda: self.preview.setChecked(True))
-        self.image.changed.connect(self.region.update_list)
         self.refresh()
 
     def refresh(self) -> None:
         super().refresh()
         self.preview.renew()
+        if not self.hint.text():
+            viewer, image = self.viewer, self.image.layer
+            uses_window = self.region.layer is layers.result_of(viewer, image, roles.HOTSPOT)
+            self.show_hint(
+                (why_hotspot_outdated(viewer, image) if uses_window else None)
+                or why_nuclei_outdated(viewer, layers.result_of(viewer, image, roles.NUCLEI))
+            )
 
     def run(self) -> None:
         """Segment the region, or with the switch on ask for a folder and do the whole slide."""
@@ -94,24 +112,27 @@ class WatershedNuclei(Panel):
             return
         image, recipe = self.image.layer, self.recipe.value
         slide, (area, scope) = layers.slide_of(image), self._area()
+        shapes, within = self.region.layer, search_area(self.viewer, image)
 
         def work(progress: Progress) -> tuple[Region, Labels]:
             from napari_nodepredict.workflow.region import hotspot_region, segment_region
 
             if area is None:
-                region = hotspot_region(slide, recipe, None, stage(progress, 0, 0.3))
+                region = hotspot_region(slide, recipe, within, stage(progress, 0, 0.3))
             else:
                 region = region_on(slide, area, recipe, scope=scope)
             return region, segment_region(region, recipe, stage(progress, 0.3, 1))
 
-        self.runner.start(work, lambda found: self._merge(image, recipe, *found), needs=[image])
+        self.runner.start(
+            work, lambda found: self._merge(image, shapes, recipe, *found), needs=[image]
+        )
 
     def run_whole_slide(self, folder: Path) -> None:
         """Segment and measure all tissue into `folder`, and show the result."""
         image, recipe = self.image.layer, self.recipe.value
         slide, (area, scope) = layers.slide_of(image), self._area()
         # A hotspot's window does not limit it, but the areas that limited its search do.
-        within = area if scope == DRAWN else self.region.layer.metadata.get(layers.GEOMETRY)
+        within = area if scope == DRAWN else search_area(self.viewer, image)
 
         def work(progress: Progress) -> dict[str, Any]:
             from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
@@ -130,10 +151,10 @@ class WatershedNuclei(Panel):
         """Select a layer for outlines, ready to trace in."""
         if (layer := self.outlines.layer) is None:
             style = {"edge_color": "#f0e442", "face_color": "transparent", "edge_width": 0.5}
-            layer = layers.result_of(self.viewer, self.image.layer, _OUTLINES_ROLE)
+            layer = layers.result_of(self.viewer, self.image.layer, roles.MY_OUTLINES)
             if layer is None:
                 layer = layers.show_result(
-                    self.viewer, self.image.layer, _OUTLINES_ROLE, Shapes, None, **style
+                    self.viewer, self.image.layer, roles.MY_OUTLINES, Shapes, None, **style
                 )
             self.outlines.layer = layer
         self.viewer.layers.selection.active = layer
@@ -167,14 +188,14 @@ class WatershedNuclei(Panel):
         else:
             self.say(f"Overlap with your outlines: {before}. No other settings do better.")
 
-    def _merge(self, image: Image, recipe: Recipe, region: Region, fresh: Labels) -> None:
+    def _merge(
+        self, image: Image, shapes: Shapes | None, recipe: Recipe, region: Region, fresh: Labels
+    ) -> None:
         """Put the user's corrections into the fresh nuclei, and show them."""
         from napari_nodepredict.workflow.resegment import Segmentation, carry_over
 
-        layer, earlier = layers.result_of(self.viewer, image, NUCLEI), None
-        if layer is not None:
-            original = layer.metadata[layers.ORIGINAL]
-            earlier = Segmentation(layer.data, original, layers.between(layer, image))
+        layer = layers.result_of(self.viewer, image, roles.NUCLEI)
+        earlier = segmentation_on(self.viewer, image)
 
         def work(progress: Progress) -> tuple[Segmentation | None, Segmentation, bool]:
             seen = earlier and earlier._replace(labels=earlier.labels.copy())
@@ -183,31 +204,36 @@ class WatershedNuclei(Panel):
         def show(merged: tuple[Segmentation | None, Segmentation, bool]) -> None:
             seen, nuclei, holds_all_corrections = merged
             if seen and not np.array_equal(seen.labels, layer.data):
-                return self._merge(image, recipe, region, fresh)  # It was edited meanwhile.
+                return self._merge(image, shapes, recipe, region, fresh)  # It was edited meanwhile.
             note = ""
             if not holds_all_corrections:
-                layer.metadata[layers.ROLE] = "earlier nuclei"
+                layer.metadata[layers.ROLE] = roles.EARLIER_NUCLEI
                 layer.name, layer.visible = f"Earlier nuclei · {image.name}", False
                 note = f" The earlier region, with all your corrections, stays as '{layer.name}'."
             self.preview.setChecked(False)
-            show_nuclei(self.viewer, image, region, recipe, nuclei.labels, nuclei.original)
+            show_nuclei(self.viewer, image, region, recipe, nuclei.labels, nuclei.original, shapes)
             return self.say(f"{fresh.max():,} nuclei found in the {region.scope}.{note}")
 
         self.runner.start(work, show, needs=[image])
 
     def _area(self) -> tuple[shapely.Geometry | None, str]:
-        """The chosen shapes in slide pixels, and what they are."""
+        """What the limits and exclusions leave of the chosen shapes, and what those are."""
         if (shapes := self.region.layer) is None:
-            return None, DRAWN
-        area = layers.area_on(shapes, self.image.layer)
-        if not area.area:
+            return None, HOTSPOT
+        image = self.image.layer
+        if not (drawn := layers.area_on(shapes, image)).area:
             raise InputError(f"Draw a region in '{shapes.name}', or choose another layer.")
-        if (limit := shapes.metadata.get(layers.GEOMETRY)) is not None:
-            area = area.intersection(limit)
-        return area, shapes.metadata.get(layers.SCOPE, DRAWN)
+        if not (area := limited(self.viewer, image, drawn)).area:
+            raise InputError(f"Hotspot's limits and exclusions leave nothing of '{shapes.name}'.")
+        return area, scope_of(shapes, image)
 
-    def _is_on_image(self, shapes: Shapes) -> bool:
-        return layers.source_of(self.viewer, shapes) in (None, self.image.layer)
+    def _offers(self, *own_roles: str) -> Callable[[Shapes], bool]:
+        """Accepts the user's own shapes, and those with these roles, unless on another image."""
+        return lambda shapes: layers.may_serve(self.viewer, shapes, self.image.layer, *own_roles)
+
+    def _explain_preview(self, seen: Box) -> None:
+        slide = layers.slide_of(self.image.layer)
+        self.preview_note.setVisible(max(seen.shape) > 2 * _reach(slide, self.recipe.value))
 
     def _previewed(self) -> Image | None:
         return None if self._why_not_ready() else self.image.layer
@@ -225,6 +251,11 @@ class WatershedNuclei(Panel):
         return self._why_not_ready() if has_outlines else "Choose a layer of outlined nuclei."
 
 
+def _reach(slide: Slide, recipe: Recipe) -> float:
+    """How far the preview goes from the middle of the view, in slide pixels."""
+    return _PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
+
+
 def _outline_nuclei(
     slide: Slide, seen: Box, recipe: Recipe, progress: Progress
 ) -> tuple[Array, Floats]:
@@ -233,6 +264,6 @@ def _outline_nuclei(
     from napari_nodepredict.workflow.region import segment_region
 
     area = pixel_area(seen)
-    reach = _PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
-    region = region_on(slide, area & area.centroid.buffer(reach, cap_style="square"), recipe)
+    middle = area.centroid.buffer(_reach(slide, recipe), cap_style="square")
+    region = region_on(slide, area & middle, recipe)
     return edges(segment_region(region, recipe, progress)).view(np.uint8), region.to_slide_pixels

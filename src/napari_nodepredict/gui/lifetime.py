@@ -1,0 +1,21 @@
+"""Keeps our Qt objects from Python's garbage collector, which may run on any thread."""
+
+from collections.abc import Callable
+
+from qtpy.QtCore import QObject
+
+_waiting: dict[Callable[[], None], QObject] = {}
+
+
+def when_destroyed(owner: QObject, action: Callable[[], object]) -> None:
+    """Hold on to `owner` until Qt destroys it, on the GUI thread, and then run `action`.
+
+    Left to the collector, Qt could call a slot that has already been cleared, and crash.
+    """
+
+    def slot() -> None:
+        del _waiting[slot]
+        action()
+
+    _waiting[slot] = owner
+    owner.destroyed.connect(slot)

@@ -1,0 +1,68 @@
+"""Whether a hotspot or nuclei still follow from the settings and drawings as they are now."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from napari.layers import Image, Layer
+
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.search_area import limited, search_area, whole_area
+from napari_nodepredict.gui.viewer_recipe import recipe_of
+from napari_nodepredict.workflow.areas import DRAWN
+
+_SAME_AREA = 1e-4
+
+
+def areas_differ(then: shapely.Geometry | None, now: shapely.Geometry | None) -> bool:
+    """Whether they differ by more than the rounding of napari's vertices."""
+    if then is None or now is None:
+        return then is not now
+    return bool((then ^ now).area > _SAME_AREA * then.area)
+
+
+def why_hotspot_outdated(viewer: Any, image: Image | None) -> str | None:
+    if image is None or (window := layers.result_of(viewer, image, roles.HOTSPOT)) is None:
+        return None
+    now, allowed = recipe_of(viewer).value, search_area(viewer, image)
+    then = window.metadata.get(layers.RECIPE, now)
+    changes = {
+        "The pixel size has": _is_recalibrated(window, image),
+        "The stain has": then.stain != now.stain,
+        "The hotspot's settings have": then.hotspot != now.hotspot,
+        "The limits or exclusions have": areas_differ(
+            window.metadata.get(layers.GEOMETRY), allowed
+        ),
+    }
+    return _first_of(changes, "Find the hotspot again.")
+
+
+def why_nuclei_outdated(viewer: Any, nuclei: Layer | None) -> str | None:
+    """None also for nuclei that another program found."""
+    if nuclei is None or layers.role_of(nuclei) != roles.NUCLEI:
+        return None
+    if (image := layers.source_of(viewer, nuclei)) is None:
+        return None
+    then, now = nuclei.metadata[layers.RECIPE], recipe_of(viewer).value
+    covered, is_hotspot = nuclei.metadata[layers.GEOMETRY], nuclei.metadata[layers.SCOPE] != DRAWN
+    shapes = layers.with_id(viewer, nuclei.metadata.get(layers.REGION))
+    if shapes is None and is_hotspot:
+        shapes = layers.result_of(viewer, image, roles.HOTSPOT)
+    wanted = covered if shapes is None else layers.area_on(shapes, image) & whole_area(image)
+    changes = {
+        "The pixel size has": _is_recalibrated(nuclei, image),
+        "The stain has": then.stain != now.stain,
+        "The settings have": not then.segments_like(now),
+        "The region has": areas_differ(covered, limited(viewer, image, wanted)),
+        "The hotspot's settings have": is_hotspot and not shapes and then.hotspot != now.hotspot,
+    }
+    return _first_of(changes, "Find the nuclei again.")
+
+
+def _is_recalibrated(result: Layer, image: Image) -> bool:
+    then, now = result.metadata.get(layers.PIXEL_SIZE), layers.pixel_size(image)
+    return then is not None and (now is None or not np.allclose(then, now))
+
+
+def _first_of(changes: dict[str, bool], remedy: str) -> str | None:
+    return next((f"{what} changed. {remedy}" for what, has in changes.items() if has), None)
