@@ -1,6 +1,6 @@
 """Does validation find nothing in noise, and find a planted effect?
 
-This fits some 3,000 ensembles, and takes about ten minutes.
+This fits some 3,000 ensembles, and takes about a quarter of an hour.
 """
 
 from collections.abc import Iterator
