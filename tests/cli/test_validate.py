@@ -72,7 +72,7 @@ def test_wpbc_later_outcomes_stay_out_and_tumour_size_wins(data, tmp_path):
         (["--features", "hue_maen"], "closest are: hue_mean"),
         (["--permutations", "5"], "fewer than 19"),
         (["--folds", "1"], "folds"),
-        (["--model", "forest"], "forest"),
+        (["--model", "forest"], "logistic"),
         (["--saved-model", "absent.json"], "absent.json"),
     ],
 )
