@@ -34,13 +34,20 @@ def by_openslide(path, level=0):
     [
         ("CMU-1-Small-Region.svs", 0.499),
         ("tcga-cr-7395-01a-01-ts1.svs", None),
-        ("dicom-cmu-1-small-region/level-0-frames-0-30.dcm", 0.499),
     ],
 )
 def test_real_scans_match_openslide(data, name, mpp):
     path = data / "slides" / name
     assert np.array_equal(pixels(path), by_openslide(path))
     assert open_slide(path).mpp == mpp
+
+
+@pytest.mark.parametrize("part", ["", "level-3-frames-0-1.dcm"])
+def test_a_dicom_conversion_that_mislabels_its_colours_looks_like_its_source(data, part):
+    converted = data / "slides/dicom-cmu-1-small-region" / part
+    source = pixels(data / "slides/CMU-1-Small-Region.svs")
+    assert np.abs(pixels(converted) - source.astype(int)).mean() < 4
+    assert open_slide(converted).mpp == 0.499
 
 
 def test_other_real_files(data):

@@ -8,6 +8,7 @@ import openslide
 
 from napari_nodepredict.arrays import Rgb
 from napari_nodepredict.slides.colour import as_rgb
+from napari_nodepredict.slides.dicom import from_ycbcr, hides_ycbcr
 from napari_nodepredict.slides.files import damage_reported, load_picture, recorded_pixel_size
 from napari_nodepredict.slides.planes import TiledPlane
 from napari_nodepredict.slides.slide import PixelSize, Slide
@@ -49,7 +50,8 @@ def open_slide(path: PathLike, mpp: PixelSize | None = None) -> Slide:
     >>> rgb = slide.at(0.5)[2000:3000, 4000:5000]  # doctest: +SKIP
     """
     given = Path(path).expanduser().absolute()
-    file = min(given.glob("*.dcm"), default=given) if given.is_dir() else given
+    # A DICOM folder's largest file is its finest level.
+    file = max(given.glob("*.dcm"), key=lambda part: part.stat().st_size, default=given)
     with file.open("rb") as stream:
         is_tiff = stream.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
     with damage_reported(given):
@@ -68,6 +70,7 @@ def open_slide(path: PathLike, mpp: PixelSize | None = None) -> Slide:
 def _open_scan(path: Path) -> Slide:
     scan = openslide.OpenSlide(path)
     about = scan.properties
+    is_ycbcr = hides_ycbcr(path, about)
 
     def plane(level: int) -> TiledPlane:
         side, step = _OPENSLIDE_TILE, _OPENSLIDE_TILE * scan.level_downsamples[level]
@@ -76,7 +79,8 @@ def _open_scan(path: Path) -> Slide:
         def tile(row: int, column: int) -> Rgb:
             with damage_reported(path):
                 corner = round(column * step), round(row * step)
-                return as_rgb(np.asarray(scan.read_region(corner, level, (side, side))))
+                pixels = scan.read_region(corner, level, (side, side))
+            return as_rgb(from_ycbcr(pixels) if is_ycbcr else pixels)
 
         return TiledPlane((*scan.level_dimensions[level][::-1], 3), (side, side), tile)
 

@@ -1,0 +1,37 @@
+"""DICOM conversions that call their YCbCr frames RGB. OpenSlide believes them: glass turns pink."""
+
+import mmap
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from PIL import Image
+
+_BASELINE_JPEG = "1.2.840.10008.1.2.4.50"
+_PIXEL_DATA_TAG, _RGB_TAG = b"\xe0\x7f\x10\x00OB", b"\x28\x00\x04\x00CS\x04\x00RGB"
+# It captures the first channel's sampling factors, which are 1 × 1 unless others are subsampled.
+_JPEG_FRAME_HEADER = re.compile(rb"\xff\xc0\x00\x11\x08....\x03.(.)", re.DOTALL)
+
+
+def hides_ycbcr(path: Path, properties: Mapping[str, str]) -> bool:
+    """Whether a scan that says RGB has subsampled JPEG frames, which only YCbCr can be."""
+    claim = [
+        properties.get(f"dicom.{x}") for x in ("PhotometricInterpretation", "TransferSyntaxUID")
+    ]
+    if claim != ["RGB", _BASELINE_JPEG]:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        pixel_data = content.find(_PIXEL_DATA_TAG)
+        # The properties are those of level 0, and this file may hold another level or the label.
+        if pixel_data < 0 or content.find(_RGB_TAG, 0, pixel_data) < 0:
+            return False
+        header = _JPEG_FRAME_HEADER.search(content, pixel_data)
+        return header is not None and header[1] != b"\x11"
+
+
+def from_ycbcr(read: Image.Image) -> Image.Image:
+    """The true RGBA of what OpenSlide read from such a scan."""
+    *colours, alpha = read.split()
+    picture = Image.merge("YCbCr", colours).convert("RGB")
+    picture.putalpha(alpha)
+    return picture
