@@ -1,8 +1,9 @@
 """Atomic writes, and the versioned JSON in which our own objects save themselves."""
 
 import os
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -35,6 +36,25 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name."""
+    given = [path for path in inputs if path and path.exists()]
+    for output in outputs:
+        if output.exists() and any(map(output.samefile, given)):
+            raise InputError(f"{output} is also the input. Choose another place for the output.")
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written to, before any long work."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder."
+        ) from error
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import tifffile
 from PIL import Image
 
@@ -79,6 +80,8 @@ def test_a_trained_stain_is_named_by_its_file(image, tmp_path):
         ("analyze {image} --stain pas --mpp 0.5 --out o", "'pas' is no stain"),
         ("analyze {image} --stain he --mpp 0 --out o", "pixel size"),
         ("analyze {image} --stain he --mpp 0.5", "--out"),
+        ("analyze {image} --stain he --mpp 8 --out o", "only a few pixels wide"),
+        ("analyze missing.svs --stain he --out {image}/o", "Cannot write to"),
         ("analyze {image} --stain he --mpp 0.5 --out {image}", "field.png"),
         ("analyze {image} --stain he --mpp 0.5 --out o --watershed.sensitivity 7", "sensitivity"),
         ("analyze missing.svs --stain he --out o", "missing.svs"),
@@ -93,3 +96,32 @@ def test_a_mistake_ends_in_two_lines_at_most(
     message = capsys.readouterr().err
     assert cause in message
     assert len(message.splitlines()) <= 2
+    assert "pydantic" not in message
+
+
+def test_no_input_is_overwritten(image, tmp_path, capsys):
+    def is_refused(*arguments):
+        status = main(["analyze", *map(str, arguments), "--mpp", "0.5", "--out", str(tmp_path)])
+        return status == 1 and "also the input" in capsys.readouterr().err
+
+    picture, drawn, recipe = (
+        tmp_path / n for n in ("overlay.png", "nuclei.geojson", "recipe.json")
+    )
+    picture.write_bytes(image.read_bytes())
+    drawn.write_text("[]")
+    nodepredict.Recipe(stain="ihc").save(recipe)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert is_refused(picture, "--stain", "he")
+    assert is_refused(image, "--stain", "he", "--annotations", drawn, "--geojson")
+    assert is_refused(image, "--stain", "he", "--recipe", recipe)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+    analyze(image, tmp_path, "--recipe", recipe)
+    assert "not from this run: nuclei.geojson" in capsys.readouterr().out
+
+
+def test_a_drawn_area_that_fits_in_the_window_is_not_called_a_hotspot(image, tmp_path):
+    drawn = tmp_path / "area.geojson"
+    drawn.write_text(shapely.to_geojson(shapely.box(0, 0, 200, 200)))
+    summary = analyze(image, tmp_path, "--stain", "ihc", "--annotations", drawn)
+    assert summary["covers"] == "drawn region"

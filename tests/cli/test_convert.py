@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 
 from napari_nodepredict.cli.main import main
@@ -23,6 +26,13 @@ def test_labels_to_geojson_to_a_calibrated_tiff(labels, capsys):
     assert np.array_equal(image.labels, labels)
     assert image.pixel_size == (0.25, 0.25)
     assert "2 objects" in capsys.readouterr().out
+
+
+def test_what_cannot_become_a_label_is_counted(labels, capsys):
+    shapes = shapely.GeometryCollection([shapely.box(1, 1, 9, 9), shapely.Point(20, 20)])
+    Path("a.geojson").write_text(shapely.to_geojson(shapes))
+    assert main(["convert", "a.geojson", "a.tif"]) == 0
+    assert "Left out 1:" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

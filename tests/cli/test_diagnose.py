@@ -99,3 +99,13 @@ def test_mistakes_end_in_one_line(run, sample, tmp_path):
     status, text, _ = run(geojson(tmp_path, sample.rough))
     assert (status, text.count("\n")) == (1, 1)
     assert "--mpp" in text
+
+
+def test_a_table_of_other_cases_is_not_overwritten(sample, tmp_path, capsys):
+    Image.fromarray(sample.rgb).save(tmp_path / "a.png")
+    (tmp_path / "a.csv").write_text("index,axis-0,axis-1\n0,240,235\n")
+    (tmp_path / "features.csv").write_text(cases := "case,diagnosis\na,benign\nb,malignant\n")
+    files = [tmp_path / "a.png", tmp_path / "a.csv", "--out", tmp_path]
+    assert main(["diagnose", *map(str, files), *STATED]) == 1
+    assert "other cases" in capsys.readouterr().err
+    assert (tmp_path / "features.csv").read_text() == cases

@@ -110,7 +110,7 @@ def test_any_labels_give_finite_shapes_that_survive_turning_and_neighbours(label
     for turned in (labels.T, labels[::-1]):
         np.testing.assert_allclose(measured(turned)[list(SHAPE_FEATURES)], shapes)
     for label in shapes.index:
-        alone = measured(labels == label)[list(SHAPE_FEATURES)]
+        alone = measured(labels * (labels == label))[list(SHAPE_FEATURES)]
         assert alone.iloc[0].tolist() == shapes.loc[label].tolist()
 
 

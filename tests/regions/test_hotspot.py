@@ -57,7 +57,8 @@ def test_small_sparse_positives_beat_fewer_large_ones(tissue, pyramid, scatter):
 
 
 @pytest.mark.parametrize(
-    "colour", [(20, 20, 20), (30, 130, 70), (30, 60, 190), (200, 35, 45), (140, 90, 50)]
+    "colour",
+    [(20, 20, 20), (30, 130, 70), (30, 60, 190), (200, 35, 45), (197, 68, 78), (140, 90, 50)],
 )
 def test_ink_does_not_win(tissue, pyramid, scatter, colour):
     scatter(tissue[1900:2900, 200:1200], 100, 8, BROWN)
@@ -88,6 +89,14 @@ def test_on_he_tumour_beats_a_denser_lymphoid_aggregate(pyramid):
     assert tumour.geometry.contains(shapely.Point(800, 2200))
     assert not tumour.lymphocyte_rich
     assert search(slide, "he", within=shapely.box(0, 0, 1536, 1400)).lymphocyte_rich
+
+
+def test_on_he_a_block_under_black_ink_is_not_taken_for_fluorescence(pyramid, scatter):
+    rgb = np.full((1536, 3072, 3), (232, 175, 205), np.uint8)
+    scatter(rgb[200:1200, 100:1100], 500, 9, (105, 60, 145))
+    rgb[:, 2100:2470] = 15
+    scatter(rgb[:, 2500:2560], 250, 9, (105, 60, 145))
+    assert search(pyramid(rgb), "he").geometry.contains(shapely.Point(700, 600))
 
 
 def test_an_excluded_area_does_not_count(tissue, pyramid, scatter):

@@ -49,3 +49,9 @@ def test_transparent_and_missing_pixels_are_white():
 def test_other_arrays_are_refused(image, cause):
     with pytest.raises(InputError, match=cause):
         as_rgb(image)
+
+
+def test_floats_that_overshoot_255_a_little_keep_their_colours():
+    normalised = RGB.astype(float)
+    normalised[0, 0] = 270
+    assert np.array_equal(as_rgb(normalised)[1:], RGB[1:])

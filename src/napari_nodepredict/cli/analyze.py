@@ -5,6 +5,8 @@ from pathlib import Path
 from napari_nodepredict.cli.options import AnalysisOptions, Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.storage import refuse_to_overwrite, require_writable
+from napari_nodepredict.workflow.recipe import Recipe
 
 
 def analyze(
@@ -38,7 +40,8 @@ def analyze(
     geojson
         Also write the region's nuclei as nuclei.geojson, for QuPath.
     """
-    recipe = (options or AnalysisOptions()).to_recipe()
+    options = options or AnalysisOptions()
+    recipe = options.to_recipe()
     recipe.chosen_stain()
     if whole_slide and geojson:
         raise InputError("--geojson writes the nuclei of one region. Leave out --whole-slide.")
@@ -46,9 +49,16 @@ def analyze(
     from napari_nodepredict.formats.annotations import read_annotations, region_of
     from napari_nodepredict.slides.opening import open_slide
     from napari_nodepredict.tiling import Box
+    from napari_nodepredict.workflow import outputs
     from napari_nodepredict.workflow.areas import named_areas, pixel_area
-    from napari_nodepredict.workflow.outputs import case_summary, write_analysis
     from napari_nodepredict.workflow.region import analyze_slide
+
+    region_files = [outputs.TABLE, outputs.LABEL_TIFF, outputs.OVERLAY, outputs.GEOJSON]
+    written = [] if whole_slide else region_files if geojson else region_files[:-1]
+    refuse_to_overwrite([out / name for name in written], [image, annotations])
+    if options.recipe and Recipe.load(options.recipe) != recipe:
+        refuse_to_overwrite([out / outputs.RECIPE], [options.recipe])
+    require_writable(out)
 
     slide = open_slide(image, mpp)
     drawn = read_annotations(annotations, slide) if annotations else []
@@ -65,6 +75,8 @@ def analyze(
             everything = pixel_area(Box.of(slide.shape)) if within is None else within
             region = everything if no_hotspot else None
             analysis = analyze_slide(slide, recipe, region=region, within=within, progress=progress)
-            write_analysis(out, analysis, areas=areas, geojson=geojson)
+            outputs.write_analysis(out, analysis, areas=areas, geojson=geojson)
             row, problem = analysis.case_row(), analysis.measurement.problem
-    print(case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
+    print(outputs.case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
+    if older := [name for name in region_files if name not in written and (out / name).exists()]:
+        print(f"These files there are not from this run: {', '.join(older)}.")

@@ -31,5 +31,7 @@ def convert(
         raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
     opened = open_slide(slide, mpp) if slide else None
     with progress_bar() as progress:
-        count = convert_annotations(source, target, opened, progress)
-    print(f"Wrote {count:,} objects to {target}.")
+        written, read = convert_annotations(source, target, opened, progress)
+    print(f"Wrote {written:,} objects to {target}.")
+    if written < read:
+        print(f"Left out {read - written:,}: regions around them, exclusions, lines or points.")

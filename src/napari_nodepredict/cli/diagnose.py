@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from napari_nodepredict.cli.options import Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
 from napari_nodepredict.models.diagnosis_settings import Preparation
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
+from napari_nodepredict.storage import refuse_to_overwrite, require_writable
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ def diagnose(
     mpp: float | None = None,
     preparation: Preparation | None = None,
     model: Path | None = None,
-    as_drawn: Annotated[bool, Parameter(negative=())] = False,
+    as_drawn: Switch = False,
     out: Path | None = None,
     recipe: Path | None = None,
     snake: Annotated[SnakeSettings | None, Parameter(group="Snake")] = None,
@@ -56,7 +58,11 @@ def diagnose(
     from napari_nodepredict.workflow import cytology_diagnosis as workflow
     from napari_nodepredict.workflow.cytology import refine_on_slide
     from napari_nodepredict.workflow.cytology_tracing import Tracing
+    from napari_nodepredict.workflow.outputs import TABLE
 
+    if out:
+        refuse_to_overwrite([out / TABLE, out / workflow.CASE_ROW], [outlines])
+        require_writable(out)
     saved = (Recipe.load(recipe) if recipe else Recipe()).snake
     settings = saved.model_copy(update=snake.model_dump(exclude_unset=True) if snake else {})
     trained = TrainedModel.load(model) if model else None

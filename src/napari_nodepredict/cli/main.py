@@ -1,9 +1,11 @@
 """The `nodepredict` command."""
 
+import logging
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 
 from napari_nodepredict import __version__
 from napari_nodepredict.errors import USER_ERRORS, explain
@@ -33,10 +35,13 @@ for name, summary in COMMANDS.items():
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake ends in one line."""
+    # What tifffile logs of a damaged file is in our own message, where it matters.
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     try:
         return app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        cause = " ".join(str(error).split())
+        inner, words = error.__cause__, str(error).split()
+        cause = explain(inner) if isinstance(inner, ValidationError) else " ".join(words)
         print(f"error: {cause}\nSee nodepredict --help.", file=sys.stderr)
         return 2
     except USER_ERRORS as error:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Rgb
-from napari_nodepredict.errors import InputError, UncalibratedError
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.colour import gather_colours, measure_colour
 from napari_nodepredict.features.geometry import measure_geometry
 from napari_nodepredict.features.ihc import grade, stain_columns
@@ -12,7 +12,7 @@ from napari_nodepredict.features.ihc_settings import IhcSettings
 from napari_nodepredict.features.runs import Runs, find_runs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.colour import as_rgb
-from napari_nodepredict.slides.slide import Slide, checked_pixel_size
+from napari_nodepredict.slides.slide import Slide, square_pixel_size
 from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
 from napari_nodepredict.stain.settings import StainChoice
 from napari_nodepredict.tiling import map_on_threads
@@ -37,7 +37,8 @@ def measure_nuclei(
     rgb : (rows, columns, 3) array
         The stained image. Grey, RGBA, 16-bit and float images are converted.
     labels : (rows, columns) array
-        One whole number per nucleus, and 0 for background, from any program.
+        One whole number per nucleus, and 0 for background, from any program. In a boolean
+        mask, each separate piece is a nucleus.
     mpp : float
         The pixel size in µm.
     origin_um : (float, float)
@@ -63,7 +64,12 @@ def measure_nuclei(
     >>> measure_nuclei(rgb, labels, mpp=0.5)["area_um2"].item()
     50.0
     """
-    runs = find_runs(np.asarray(labels), stage(progress, 0, 0.2))
+    labels = np.asarray(labels)
+    if labels.dtype == bool:
+        from scipy import ndimage
+
+        labels = ndimage.label(labels)[0]
+    runs = find_runs(labels, stage(progress, 0, 0.2))
     if stain is not None and not isinstance(stain, SlideStain):
         stain = adapt_stain(stain, Slide.from_arrays([rgb], mpp=mpp))
     table = measure_runs(rgb, runs, mpp, origin_um, stain, stage(progress, 0.2, 1))
@@ -97,12 +103,7 @@ def measure_runs(
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """The table of `measure_nuclei`, without the IHC grades. A row depends on its nucleus alone."""
-    if mpp is None:
-        raise UncalibratedError("The image has no pixel size. Give it in µm, as in mpp=0.25.")
-    height, width = checked_pixel_size(mpp)
-    if height != width:
-        raise InputError("The pixels are not square. Segment and measure with analyze_slide.")
-    image = np.ascontiguousarray(as_rgb(np.asarray(rgb)))
+    mpp, image = square_pixel_size(mpp), as_rgb(rgb)
     if image.shape[:2] != runs.shape:
         raise InputError(
             f"The image has shape {image.shape[:2]} and the labels {runs.shape}. "
@@ -110,7 +111,7 @@ def measure_runs(
         )
     batches = list(
         map_on_threads(
-            lambda batch: _measure_batch(image, batch, height, origin_um, stain),
+            lambda batch: _measure_batch(image, batch, mpp, origin_um, stain),
             runs.batches(_BATCH_NUCLEI),
             progress,
             "Measuring nuclei",

@@ -11,25 +11,25 @@ from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.label_painting import LabelPainting, split_objects
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.storage import refuse_to_overwrite
 from napari_nodepredict.tiling import MAX_REGION_PIXELS, Box
 
 
 def convert_annotations(
     source: Path, target: Path, slide: Slide | None = None, progress: Progress = silent
-) -> int:
-    """Write `source` in the format of `target`'s suffix, and return how many objects that holds.
+) -> tuple[int, int]:
+    """Write `source` in the format of `target`'s suffix, and count the objects written and read.
 
     A label TIFF covers the whole `slide`. If that is too large, it covers just the objects and
     records where they lie.
     """
     if target.suffix.lower() not in (".geojson", ".json", ".tif", ".tiff"):
         raise InputError(f"Cannot write {target.name}. End its name in .geojson or .tif.")
-    if target.exists() and any(target.samefile(x) for x in (source, slide and slide.path) if x):
-        raise InputError(f"{target.name} is also the input. Choose another name for the output.")
+    refuse_to_overwrite([target], [source, slide.path if slide else None])
     annotations = read_annotations(source, slide, progress)
     if target.suffix.lower() in (".geojson", ".json"):
         write_geojson(target, annotations, slide)
-        return len(annotations)
+        return len(annotations), len(annotations)
     objects = split_objects(cut_out_negatives(annotations))[0]
     painting = LabelPainting(objects, slide)
     size = slide.pixel_size if slide else None
@@ -43,4 +43,4 @@ def convert_annotations(
         box = painting.box
     y, x = np.multiply(box[:2], size or 0)
     write_label_tiff(target, painting.paint(box), size, (y, x))
-    return len(objects)
+    return len(objects), len(annotations)

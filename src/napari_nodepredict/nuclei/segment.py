@@ -17,7 +17,7 @@ from napari_nodepredict.nuclei.painting import paint
 from napari_nodepredict.nuclei.settings import MAX_OFFSET_UM, WatershedSettings
 from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, stitch
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.slides.slide import Slide, SlideView
+from napari_nodepredict.slides.slide import Slide, SlideView, square_pixel_size
 from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
 from napari_nodepredict.stain.settings import BACKGROUND, StainChoice
 from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
@@ -58,6 +58,7 @@ def segment_nuclei(
     --------
     >>> labels = segment_nuclei(rgb, mpp=0.25, stain="he")  # doctest: +SKIP
     """
+    mpp = square_pixel_size(mpp)
     slide = Slide.from_arrays([rgb], mpp=mpp)
     view, box = slide.at(mpp), Box.of(slide.shape)
     refuse_large_region(box)
@@ -142,9 +143,10 @@ def _least_rating(settings: WatershedSettings) -> float:
 
 def _refuse(view: SlideView, box: Box) -> None:
     refuse_large_region(box)
-    if view.mpp > COARSEST_MPP * 1.02:
+    mpp = max(view.mpp, *view.slide.require_pixel_size())
+    if mpp > COARSEST_MPP * 1.02:
         raise InputError(
-            f"At {view.mpp:.3g} µm per pixel a nucleus is only a few pixels wide. Check the pixel "
+            f"At {mpp:.3g} µm per pixel a nucleus is only a few pixels wide. Check the pixel "
             f"size, or use a scan with {COARSEST_MPP:g} µm per pixel or finer."
         )
 

@@ -12,6 +12,7 @@ from napari_nodepredict.nuclei.snake_energy import fit_snake
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.colour import as_rgb
+from napari_nodepredict.slides.slide import checked_pixel_size
 from napari_nodepredict.tiling import Box, Plane
 
 _CLICK_PIXELS = 3
@@ -65,6 +66,7 @@ def refine_outlines(
     >>> round(np.hypot(*(outline - 30).T).mean())
     15
     """
+    mpp = None if mpp is None else min(checked_pixel_size(mpp))
     return [snake.outline for snake in fit_snakes(as_rgb(rgb), rough, mpp=mpp, settings=settings)]
 
 

@@ -16,6 +16,7 @@ from napari_nodepredict.nuclei.settings import WatershedSettings
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.regions.scan import CELL, FINE_UM, STAINED_SHADES, Scan
 from napari_nodepredict.regions.settings import HotspotSettings
+from napari_nodepredict.slides.colour import is_dark_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.stain.settings import POSITIVE
@@ -113,8 +114,11 @@ class Density:
         self._exact[cells.slices], self.is_confirmed[row, column] = shrunk, True
 
     def _weigh_nuclei(self, box: Box, cells: Box) -> Floats:
+        rgb = self._view.read(box)
+        if is_dark_field(rgb):  # Mostly under ink, where no nucleus can be seen.
+            return np.zeros(box.shape)
         # Without its surroundings a block costs half as much, and only its areas matter here.
-        block = Slide.from_arrays([self._view.read(box)], self._view.mpp).at(self._view.mpp)
+        block = Slide.from_arrays([rgb], self._view.mpp).at(self._view.mpp)
         labels = segment_box(block, Box.of(box.shape), self._stain, WatershedSettings())
         areas = np.bincount(labels.ravel()) * block.mpp**2
         areas[0] = 0

@@ -94,7 +94,8 @@ def find_hotspot(
     allowed = whole if within is None else within.intersection(whole)
     if not allowed.area:
         raise InputError(
-            f"No part of '{slide.name}' is left to search. Limit or exclude other areas."
+            f"No part of '{slide.name}' is left to search. Check that the drawn areas lie on it, "
+            "and are not all excluded."
         )
     bounds = view.box_around(allowed.bounds)
     side = round(settings.window_mm * 1000 / view.mpp)

@@ -13,6 +13,7 @@ from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.raster import rasterize
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import SlideStain
+from napari_nodepredict.stain.ink import is_foreign
 from napari_nodepredict.stain.lookup import look_up, table_colours
 from napari_nodepredict.stain.settings import NUCLEUS, POSITIVE
 from napari_nodepredict.tiling import Box, map_on_threads, tiles
@@ -120,20 +121,9 @@ def _colour_codes(stain: SlideStain) -> Array:
     shade = np.where(
         is_stained, 5 + np.digitize(strength, steps[1]), np.digitize(strength, steps[0])
     )
-    is_foreign = _is_foreign(density)
-    is_dark = (density.mean(axis=1) > 0.15) & (is_stained | is_foreign)
-    return (shade + is_dark * (_DARK + _FOREIGN * is_foreign)).astype(np.uint8)
-
-
-def _is_foreign(density: Floats) -> Array:
-    """Haematoxylin, eosin and DAB all absorb green well, and none absorbs all colours alike."""
-    red, green, blue = density.T
-    is_green = green < 0.8 * np.minimum(red, blue)
-    is_blue = (red > 1.15 * green) & (red > 0.6) & (blue < 0.3 * red)
-    is_red = (red < 0.2 * green) & (blue > 0.8 * green) & (green > 0.6)
-    is_grey = (np.ptp(density, axis=1) < 0.17 * green) & (green > 0.25)
-    is_black = density.min(axis=1) > 0.9
-    return is_green | is_blue | is_red | is_grey | is_black
+    foreign = is_foreign(density)
+    is_dark = (density.mean(axis=1) > 0.15) & (is_stained | foreign)
+    return (shade + is_dark * (_DARK + _FOREIGN * foreign)).astype(np.uint8)
 
 
 @kernel

@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_nodepredict.arrays import Array, Rgb
+from napari_nodepredict.arrays import Array, Mask, Rgb
 from napari_nodepredict.errors import InputError
 
 # Cameras store 10, 12 or 14 bits in 16-bit files, and floats run to 1 or to any of these.
 _WHITE_LEVELS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16, 32))
 _DARK_FIELD_BRIGHTNESS = 45
+_BLACK = 20
+_SMALLEST_PADDED_SIDE = 64
 
 
 def as_rgb(image: ArrayLike, white: float | None = None) -> Rgb:
@@ -56,16 +58,24 @@ def white_level(image: Array) -> float:
     pixels = np.atleast_3d(image)
     colours = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
     brightest = float(np.max(colours, initial=0, where=np.isfinite(colours)))
-    if image.dtype.kind in "bf" and brightest < 2:  # Filters overshoot 1 a little.
-        return 1.0
+    if image.dtype.kind in "bf":  # Filters and stain normalisation overshoot a little.
+        if brightest < 2:
+            return 1.0
+        brightest /= 1.25
     return float(next((level for level in _WHITE_LEVELS if brightest <= level), brightest))
 
 
-def require_brightfield(rgb: Rgb, name: str = "The image") -> None:
-    """Refuse an image that is mostly dark, where every stain would be found everywhere."""
+def is_black(rgb: Rgb) -> Mask:
+    """The pixels that are as dark as padding, or as the surround of an eyepiece's field."""
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]) <= _BLACK
+
+
+def is_dark_field(rgb: Rgb) -> bool:
+    """Whether an image is mostly dark, so that every stain would be found everywhere."""
     step = max(1, max(rgb.shape) // 256)
-    if np.median(rgb[::step, ::step].mean(axis=2)) < _DARK_FIELD_BRIGHTNESS:
-        raise InputError(
-            f"{name} is mostly dark, like a fluorescence or blank image. "
-            "Use a brightfield image (H&E, IHC or cytology) with a light background."
-        )
+    seen = rgb[::step, ::step]
+    rows, columns = np.nonzero(~is_black(seen))
+    # A black frame says nothing about the picture in it, unless that is only a bright speck.
+    if len(rows) and min(np.ptp(rows), np.ptp(columns)) * step >= _SMALLEST_PADDED_SIDE:
+        seen = seen[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    return bool(np.median(seen.mean(axis=2)) < _DARK_FIELD_BRIGHTNESS)

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Floats, Rgb
 from napari_nodepredict.errors import InputError, UncalibratedError
-from napari_nodepredict.slides.colour import require_brightfield, require_picture, white_level
+from napari_nodepredict.slides.colour import is_dark_field, require_picture, white_level
 from napari_nodepredict.slides.planes import RgbPlane, read_padded, sample
 from napari_nodepredict.slides.resampling import ResampledPlane
 from napari_nodepredict.tiling import Box, Plane
@@ -21,6 +21,16 @@ PixelSize = float | tuple[float, float]
 
 MIN_MPP, MAX_MPP = 0.01, 20.0
 _RESOLUTION_TOLERANCE = 0.02
+
+
+def square_pixel_size(mpp: PixelSize | None) -> float:
+    """The side of a pixel, for functions whose results lie on the image's own pixels."""
+    if mpp is None:
+        raise UncalibratedError("The image has no pixel size. Give it in µm, as in mpp=0.25.")
+    height, width = checked_pixel_size(mpp)
+    if height != width:
+        raise InputError("The pixels are not square. Use analyze_region, which resamples them.")
+    return height
 
 
 def checked_pixel_size(mpp: PixelSize) -> tuple[float, float]:
@@ -67,6 +77,7 @@ class Slide:
 
         They may be grey, RGB or RGBA, of any real type.
         """
+        levels = [level if hasattr(level, "shape") else np.asarray(level) for level in levels]
         for level in levels:
             require_picture(tuple(level.shape), np.dtype(level.dtype))
         white = 255.0 if levels[-1].dtype == np.uint8 else white_level(sample(levels[-1]))
@@ -111,12 +122,16 @@ class Slide:
     def at(self, mpp: float) -> "SlideView":
         """The slide with square pixels of about `mpp` µm, for analysis."""
         self.require_brightfield()
+        return SlideView(self, self.require_pixel_size(), mpp)
+
+    def require_pixel_size(self) -> tuple[float, float]:
+        """The pixel size. A slide that has none is refused."""
         if self.pixel_size is None:
             raise UncalibratedError(
                 f"{self.name} has no pixel size, so nothing can be measured in µm. "
-                "Type it in the Open slide widget, or give it with --mpp."
+                "Type it in the Open slide widget, or give it with --mpp (mpp= in Python)."
             )
-        return SlideView(self, self.pixel_size, mpp)
+        return self.pixel_size
 
     def require_brightfield(self) -> None:
         """Refuse a fluorescence or blank slide."""
@@ -124,11 +139,15 @@ class Slide:
             raise InputError(
                 f"{self.name} is a fluorescence scan. Use a brightfield slide (H&E or IHC)."
             )
-        require_brightfield(self._sample, self.name)
+        if self._is_dark:
+            raise InputError(
+                f"{self.name} is mostly dark, like a fluorescence or blank image. "
+                "Use a brightfield image (H&E, IHC or cytology) with a light background."
+            )
 
     @cached_property
-    def _sample(self) -> Rgb:
-        return sample(self.levels[self.level_for(max(self.shape) / 256)])
+    def _is_dark(self) -> bool:
+        return is_dark_field(sample(self.levels[self.level_for(max(self.shape) / 256)]))
 
     def level_for(self, downsample: float) -> int:
         """The coarsest level that still has the detail for this downsample."""

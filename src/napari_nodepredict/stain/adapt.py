@@ -18,6 +18,7 @@ from napari_nodepredict.stain.settings import (
     POSITIVE,
     StainChoice,
     StainModel,
+    checked_stain,
     is_ihc,
 )
 
@@ -74,8 +75,7 @@ def adapt_stain(choice: StainChoice, slide: Slide) -> SlideStain:
     The result depends on the slide alone, never on a view of it, and is kept while the slide is.
     A trained classifier keeps its classes on every slide.
     """
-    if not isinstance(choice, StainModel) and choice not in ("he", "ihc"):
-        raise InputError(f"{choice!r} is no stain. Choose 'he', 'ihc' or a trained classifier.")
+    choice = checked_stain(choice)
     known = _adapted.get(slide, {})
     if choice not in known:
         if slide not in _samples:
@@ -87,7 +87,7 @@ def adapt_stain(choice: StainChoice, slide: Slide) -> SlideStain:
 
 def _adapt(choice: StainChoice, sample: SlideSample, name: str) -> SlideStain:
     tissue = sample.tissue
-    if is_ihc(choice) and np.array_equal(tissue[..., 0], tissue[..., 2]) and np.ptp(tissue) > 60:
+    if is_ihc(choice) and np.all(tissue == tissue[..., :1]) and np.ptp(tissue) > 60:
         raise InputError(
             f"{name} is grey, so DAB cannot be told from the counterstain. Use the colour scan."
         )

@@ -1,15 +1,17 @@
 """The choice of stain: a preset, or a classifier trained on marked examples."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from pydantic import Field, FiniteFloat
 
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.storage import Document
 
 BACKGROUND, NUCLEUS, POSITIVE = 0, 1, 2
 CLASS_NAMES = ("background", "nucleus", "positive")
 
 Preset = Literal["he", "ihc"]
+CHOOSE_A_STAIN = "Choose the stain (--stain): 'he', 'ihc' or a trained stain classifier."
 
 
 class StainModel(Document):
@@ -27,6 +29,16 @@ class StainModel(Document):
 
 
 StainChoice = Preset | StainModel
+
+
+def checked_stain(typed: object) -> StainChoice:
+    """A trained classifier, or the preset that a spelling such as 'H&E' names."""
+    if isinstance(typed, StainModel):
+        return typed
+    for preset in get_args(Preset):
+        if str(typed).lower().replace("&", "") == preset:
+            return preset
+    raise InputError(f"{typed!r} is no stain. {CHOOSE_A_STAIN}")
 
 
 def is_ihc(choice: StainChoice) -> bool:

@@ -128,9 +128,11 @@ def named_areas(annotations: Sequence[Annotation]) -> dict[str, shapely.Geometry
 def _region(view: SlideView, area: shapely.Geometry | None, scope: str) -> Region:
     whole = pixel_area(Box.of(view.slide.shape))
     area = whole if area is None else area.intersection(whole)
-    box = view.box_around(area.bounds) if area.area else Box(0, 0, 0, 0)
-    if not box.area:
+    if not area.area:
         raise InputError(f"The region lies off '{view.slide.name}'. Move it onto the image.")
+    box = view.box_around(area.bounds)
+    if not box.area:
+        raise InputError(f"The region is under {view.mpp:.2g} µm across. Choose a larger one.")
     refuse_large_region(box)
     scope = WHOLE_IMAGE if np.isclose(area.area, whole.area) else scope
     return Region(view, box, area, scope)

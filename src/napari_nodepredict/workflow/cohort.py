@@ -12,7 +12,7 @@ from napari_nodepredict.columns import CASE
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.storage import PathLike
+from napari_nodepredict.storage import PathLike, require_writable
 from napari_nodepredict.workflow.cohort_case import run_case
 from napari_nodepredict.workflow.cohort_cases import Joined, join_clinical, read_cases
 from napari_nodepredict.workflow.cohort_settings import CohortSettings
@@ -102,6 +102,7 @@ def run_study(
     on_case: Watcher = lambda job, result: None,
 ) -> None:
     """The second half of `run_cohort`: store the plan, and do what is missing."""
+    require_writable(study.folder)
     with locked(study.folder):
         _store_plan(study)
         try:

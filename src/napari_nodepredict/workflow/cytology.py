@@ -8,7 +8,6 @@ import shapely
 
 from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.columns import CASE, CYTOLOGY_FEATURES, MEASURED_WITH
-from napari_nodepredict.errors import UncalibratedError
 from napari_nodepredict.features.cytology import (
     measure_on_plane,
     summarize_cytology,
@@ -38,14 +37,10 @@ def measure_tracings(
 
     A nucleus is included once, if it lies whole in the image and its snake found an edge.
     """
-    if slide.pixel_size is None:
-        raise UncalibratedError(
-            f"{slide.name} has no pixel size, so nuclei cannot be measured in µm. "
-            "Type it in the Open slide widget, or give it with --mpp."
-        )
+    pixel_size = slide.require_pixel_size()
     slide.require_brightfield()
     outlines = [tracing.outline for tracing in tracings]
-    nuclei = measure_on_plane(slide.levels[0], outlines, mpp=slide.pixel_size, progress=progress)
+    nuclei = measure_on_plane(slide.levels[0], outlines, mpp=pixel_size, progress=progress)
     nuclei["found_edge"] = np.array([tracing.found_edge for tracing in tracings], bool)
     sound = nuclei.index.isin(usable_nuclei(nuclei).index) & nuclei["found_edge"]
     nuclei["repeated"] = False

@@ -13,7 +13,7 @@ from napari_nodepredict.columns import CASE
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.cytology import MIN_SUMMARIZED, usable_nuclei, worst
 from napari_nodepredict.formats.annotations import read_annotations
-from napari_nodepredict.formats.tables import write_table
+from napari_nodepredict.formats.tables import read_table, write_table
 from napari_nodepredict.models.diagnosis import (
     MAX_NUCLEI,
     MIN_NUCLEI,
@@ -38,10 +38,11 @@ from napari_nodepredict.workflow.cytology import (
     refine_on_slide,
 )
 from napari_nodepredict.workflow.cytology_tracing import Tracing
-from napari_nodepredict.workflow.outputs import provenance
+from napari_nodepredict.workflow.outputs import TABLE, provenance
 from napari_nodepredict.workflow.recipe import Recipe
 
 MAX_OUTLINES = 20_000
+CASE_ROW, DIAGNOSIS_FILE = "features.csv", "diagnosis.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +167,14 @@ def read_rough_outlines(path: PathLike, slide: Slide) -> list[Outline]:
 def write_diagnosis(out: PathLike, found: AspirateDiagnosis, slide: Slide, recipe: Recipe) -> None:
     """Write nuclei.csv, features.csv and, last, diagnosis.json."""
     folder = Path(out)
-    write_table(folder / "nuclei.csv", found.nuclei)
-    write_table(folder / "features.csv", pd.DataFrame([found.row or {CASE: slide.name}]))
+    if (folder / CASE_ROW).exists() and len(read_table(folder / CASE_ROW)) > 1:
+        raise InputError(f"{folder / CASE_ROW} holds other cases. Choose another folder.")
+    write_table(folder / TABLE, found.nuclei)
+    write_table(folder / CASE_ROW, pd.DataFrame([found.row or {CASE: slide.name}]))
     result = found.verdict._asdict() | {
         "model": found.model,
         "left_out": left_out(found.nuclei),
         "features": found.row,
         "outlines": [tracing.outline.round(2) for tracing in found.tracings],
     }
-    write_json(folder / "diagnosis.json", result | provenance(slide, recipe))
+    write_json(folder / DIAGNOSIS_FILE, result | provenance(slide, recipe))

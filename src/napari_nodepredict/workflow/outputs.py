@@ -16,10 +16,12 @@ from napari_nodepredict.formats.geojson import write_labels_geojson
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.storage import PathLike, atomic_path, write_json
+from napari_nodepredict.storage import PathLike, atomic_path, refuse_to_overwrite, write_json
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region import RegionAnalysis
 
+RECIPE, SUMMARY = "recipe.json", "summary.json"
+TABLE, LABEL_TIFF, OVERLAY, GEOJSON = "nuclei.csv", "labels.tif", "overlay.png", "nuclei.geojson"
 OUTLINE_COLOUR = (0, 230, 130)
 
 _LONGEST_PICTURE_SIDE = 3000
@@ -90,24 +92,25 @@ def write_analysis(
         Also write nuclei.geojson, for QuPath.
     """
     folder, region, labels = Path(out), analysis.region, analysis.region_labels
+    refuse_to_overwrite([folder / LABEL_TIFF, folder / OVERLAY], [region.view.slide.path])
     origin = provenance(region.view.slide, analysis.recipe)
-    (folder / "summary.json").unlink(missing_ok=True)
-    write_table(folder / "nuclei.csv", analysis.nuclei)
+    (folder / SUMMARY).unlink(missing_ok=True)
+    write_table(folder / TABLE, analysis.nuclei)
     write_label_tiff(
-        folder / "labels.tif", labels, region.view.mpp, region.origin_um, provenance=origin
+        folder / LABEL_TIFF, labels, region.view.mpp, region.origin_um, provenance=origin
     )
-    _write_overlay(folder / "overlay.png", analysis, origin)
+    _write_overlay(folder / OVERLAY, analysis, origin)
     if geojson:
         placed = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
-        write_labels_geojson(folder / "nuclei.geojson", *placed, provenance=origin)
-    analysis.recipe.save(folder / "recipe.json")
+        write_labels_geojson(folder / GEOJSON, *placed, provenance=origin)
+    analysis.recipe.save(folder / RECIPE)
     summary = {
         **analysis.case_row(),
         "problem": analysis.measurement.problem,
         "bounds_um": region.geometry_um.bounds,
         "areas": analysis.score_areas(areas or {}),
     }
-    write_json(folder / "summary.json", summary | origin)
+    write_json(folder / SUMMARY, summary | origin)
 
 
 def _write_overlay(path: Path, analysis: RegionAnalysis, origin: dict[str, Any]) -> None:

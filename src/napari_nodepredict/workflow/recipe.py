@@ -1,7 +1,7 @@
 """A recipe: every setting of an analysis, in one readable, versioned file."""
 
 import hashlib
-from typing import ClassVar, get_args
+from typing import ClassVar
 
 from pydantic import Field, field_validator
 
@@ -12,10 +12,15 @@ from napari_nodepredict.nuclei.settings import WatershedSettings
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.regions.settings import HotspotSettings
 from napari_nodepredict.settings import Settings, describe
-from napari_nodepredict.stain.settings import Preset, StainChoice, StainModel, is_ihc
+from napari_nodepredict.stain.settings import (
+    CHOOSE_A_STAIN,
+    StainChoice,
+    StainModel,
+    checked_stain,
+    is_ihc,
+)
 from napari_nodepredict.storage import Document
 
-CHOOSE_A_STAIN = "Choose the stain (--stain): 'he', 'ihc' or a trained stain classifier."
 ALGORITHMS = 1
 """Raise it when a change of code changes the features, so that older models refuse them."""
 
@@ -52,11 +57,7 @@ class Recipe(Document, Settings):
     @field_validator("stain", mode="before")
     @classmethod
     def _known_preset(cls, stain: object) -> object:
-        if not isinstance(stain, str):
-            return stain
-        if (preset := stain.lower().replace("&", "")) not in get_args(Preset):
-            raise ValueError(f"'{stain}' is no stain. {CHOOSE_A_STAIN}")
-        return preset
+        return checked_stain(stain) if isinstance(stain, str) else stain
 
     def chosen_stain(self) -> StainChoice:
         """The stain, which has no default."""
@@ -66,7 +67,7 @@ class Recipe(Document, Settings):
 
     def with_stain(self, stain: StainChoice | None) -> "Recipe":
         """This recipe with another stain, if one is given."""
-        return self if stain is None else Recipe(**(dict(self) | {"stain": stain}))
+        return self if stain is None else self.model_copy(update={"stain": checked_stain(stain)})
 
     def measured_with(self, *, other_labels_mpp: float | None = None) -> str:
         """The settings that shape a case's histology features, as one line for its row.

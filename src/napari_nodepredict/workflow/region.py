@@ -20,6 +20,7 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.settings import StainChoice, is_ihc
 from napari_nodepredict.workflow.areas import (
+    DRAWN,
     HOTSPOT,
     Region,
     in_micrometres,
@@ -150,7 +151,8 @@ def hotspot_region(
     stain = adapt_stain(recipe.chosen_stain(), slide)
     found = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
     area = found.geometry if within is None else found.geometry.intersection(within)
-    return region_on(slide, area, recipe, scope=HOTSPOT)
+    is_searched = found.survey is not None  # Else all of the area fits in the window.
+    return region_on(slide, area, recipe, scope=HOTSPOT if is_searched else DRAWN)
 
 
 def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Labels:

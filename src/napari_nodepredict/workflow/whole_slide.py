@@ -27,14 +27,13 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import PathLike, write_json
 from napari_nodepredict.tiling import Box, map_on_threads
 from napari_nodepredict.workflow.areas import in_micrometres, pixel_area
-from napari_nodepredict.workflow.outputs import provenance
+from napari_nodepredict.workflow.outputs import RECIPE, SUMMARY, provenance
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.whole_slide_labels import LabelWriter
 from napari_nodepredict.workflow.whole_slide_maps import HeatMaps, read_heat_maps
 from napari_nodepredict.workflow.whole_slide_tiles import Tiler
 
 LABELS, NUCLEI, HEAT_MAPS = "labels.ome.zarr", "nuclei.parquet", "heat_maps.ome.tif"
-SUMMARY = "summary.json"
 WHOLE_SLIDE = "whole slide"
 
 _SAMPLED_TILES = 10
@@ -133,7 +132,7 @@ def analyze_whole_slide(
             "bounds_um": analysed_um.bounds,
             "areas": score_areas(nuclei, areas_um, analysed_um, recipe.measure) if areas else {},
         }
-        recipe.save(folder / "recipe.json")
+        recipe.save(folder / RECIPE)
         write_json(folder / SUMMARY, analysis.case_row() | details | origin)
     return analysis
 
