@@ -141,3 +141,13 @@ def test_progress_rises_and_can_cancel():
     with pytest.raises(Cancelled):
         validate(random_cases(30), LOGISTIC, progress=progress)
     assert seen == sorted(seen)
+
+
+def test_a_diagnosis_between_30_and_70_percent_gets_no_call():
+    table = random_case_table(200, 0, best_auc=0.9)
+    table["diagnosis"] = table["node_status"].map({"negative": "benign", "positive": "malignant"})
+    for target, gets_calls in (("node_status", True), ("diagnosis", False)):
+        found = validate(select_cases(table, target, features=["area_um2"]), LOGISTIC).predictions
+        unsure = found[found["probability"].between(0.3, 0.7)]
+        assert len(unsure) > 20
+        assert (unsure["call"] != "uncertain").any() == gets_calls

@@ -18,6 +18,7 @@ MIN_LIKELIHOOD_RATIO = 1.5
 
 # A unanimous vote scores exactly 0 or 1, and one such miss must not flatten the calibration.
 _SCORE_FLOOR = 0.02
+_BENIGN_OR_MALIGNANT = ("benign", "malignant")
 _DIAGNOSES = ("benign", "suspicious", "malignant")
 
 
@@ -51,8 +52,13 @@ class Calibration(BaseModel):
 
 def call_names(class_names: tuple[str, str]) -> dict[str, str]:
     """What users see for each of CALLS. An aspirate is benign, suspicious or malignant."""
-    is_diagnosis = class_names == ("benign", "malignant")
+    is_diagnosis = class_names == _BENIGN_OR_MALIGNANT
     return dict(zip(CALLS, _DIAGNOSES if is_diagnosis else CALLS, strict=True))
+
+
+def certainty_for(class_names: tuple[str, str], percent: float) -> float:
+    """The certainty that a call needs. A diagnosis between 30% and 70% is always suspicious."""
+    return max(percent, 70) if class_names == _BENIGN_OR_MALIGNANT else percent
 
 
 def calibrate(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Mask
-from napari_nodepredict.models.calls import Calibration, calibrate
+from napari_nodepredict.models.calls import Calibration, calibrate, certainty_for
 from napari_nodepredict.models.cases import Cases
 from napari_nodepredict.models.classifier import Classifier
 from napari_nodepredict.models.folds import Split, split_cases
@@ -130,23 +130,22 @@ def announced(progress: Progress, message: str) -> Progress:
 def _summarise(
     cases: Cases, splits: Sequence[Split], scores: dict[bytes, Floats], settings: ValidationSettings
 ) -> Validation:
-    folds = pd.concat(_predict_fold(cases, split, scores, settings) for split in splits)
+    certainty = certainty_for(cases.class_names, settings.certainty_percent)
+    folds = pd.concat(_predict_fold(cases, split, scores, certainty) for split in splits)
     predictions = folds.sort_index().sort_values("repeat", kind="stable", ignore_index=True)
     score, outcome, patient = (predictions[n].to_numpy() for n in ("score", "outcome", "patient"))
-    calibration = calibrate(score, outcome, patient, settings.certainty_percent)
+    calibration = calibrate(score, outcome, patient, certainty)
     return Validation(predictions, measure(predictions, cross_validated=True), calibration)
 
 
 def _predict_fold(
-    cases: Cases, split: Split, scores: dict[bytes, Floats], settings: ValidationSettings
+    cases: Cases, split: Split, scores: dict[bytes, Floats], certainty: float
 ) -> pd.DataFrame:
     inner = np.full(len(cases), np.nan)
     for train, held_out in split.inner_splits():
         inner[held_out] = scores[train.tobytes()][held_out]
     train, test = split.train, split.test
-    calibration = calibrate(
-        inner[train], cases.outcome[train], cases.groups[train], settings.certainty_percent
-    )
+    calibration = calibrate(inner[train], cases.outcome[train], cases.groups[train], certainty)
     rows = prediction_rows(cases, test, scores[train.tobytes()][test], calibration)
     return rows.assign(repeat=split.repeat + 1, fold=split.fold + 1)
 

@@ -37,7 +37,8 @@ class ValidationSettings(Settings):
         ge=50,
         le=99,
         title="Certainty for a call",
-        description="The calibrated probability that a call needs. Raising it calls fewer cases.",
+        description="The calibrated probability that a call needs: for a diagnosis, 70% at least. "
+        "Raising it calls fewer cases.",
     )
     seed: int = Field(
         0, ge=0, le=2**31 - 1, title="Seed", description="Another seed gives other folds."

@@ -1,7 +1,7 @@
 """The evidence in words: the opening answer, and a methods paragraph."""
 
 from napari_nodepredict import __version__
-from napari_nodepredict.models.calls import MIN_LIKELIHOOD_RATIO, MIN_SIGNAL
+from napari_nodepredict.models.calls import MIN_LIKELIHOOD_RATIO, MIN_SIGNAL, certainty_for
 from napari_nodepredict.models.comparison import CLINICAL_ALONE, MARKER_ALONE
 from napari_nodepredict.models.evidence import Evidence
 from napari_nodepredict.models.permutation import PermutationTest, duration
@@ -163,6 +163,7 @@ def _validation_sentences(evidence: Evidence) -> list[str]:
     settings = evidence.settings
     assert settings is not None
     leaves_one_out = evidence.cases.sites is None and settings.scheme == "leave-one-out"
+    certainty = certainty_for(evidence.cases.class_names, settings.certainty_percent)
     balanced = ", and one patient of the other class set aside in each fold" * leaves_one_out
     return [
         f"Performance was estimated by {scheme(evidence)} (seed {settings.seed}), with all of a "
@@ -171,7 +172,7 @@ def _validation_sentences(evidence: Evidence) -> list[str]:
         "folds only.",
         "Probabilities (Platt scaling) and thresholds came from an inner cross-validation of the "
         f"training folds: a case was called if its probability of one class was at least "
-        f"{settings.certainty_percent:g}% and its odds were at least {MIN_LIKELIHOOD_RATIO:g} "
+        f"{certainty:g}% and its odds were at least {MIN_LIKELIHOOD_RATIO:g} "
         f"times the prior odds, provided that the inner AUC lay {MIN_SIGNAL:g} standard errors "
         "above 0.5.",
     ]
