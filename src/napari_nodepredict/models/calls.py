@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from scipy.special import expit, logit
 
 from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.models.logistic import fit_logistic
 from napari_nodepredict.models.metrics import area_under_curve
 
 CALLS = NEGATIVE, UNCERTAIN, POSITIVE = ("negative", "uncertain", "positive")
@@ -87,7 +88,8 @@ def calibrate(
 
     # Platt's softened targets keep the slope finite when the classes separate.
     targets = np.where(outcome, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    slope, intercept = _fit_sigmoid(_log_odds(scores), targets, weights)
+    design = np.column_stack([_log_odds(scores), np.ones(len(scores))])
+    slope, intercept = fit_logistic(design, targets, np.zeros(2), weights).coefficients
     if slope <= 0:
         return Calibration(slope=0, intercept=prior)
 
@@ -104,18 +106,3 @@ def calibrate(
 
 def _log_odds(scores: ArrayLike) -> Floats:
     return logit(np.clip(scores, _SCORE_FLOOR, 1 - _SCORE_FLOOR))
-
-
-def _fit_sigmoid(values: Floats, targets: Floats, weights: Floats) -> tuple[float, float]:
-    from scipy.optimize import minimize
-
-    centre, spread = values.mean(), values.std() or 1.0
-    design = np.column_stack([(values - centre) / spread, np.ones_like(values)])
-
-    def loss(line: Floats) -> tuple[float, Floats]:
-        odds = design @ line
-        gradient = design.T @ (weights * (expit(odds) - targets))
-        return float(weights @ (np.logaddexp(0, odds) - targets * odds)), gradient
-
-    slope, intercept = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x
-    return slope / spread, intercept - slope * centre / spread

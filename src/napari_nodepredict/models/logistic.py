@@ -23,8 +23,10 @@ class LogisticFit(NamedTuple):
     curvature: Floats
 
 
-def fit_logistic(design: Floats, outcome: Array, penalties: Floats) -> LogisticFit:
-    """Newton's method, with a penalty for each column. `outcome` lies between 0 and 1.
+def fit_logistic(
+    design: Floats, outcome: Array, penalties: Floats, weights: Floats | float = 1.0
+) -> LogisticFit:
+    """Newton's method, with a penalty per column and a weight per case. `outcome` lies between 0 and 1.
 
     A permutation test makes thousands of small fits, on which scikit-learn's checks and set-up
     would take most of the time.
@@ -32,14 +34,17 @@ def fit_logistic(design: Floats, outcome: Array, penalties: Floats) -> LogisticF
 
     def loss_at(coefficients: Floats) -> float:
         odds = design @ coefficients
-        return np.logaddexp(0, odds).sum() - outcome @ odds + penalties @ coefficients**2 / 2
+        losses = weights * (np.logaddexp(0, odds) - outcome * odds)
+        return losses.sum() + penalties @ coefficients**2 / 2
 
     coefficients = np.zeros(design.shape[1])
     loss = loss_at(coefficients)
     for _ in range(100):
         chance = expit(design @ coefficients)
-        slope = (chance - outcome) @ design + penalties * coefficients
-        curvature = (design.T * (chance * (1 - chance))) @ design + np.diag(penalties + 1e-12)
+        slope = (weights * (chance - outcome)) @ design + penalties * coefficients
+        curvature = (design.T * (weights * chance * (1 - chance))) @ design + np.diag(
+            penalties + 1e-12
+        )
         step = np.linalg.solve(curvature, slope)
         while (lower := loss_at(coefficients - step)) > loss + 1e-9:
             step /= 2
