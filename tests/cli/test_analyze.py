@@ -125,3 +125,11 @@ def test_a_drawn_area_that_fits_in_the_window_is_not_called_a_hotspot(image, tmp
     drawn.write_text(shapely.to_geojson(shapely.box(0, 0, 200, 200)))
     summary = analyze(image, tmp_path, "--stain", "ihc", "--annotations", drawn)
     assert summary["covers"] == "drawn region"
+
+
+def test_exclusions_alone_leave_the_rest_of_the_image(image, tmp_path):
+    left = shapely.box(0, 0, 250, 400).__geo_interface__
+    drawn = tmp_path / "ignore.geojson"
+    drawn.write_text(json.dumps({"geometry": left, "properties": {"classification": "Ignore*"}}))
+    summary = analyze(image, tmp_path, "--stain", "ihc", "--annotations", drawn)
+    assert summary["bounds_um"] == [-0.25, 124.75, 199.75, 249.75]

@@ -62,7 +62,7 @@ def analyze(
 
     slide = open_slide(image, mpp)
     drawn = read_annotations(annotations, slide) if annotations else []
-    within, areas = region_of(drawn) if annotations else None, named_areas(drawn)
+    within, areas = region_of(drawn, slide) if annotations else None, named_areas(drawn)
     with progress_bar() as progress:
         if whole_slide:
             from napari_nodepredict.workflow.whole_slide import analyze_whole_slide

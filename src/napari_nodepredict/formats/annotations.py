@@ -122,14 +122,17 @@ def cut_out_negatives(annotations: Sequence[Annotation]) -> list[Annotation]:
     ]
 
 
-def region_of(annotations: Sequence[Annotation]) -> shapely.Geometry:
+def region_of(annotations: Sequence[Annotation], slide: Slide | None = None) -> shapely.Geometry:
     """The area that annotations mark: the drawn regions, less those that are negative.
 
-    Detections count only where nothing is drawn, as in a mask.
+    Detections count only where nothing is drawn, as in a mask. If there are only negative
+    regions, the area is the rest of `slide`.
     """
     areas = [a for a in annotations if a.geometry.area and not a.is_negative]
     regions = [a.geometry for a in areas if not a.is_detection] or [a.geometry for a in areas]
     negatives = [a.geometry for a in annotations if a.is_negative]
+    if slide and negatives and not regions:
+        regions = [shapely.box(-0.5, -0.5, *np.subtract(slide.shape, 0.5))]
     region = shapely.union_all(regions).difference(shapely.union_all(negatives))
     if not region.area:
         raise InputError(

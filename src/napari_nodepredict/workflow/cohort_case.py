@@ -23,7 +23,7 @@ from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import write_json
 from napari_nodepredict.workflow.areas import Region, named_areas, region_on
 from napari_nodepredict.workflow.cohort_review import blur_um, write_thumbnail
-from napari_nodepredict.workflow.outputs import provenance
+from napari_nodepredict.workflow.outputs import SUMMARY, provenance
 from napari_nodepredict.workflow.region import analyze_labels, hotspot_region, segment_region
 from napari_nodepredict.workflow.resegment import Segmentation, carry_over
 from napari_nodepredict.workflow.study import CaseJob
@@ -60,9 +60,8 @@ def open_case_slide(job: CaseJob, number: int) -> CaseSlide:
             )
         slide = slide.calibrated(job.settings.mpp)
     drawn = read_annotations(entry.annotation, slide) if entry.annotation else []
-    return CaseSlide(
-        number, slide, drawn, region_of(drawn) if entry.annotation else None, lacks_size
-    )
+    within = region_of(drawn, slide) if entry.annotation else None
+    return CaseSlide(number, slide, drawn, within, lacks_size)
 
 
 def run_case(job: CaseJob, progress: Progress = silent) -> CaseResult:
@@ -192,7 +191,7 @@ def _analyse_region(
     write_table(job.folder / "nuclei.parquet", analysis.nuclei)
     origin = provenance(opened.slide, job.recipe)
     write_label_tiff(job.labels_file, labels, region.view.mpp, region.origin_um, origin)
-    write_json(job.folder / "summary.json", row | {"problem": problem, "areas": areas} | origin)
+    write_json(job.folder / SUMMARY, row | {"problem": problem, "areas": areas} | origin)
     write_thumbnail(job.thumbnail, analysis.rgb, labels)
     return {
         "row": row,
