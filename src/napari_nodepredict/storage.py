@@ -57,6 +57,19 @@ def require_writable(folder: Path) -> None:
         ) from error
 
 
+@contextmanager
+def exclusive(lock: Path, refusal: str) -> Iterator[None]:
+    """Be the only holder of a lock file. The system frees it however the process ends."""
+    import filelock
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(lock, timeout=0):
+            yield
+    except filelock.Timeout:
+        raise InputError(refusal) from None
+
+
 def write_bytes(path: PathLike, content: bytes) -> None:
     """Write a whole file atomically."""
     with atomic_path(path) as partial:

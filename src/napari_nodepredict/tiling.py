@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Protocol, Self, TypeVar
 
-from napari_nodepredict.arrays import Array
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress, silent
 
@@ -43,6 +45,11 @@ class Box(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def to_image(self) -> Floats:
+        """The 3 × 3 matrix from the box's own pixels to those of the image that it lies in."""
+        return np.array([[1.0, 0, self.top], [0, 1, self.left], [0, 0, 1]])
 
     def grown(self, margin: int) -> "Box":
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)

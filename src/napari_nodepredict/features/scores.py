@@ -9,6 +9,7 @@ import shapely
 
 from napari_nodepredict.features.ihc import ihc_scores
 from napari_nodepredict.features.settings import MeasureSettings
+from napari_nodepredict.slides.raster import enclosed_area
 
 Scores = dict[str, Any]
 
@@ -49,7 +50,7 @@ def score_areas(
     needed = table[table.columns.intersection(["kept", "included", "intensity"])]
     scores = {}
     for name, drawn in areas_um.items():
-        area = shapely.make_valid(drawn, method="structure", keep_collapsed=False)
+        area = enclosed_area(drawn)
         top, left, bottom, right = area.bounds
         near = np.flatnonzero((y >= top) & (y <= bottom) & (x >= left) & (x <= right))
         shapely.prepare(area)

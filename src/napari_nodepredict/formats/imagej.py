@@ -11,6 +11,7 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotation_record import Annotation, drawn, ellipse
+from napari_nodepredict.slides.raster import enclosed_area
 
 MAX_ROI_SET_BYTES = 256 * 2**20
 
@@ -47,7 +48,7 @@ def _annotation(content: bytes, name: str) -> Annotation:
 def _geometry(roi: ImagejRoi) -> shapely.Geometry:
     if roi.composite:
         rings = (drawn(ring, closed=True) for ring in roi.coordinates(multi=True))
-        return reduce(shapely.symmetric_difference, (_area(ring) for ring in rings))
+        return reduce(shapely.symmetric_difference, map(enclosed_area, rings))
     if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         corners: tuple[tuple[float, float], ...] = (roi.left, roi.top), (roi.right, roi.bottom)
         if roi.subpixelrect:
@@ -61,7 +62,3 @@ def _geometry(roi: ImagejRoi) -> shapely.Geometry:
     return (
         drawn(points + 0.5, closed=False) if roi.roitype in _LINES else drawn(points, closed=True)
     )
-
-
-def _area(ring: shapely.Geometry) -> shapely.Geometry:
-    return shapely.make_valid(ring, method="structure", keep_collapsed=False)

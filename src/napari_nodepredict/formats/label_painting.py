@@ -63,10 +63,8 @@ class LabelPainting:
         if not objects:
             raise InputError("There is no outline to make a label from, only points or lines.")
         # The margin keeps the outermost objects from counting as cut by the edge.
-        self.box = Box(*np.ceil(shapely.total_bounds(self._geometries)).astype(int).tolist()).grown(
-            2
-        )
-        self.box = self.box.clipped(Box.of(slide.shape) if slide else Box(0, 0, *self.box[2:]))
+        around = Box(*np.ceil(shapely.total_bounds(self._geometries)).astype(int).tolist()).grown(2)
+        self.box = around.clipped(Box.of(slide.shape if slide else around[2:]))
         if not self.box.area:
             raise InputError("The objects lie off the slide. Choose the one they were made on.")
 

@@ -59,5 +59,11 @@ def _body(mask: Mask) -> Mask:
     """The largest piece of a mask, without its thin rims."""
     padded = np.pad(mask, 1).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
-    pieces = cv2.connectedComponents(cv2.morphologyEx(padded, cv2.MORPH_OPEN, disc))[1][1:-1, 1:-1]
+    opened = cv2.morphologyEx(padded, cv2.MORPH_OPEN, disc)[1:-1, 1:-1] > 0
+    return largest_piece(opened, connectivity=8)
+
+
+def largest_piece(mask: Mask, connectivity: int) -> Mask:
+    """The largest connected part of a mask, whose pixels have 4 or 8 neighbours."""
+    pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1]
     return pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()

@@ -13,7 +13,8 @@ from scipy import ndimage
 
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.slides.raster import rasterize
+from napari_nodepredict.nuclei.corrections import largest_piece
+from napari_nodepredict.slides.raster import enclosed_area, rasterize
 from napari_nodepredict.tiling import Box
 
 _MARGIN = 24
@@ -93,9 +94,7 @@ def add(labels: Array, outline: Floats) -> Edit:
     """Make a nucleus of the background inside an outline. Its neighbours keep their pixels."""
     box, patch = _window(labels, outline)
     inside = rasterize(_enclosed(outline), box)
-    free = inside & (patch == 0)
-    pieces = cv2.connectedComponents(free.view(np.uint8), connectivity=4)[1]
-    nucleus = pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+    nucleus = largest_piece(inside & (patch == 0), connectivity=4)
     if inside.sum() < _SMALLEST_NEW_PIXELS:
         raise InputError("Draw all the way round the nucleus, or click in its middle.")
     if nucleus.sum() < max(inside.sum() / 3, _SMALLEST_NEW_PIXELS):
@@ -136,8 +135,7 @@ def _length(line: Mask) -> float:
 
 
 def _enclosed(stroke: Floats) -> shapely.Geometry:
-    polygon = shapely.Polygon(stroke if len(stroke) > 2 else None)
-    return shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+    return enclosed_area(shapely.Polygon(stroke if len(stroke) > 2 else None))
 
 
 def _labels_in(patch: Array, marked: Mask) -> Array:

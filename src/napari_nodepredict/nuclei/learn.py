@@ -10,6 +10,7 @@ import shapely
 
 from napari_nodepredict.arrays import Floats, Labels, Mask, Outline
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.outlines import box_around
 from napari_nodepredict.nuclei.segment import MAX_NUCLEUS_UM, paint_box, segment_box, trace_box
 from napari_nodepredict.nuclei.settings import WatershedSettings
 from napari_nodepredict.progress import Progress, silent
@@ -85,8 +86,7 @@ def _drawn(view: SlideView, outline: Outline) -> _Drawn | None:
     """An outline's pixels, unless it is off the image or cannot be one nucleus."""
     if len(outline) < 3 or not np.ptp(outline, axis=0).max() * view.mpp <= MAX_NUCLEUS_UM:
         return None
-    low, high = np.floor(np.min(outline, axis=0)), np.ceil(np.max(outline, axis=0)) + 1
-    box = Box(*map(int, (*low, *high))).clipped(Box.of(view.shape))
+    box = box_around(np.asarray(outline)).clipped(Box.of(view.shape))
     mask = rasterize(shapely.Polygon(outline), box)
     return _Drawn(box, mask) if mask.any() else None
 
@@ -141,9 +141,8 @@ def _choose(
     usual = np.argmin([_price(trial, WatershedSettings()) for trial in trials])
     expected = max(counts[start], counts[usual], 1)
     merits = overlaps * np.minimum(2 * expected / (expected + counts), 1)[:, None]
-    merits -= np.array([_price(trial, given) + 1e-3 * (trial != given) for trial in trials])[
-        :, None
-    ]
+    prices = [_price(trial, given) + 1e-3 * (trial != given) for trial in trials]
+    merits -= np.array(prices)[:, None]
     totals = merits.sum(axis=1)
     by_others = (totals[:, None] - merits).argmax(axis=0)
     before = float(overlaps[start].mean())

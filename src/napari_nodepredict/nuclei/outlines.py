@@ -6,6 +6,7 @@ import shapely
 from napari_nodepredict.arrays import Array, Labels, Outline
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.slides.raster import enclosed_area
 from napari_nodepredict.tiling import Box, Plane
 
 MAX_OUTLINE_PIXELS = 1000
@@ -27,7 +28,7 @@ def untangled(outline: Outline) -> Outline:
     """The outline itself or, if it crosses itself, the rim of the largest area that it encloses."""
     if len(outline) < 4 or shapely.is_simple(shapely.linearrings(outline)):
         return outline
-    valid = shapely.make_valid(shapely.polygons(outline), method="structure", keep_collapsed=False)
+    valid = enclosed_area(shapely.polygons(outline))
     if valid.is_empty:
         return outline
     largest = max(shapely.get_parts(valid), key=shapely.area)

@@ -80,7 +80,7 @@ def _open_scan(path: Path) -> Slide:
             with damage_reported(path):
                 corner = round(column * step), round(row * step)
                 pixels = scan.read_region(corner, level, (side, side))
-            return as_rgb(from_ycbcr(pixels) if is_ycbcr else pixels)
+            return as_rgb(np.asarray(from_ycbcr(pixels) if is_ycbcr else pixels))
 
         return TiledPlane((*scan.level_dimensions[level][::-1], 3), (side, side), tile)
 

@@ -12,6 +12,11 @@ from napari_nodepredict.tiling import Box
 _BATCH = 4096
 
 
+def enclosed_area(drawn: Geometry) -> Geometry:
+    """All that an outline encloses, even if it crosses itself. It is empty if that is nothing."""
+    return shapely.make_valid(drawn, method="structure", keep_collapsed=False)
+
+
 def rasterize(geometry: Geometry, box: Box) -> Mask:
     """The pixels of `box` inside a (row, column) geometry. Points and lines cover none."""
     mask = np.zeros(box.shape, bool)

@@ -40,7 +40,7 @@ class Region:
     @property
     def to_slide_pixels(self) -> Floats:
         """The 3 × 3 matrix from the box's pixels to the slide's."""
-        return self.view.to_slide_pixels @ [[1, 0, self.box.top], [0, 1, self.box.left], [0, 0, 1]]
+        return self.view.to_slide_pixels @ self.box.to_image
 
     @property
     def geometry_um(self) -> shapely.Geometry:

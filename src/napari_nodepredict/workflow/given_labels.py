@@ -116,10 +116,9 @@ def measure_given_outlines(
         raise InputError(f"The shapes lie off '{slide.name}'. Choose the image they were drawn on.")
     refuse_large_region(box)
     polygons = [shapely.Polygon(untangled(x) if len(x) > 2 else None) for x in outlines]
-    to_slide_pixels = np.array([[1.0, 0, box.top], [0, 1, box.left], [0, 0, 1]])
     labels = rasterize_labels(polygons, box)
     return measure_given_labels(
-        slide, labels, to_slide_pixels, recipe, scope="outlined nuclei", progress=progress
+        slide, labels, box.to_image, recipe, scope="outlined nuclei", progress=progress
     )
 
 

@@ -13,7 +13,7 @@ from napari_nodepredict.models.rows import row_name
 from napari_nodepredict.models.trained import NOT_SCORED, TrainedModel
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Settings
-from napari_nodepredict.storage import PathLike
+from napari_nodepredict.storage import PathLike, require_writable
 from napari_nodepredict.workflow.cohort_settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
 
@@ -42,9 +42,10 @@ def training_recipe(model: TrainedModel) -> Recipe | None:
 
 
 def refuse_to_replace(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse, before any long work, an output that is a folder or one of the inputs."""
+    """Refuse, before any long work, an output that is a folder, an input or unwritable."""
     if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
         raise InputError(f"{out} is a folder or an input. Choose another file name.")
+    require_writable(out.parent)
 
 
 def predict_files(

@@ -46,8 +46,7 @@ class RegionAnalysis:
     def labels(self) -> Labels:
         """The nuclei on the scan's own pixels: for `analyze_region`, in the shape of its input."""
         box = self.region.slide_box
-        to_slide = np.array([[1, 0, box.top], [0, 1, box.left], [0, 0, 1]])
-        to_region = np.linalg.solve(self.region.to_slide_pixels, to_slide)
+        to_region = np.linalg.solve(self.region.to_slide_pixels, box.to_image)
         return resample_labels(self.region_labels, to_region, box.shape)
 
     @property

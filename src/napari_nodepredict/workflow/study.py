@@ -3,14 +3,12 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import filelock
 import numpy as np
 import pandas as pd
 from pydantic_core import to_json
@@ -20,7 +18,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.formats.tables_writing import ENCODERS
 from napari_nodepredict.stain.settings import is_ihc
-from napari_nodepredict.storage import PathLike, write_bytes
+from napari_nodepredict.storage import PathLike, exclusive, write_bytes
 from napari_nodepredict.workflow.cohort_cases import Case, SlideEntry, case_key
 from napari_nodepredict.workflow.cohort_settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
@@ -195,17 +193,10 @@ class Study:
         )
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the only one to change a study. The system frees the lock however the process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / ".lock", timeout=0):
-            yield
-    except filelock.Timeout:
-        raise InputError(
-            f"Another run is working on the study in {folder}. Wait for it, or stop it."
-        ) from None
+def locked(folder: Path) -> AbstractContextManager[None]:
+    """Be the only one to change a study."""
+    refusal = f"Another run is working on the study in {folder}. Wait for it, or stop it."
+    return exclusive(folder / ".lock", refusal)
 
 
 def _deciding(recipe: Recipe) -> dict[str, object]:

@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
-from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Floats
@@ -24,7 +23,7 @@ from napari_nodepredict.features.scores import Scores, score_areas, score_nuclei
 from napari_nodepredict.features.summary import Moments, summarize
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.storage import PathLike, write_json
+from napari_nodepredict.storage import PathLike, exclusive, write_json
 from napari_nodepredict.tiling import Box, map_on_threads
 from napari_nodepredict.workflow.areas import in_micrometres, pixel_area
 from napari_nodepredict.workflow.outputs import RECIPE, SUMMARY, provenance
@@ -181,23 +180,19 @@ def _write_tiles(tiler: Tiler, folder: Path, origin: dict[str, Any], progress: P
 @contextmanager
 def _staged(out: Path) -> Iterator[Path]:
     """Yield a folder whose files move into `out` once all are whole, the summary last."""
-    out.mkdir(parents=True, exist_ok=True)
     # The name is fixed, so that a run clears away what a killed one left.
-    folder, lock = out / ".partial-whole-slide", FileLock(out / ".whole-slide.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"Another analysis is writing to {out}. Choose another folder.") from error
-    try:
+    folder = out / ".partial-whole-slide"
+    refusal = f"Another analysis is writing to {out}. Choose another folder."
+    with exclusive(out / ".whole-slide.lock", refusal):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        yield folder
-        written = sorted(folder.iterdir(), key=lambda path: path.name == SUMMARY)
-        (out / SUMMARY).unlink(missing_ok=True)
-        if (out / LABELS).exists():
-            (out / LABELS).rename(folder / "earlier")
-        for path in written:
-            path.replace(out / path.name)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        lock.release()
+        try:
+            yield folder
+            written = sorted(folder.iterdir(), key=lambda path: path.name == SUMMARY)
+            (out / SUMMARY).unlink(missing_ok=True)
+            if (out / LABELS).exists():
+                (out / LABELS).rename(folder / "earlier")
+            for path in written:
+                path.replace(out / path.name)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
