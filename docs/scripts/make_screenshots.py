@@ -12,10 +12,8 @@ import napari
 from PIL import Image
 from qtpy.QtWidgets import QApplication
 
-from napari_nodepredict import Recipe, run_cohort
 from napari_nodepredict.gui import layers
 from napari_nodepredict.gui.runner import Runner
-from napari_nodepredict.samples.cohort import sample_cohort_path
 from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, SLIDE_MPP
 
 PLUGIN = "napari-nodepredict"
@@ -70,10 +68,11 @@ def histology(study):
     go(guide, "IHC")
     shoot(viewer, "ihc")
 
-    features = run_cohort(sample_cohort_path(), Recipe(stain="ihc"), study).features_path
-    model = go(guide, "Model")
-    model.load_table(features)
+    viewer.open_sample(PLUGIN, "synthetic_cohort")
+    guide.current.set_out(study)
+    guide.current.run_button.click()
     settle()
+    model = go(guide, "Model")
     model.train()
     settle()
     model.tabs.setCurrentIndex(2)

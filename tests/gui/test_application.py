@@ -155,3 +155,24 @@ def test_the_manifest_offers_every_suffix_that_we_read():
     offered = {pattern[1:] for pattern in MANIFEST.contributions.readers[0].filename_patterns}
     # A dropped CSV stays with napari, which reads its own shapes and points.
     assert offered >= {*SLIDE_SUFFIXES, *ANNOTATION_SUFFIXES} - {".csv"}
+
+
+def test_a_closed_dock_stops_working_and_leaves_nothing_behind(viewer, open_widget, settle, qtbot):
+    rgb = synthetic_ihc_field((200, 200), positive_share=0.4).rgb
+    image = viewer.add_image(rgb, scale=(0.5, 0.5), units="um")
+    watershed = open_widget("Watershed nuclei")
+    watershed.recipe.update(stain="ihc")
+    settle()
+    assert watershed.preview.layer in viewer.layers
+    with qtbot.waitSignal(watershed.destroyed):
+        viewer.window.remove_dock_widget(watershed)
+    settle()
+    assert list(viewer.layers) == [image]
+
+
+def test_the_sample_cohort_goes_to_the_open_guide(viewer, open_widget):
+    guide = open_widget("Guide")
+    image = viewer.add_image(synthetic_ihc_field((64, 64), positive_share=0.4).rgb)
+    viewer.open_sample(PLUGIN, "synthetic_cohort")
+    assert guide.current.setup.cases.text().endswith("cases.csv")
+    assert (len(viewer.window.dock_widgets), list(viewer.layers)) == (1, [image])

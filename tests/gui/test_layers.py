@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from napari.layers import Labels
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 
 RGB = np.full((40, 60, 3), 240, np.uint8)
 TRANSFORMS = [
@@ -51,7 +51,7 @@ def test_typing_a_pixel_size_leaves_drawings_on_their_pixels(viewer):
     shapes = viewer.add_shapes([[[0, 0], [0, 10], [20, 10], [20, 0]]], shape_type="ellipse")
     layers.set_pixel_size(viewer, image, (0.25, 0.25))
     assert layers.slide_of(image).mpp == 0.25
-    area = layers.area_on(shapes, image)
+    area = drawn_shapes.area_on(shapes, image)
     assert area.bounds == pytest.approx((0, 0, 20, 10), abs=0.02)
     assert area.area == pytest.approx(np.pi * 10 * 5, rel=0.01)
 

@@ -11,7 +11,7 @@ from npe2 import PluginManifest
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations import read_annotations
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.gui.reader import get_reader
 from napari_nodepredict.gui.saving import snapshot
 from napari_nodepredict.gui.writers import write_measurements
@@ -55,7 +55,9 @@ def test_labels_go_to_qupath_measured_and_come_back_in_place(viewer, image, nucl
     assert (first.measurements["label"], first.measurements["area_um2"]) == (5, 15)
     [dropped] = viewer.open("a.geojson", plugin=PLUGIN)
     image.translate = (70, 70)
-    assert layers.polygons_on(dropped, image)[0].bounds == pytest.approx(first.geometry.bounds)
+    assert drawn_shapes.polygons_on(dropped, image)[0].bounds == pytest.approx(
+        first.geometry.bounds
+    )
 
 
 def test_a_label_tiff_comes_back_in_place(viewer, nuclei):

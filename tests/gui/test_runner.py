@@ -1,5 +1,7 @@
+import gc
 import threading
 import time
+import weakref
 
 import numpy as np
 
@@ -57,3 +59,20 @@ def test_an_error_is_shown_as_plain_text(open_panel, settle):
     settle(panel)
     assert panel.status.text() == "<b>x</b> is unfit."
     assert panel.status.textFormat().name == "PlainText"
+
+
+def test_a_forgotten_panel_waits_for_qt_and_then_stops_its_work(viewer, qtbot):
+    panel = Panel(viewer)
+    stopped, alive = threading.Event(), weakref.ref(panel)
+
+    def work(progress):
+        try:
+            until_stopped(progress)
+        finally:
+            stopped.set()
+
+    panel.runner.start(work, print)
+    del panel
+    gc.collect()
+    alive().deleteLater()
+    qtbot.waitUntil(stopped.is_set)

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers, samples
+from napari_nodepredict.gui import drawn_shapes, layers, samples
 from napari_nodepredict.samples import cache
 
 PLUGIN = "napari-nodepredict"
@@ -15,7 +15,7 @@ def test_synthetic_samples_open_calibrated_and_say_what_they_are(make_napari_vie
     assert layers.why_unfit(image) is None
     for outlines in others:
         assert outlines.nshapes >= 10
-        assert layers.area_on(outlines, image).bounds[2] < image.data.shape[0]
+        assert drawn_shapes.area_on(outlines, image).bounds[2] < image.data.shape[0]
     assert bool(viewer.window.dock_widgets) == (key == "synthetic_cohort")
     settle()
 

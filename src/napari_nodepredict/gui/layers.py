@@ -17,15 +17,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import shapely
-from napari.layers import Image, Layer, Points, Shapes
+from napari.layers import Image, Layer
 from napari.utils.transforms import Affine
 from qtpy.QtCore import QTimer
 
 from napari_nodepredict.arrays import Floats, Outline
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui import roles
-from napari_nodepredict.nuclei.ellipses import ellipse_outline
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
 
@@ -142,47 +140,6 @@ def between(source: Layer, target: Layer) -> Floats:
 def moved(points: Any, matrix: Floats) -> Outline:
     """(row, column) points under a 3 × 3 matrix. Leading axes of the points are dropped."""
     return np.asarray(points, float)[..., -2:] @ matrix[:2, :2].T + matrix[:2, 2]
-
-
-def shape_outline(points: Any, shape_type: str) -> Outline:
-    """The outline of one shape. An ellipse is stored as the four corners of its box."""
-    corners = np.asarray(points, float)[:, -2:]
-    return ellipse_outline(corners) if shape_type == "ellipse" else corners
-
-
-def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
-    """Each shape's outline in the image's pixels."""
-    matrix = between(shapes, image)
-    kinds = zip(shapes.data, shapes.shape_type, strict=True)
-    return [moved(shape_outline(points, kind), matrix) for points, kind in kinds]
-
-
-def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
-    """Each shape's area in the image's pixels. That of a line is empty."""
-    return [
-        shapely.make_valid(
-            shapely.Polygon(outline if len(outline) > 2 else None),
-            method="structure",
-            keep_collapsed=False,
-        )
-        for outline in outlines_on(shapes, image)
-    ]
-
-
-def geometries_on(layer: Shapes | Points, image: Layer) -> list[shapely.Geometry]:
-    """Each point, line or area of a layer in the image's pixels."""
-    if isinstance(layer, Points):
-        return list(shapely.points(moved(layer.data, between(layer, image))))
-    shapes = polygons_on(layer, image), outlines_on(layer, image), layer.shape_type
-    return [
-        shapely.LineString(outline) if kind in ("line", "path") or area.is_empty else area
-        for area, outline, kind in zip(*shapes, strict=True)
-    ]
-
-
-def area_on(shapes: Shapes, image: Layer) -> shapely.Geometry:
-    """The area that all of a layer's shapes cover, in the image's pixels."""
-    return shapely.union_all(polygons_on(shapes, image))
 
 
 def field_of_view(viewer: Any, image: Image) -> Box:

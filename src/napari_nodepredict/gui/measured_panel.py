@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from napari_nodepredict.workflow.given_labels import Measured
 
 COMPACT = "* { font-size: 8pt; font-weight: normal }"
-TABLE_FILES = "CSV (*.csv);;Excel (*.xlsx);;Parquet (*.parquet)"
 
 _MEASURABLE = (*roles.USERS, roles.NUCLEI, roles.EARLIER_NUCLEI, roles.SNAKES, roles.MY_OUTLINES)
 _PROGRESS_MS = 250
@@ -103,6 +102,10 @@ class MeasuredPanel(Panel):
 
     def why_unmeasured(self) -> str | None:
         if self.measurement is None:
+            if layers.result_of(self.viewer, image_in_use(self.viewer), roles.ALL_NUCLEI):
+                return (
+                    "A whole slide's table is in its folder. Segment a region to work on it here."
+                )
             return "Find nuclei first, with Watershed nuclei or any other segmentation."
         return self.measurement.status or (None if self.measured else MEASURING)
 
@@ -144,6 +147,7 @@ class MeasuredPanel(Panel):
         """Make `measurement` that of the chosen layer, which follows the image in use."""
         if (image := image_in_use(self.viewer)) is not self._followed:
             self._followed = image
+            self.say("")
             if image is not self.image:
                 self.nuclei_choice.follow(self._nuclei_on(image))
         if (layer := self.layer) is self._layer:

@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Labels, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.outdated import making_of
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -14,6 +16,13 @@ if TYPE_CHECKING:
 
 # napari traces contours anew at each redraw, which takes over a second on a 3 mm region.
 _LARGEST_OUTLINED_PIXELS = 1500**2
+
+
+def nuclei_colours() -> CyclicLabelColormap:
+    """Bright enough for DAB and haematoxylin, on which half of napari's random ones vanish."""
+    return CyclicLabelColormap(
+        ["transparent", "#f0e442", "#00c8ff", "#ff9d00", "#ff6ee6", "#9dff00"]
+    )
 
 
 def show_nuclei(
@@ -26,17 +35,14 @@ def show_nuclei(
     drawn_in: Shapes | None = None,
 ) -> Labels:
     """Put a region's nuclei on `image`, with what other widgets need to know of their making."""
-    metadata = {
-        layers.RECIPE: recipe,
-        layers.PIXEL_SIZE: region.view.slide.pixel_size,
-        layers.REGION: drawn_in and layers.id_of(drawn_in),
+    metadata = making_of(image, recipe, region.geometry, drawn_in) | {
+        layers.PIXEL_SIZE: region.view.slide.pixel_size,  # It may have been retyped meanwhile.
         layers.SCOPE: region.scope,
-        layers.GEOMETRY: region.geometry,
         layers.ORIGINAL: original,
     }
     is_outlined = labels.size <= _LARGEST_OUTLINED_PIXELS
     known = layers.result_of(viewer, image, roles.NUCLEI)
-    if known is not None and not is_outlined:
+    if known is not None and known.contour and not is_outlined:
         known.contour = 0
     layer = layers.show_result(
         viewer,
@@ -46,11 +52,16 @@ def show_nuclei(
         labels,
         to_pixels=region.to_slide_pixels,
         metadata=metadata,
+        colormap=nuclei_colours(),
+        visible=False,  # Until it is styled, or napari would redraw it at each step.
     )
     # napari keeps its undo steps, which would paint old labels into the new ones.
     layer._reset_history()
     if known is None:
         layer.contour, layer.opacity = (1, 1.0) if is_outlined else (0, 0.5)
+    if not layer.visible:
+        layer.visible = True
+    viewer.layers.selection.active = layer
     return layer
 
 

@@ -4,14 +4,27 @@ from typing import Any
 
 import numpy as np
 import shapely
-from napari.layers import Image, Layer
+from napari.layers import Image, Layer, Shapes
 
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.gui.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.workflow.areas import DRAWN
+from napari_nodepredict.workflow.recipe import Recipe
 
 _SAME_AREA = 1e-4
+
+
+def making_of(
+    image: Image, recipe: Recipe, area: shapely.Geometry | None, drawn_in: Shapes | None = None
+) -> dict[str, Any]:
+    """The metadata by which a result is later found to be out of date."""
+    return {
+        layers.RECIPE: recipe,
+        layers.PIXEL_SIZE: layers.pixel_size(image),
+        layers.GEOMETRY: area,
+        layers.REGION: drawn_in and layers.id_of(drawn_in),
+    }
 
 
 def areas_differ(then: shapely.Geometry | None, now: shapely.Geometry | None) -> bool:
@@ -39,16 +52,20 @@ def why_hotspot_outdated(viewer: Any, image: Image | None) -> str | None:
 
 def why_nuclei_outdated(viewer: Any, nuclei: Layer | None) -> str | None:
     """None also for nuclei that another program found."""
-    if nuclei is None or layers.role_of(nuclei) != roles.NUCLEI:
+    if nuclei is None or layers.role_of(nuclei) not in (roles.NUCLEI, roles.ALL_NUCLEI):
         return None
     if (image := layers.source_of(viewer, nuclei)) is None:
         return None
     then, now = nuclei.metadata[layers.RECIPE], recipe_of(viewer).value
-    covered, is_hotspot = nuclei.metadata[layers.GEOMETRY], nuclei.metadata[layers.SCOPE] != DRAWN
+    covered, scope = nuclei.metadata[layers.GEOMETRY], nuclei.metadata.get(layers.SCOPE)
+    is_hotspot = scope not in (None, DRAWN)
     shapes = layers.with_id(viewer, nuclei.metadata.get(layers.REGION))
     if shapes is None and is_hotspot:
         shapes = layers.result_of(viewer, image, roles.HOTSPOT)
-    wanted = covered if shapes is None else layers.area_on(shapes, image) & whole_area(image)
+    if shapes is not None:
+        wanted = drawn_shapes.area_on(shapes, image) & whole_area(image)
+    else:
+        wanted = covered if scope else whole_area(image)
     changes = {
         "The pixel size has": _is_recalibrated(nuclei, image),
         "The stain has": then.stain != now.stain,

@@ -1,15 +1,12 @@
 """The frame of every widget: scrolling rows, actions that say why they are off, and a status."""
 
-import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from napari.layers import Image
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
-    QFileDialog,
     QFormLayout,
     QFrame,
     QHBoxLayout,
@@ -22,8 +19,9 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.errors import USER_ERRORS, explain
 from napari_nodepredict.gui import layers
+from napari_nodepredict.gui.file_dialogs import AsksForFiles
 from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.layer_choice import LayerChoice
 from napari_nodepredict.gui.lifetime import when_destroyed
@@ -34,7 +32,6 @@ from napari_nodepredict.gui.warm_up import start_warm_up
 from napari_nodepredict.progress import COMPILING_NOTICE, compiling
 from napari_nodepredict.settings import Settings
 
-MODEL_FILES = "Model (*.json)"
 WARNING = "border-left: 4px solid #e69f00; padding-left: 4px"
 
 Child = TypeVar("Child", bound=QWidget)
@@ -61,7 +58,7 @@ def side_by_side(*children: QWidget) -> QWidget:
     return row
 
 
-class Panel(QWidget):
+class Panel(AsksForFiles):
     """Base class of the widgets. A subclass adds its rows, then calls `refresh`.
 
     Attributes
@@ -81,8 +78,7 @@ class Panel(QWidget):
         # napari's proxy wraps each layer anew, which is slow and breaks `is`.
         self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.recipe = recipe_of(self.viewer)
-        self.runner = Runner(self.viewer, self)
-        self.live = Runner(self.viewer, self, visible=False)
+        self.runner, self.live = self.new_runner(self, visible=True), self.new_runner(self)
         self.status, self.hint = text_label(), text_label()
         self._compiling = text_label(COMPILING_NOTICE)
         self._choices: list[LayerChoice] = []
@@ -96,8 +92,6 @@ class Panel(QWidget):
         self._orphaned.timeout.connect(self._end_if_orphaned)
         self._lay_out()
 
-        for runner in (self.runner, self.live):
-            runner.failed.connect(self.warn)
         self.runner.busy_changed.connect(self._update_actions)
         self.listen(self.recipe.changed, self._recipe_changed)
         events = self.viewer.layers.events
@@ -157,9 +151,10 @@ class Panel(QWidget):
     def add_image_choice(self, tooltip: str) -> LayerChoice:
         """Add the list of images. All widgets show the same one, and follow the layer list."""
         choice = self._image_choice = self.add_layer_choice("Image", Image, tooltip)
+        choice.changed.disconnect()
         choice.follow(image_in_use(self.viewer))
         choice.picked.connect(lambda: show_only(self.viewer, choice.layer))
-        choice.changed.disconnect()
+        choice.changed.connect(lambda: self.say(""))  # It was about the last image.
         choice.changed.connect(self._layers_changed)  # Other lists offer this image's layers.
         return choice
 
@@ -208,6 +203,12 @@ class Panel(QWidget):
         for form in self._forms:
             form.restore_defaults()
 
+    def new_runner(self, parent: QWidget, *, visible: bool = False) -> Runner:
+        """A runner whose jobs cancel no others, and whose failures go to the status line."""
+        runner = Runner(self.viewer, parent, visible=visible)
+        runner.failed.connect(self.warn)
+        return runner
+
     def listen(self, source: Any, slot: Callable[..., object]) -> None:
         """Connect a napari event or psygnal signal to a method, for as long as the panel lives."""
         source.connect(slot)
@@ -230,22 +231,6 @@ class Panel(QWidget):
         """Say what to do next, until the next refresh."""
         self.hint.setText(text or "")
         self.hint.setVisible(bool(text))
-
-    def ask_open(self, title: str, kinds: str) -> Path | None:
-        return _path(QFileDialog.getOpenFileName(self, title, "", kinds)[0])
-
-    def ask_save(self, title: str, name: str, kinds: str) -> Path | None:
-        typed, kind = QFileDialog.getSaveFileName(self, title, name, kinds)
-        offered = re.findall(r"\*(\.\w+)", f"{kind} {kinds}")
-        if not typed or not offered or typed.lower().endswith(tuple(offered)):
-            return _path(typed)
-        # Qt's dialog adds no suffix, and so has not asked about replacing this file.
-        if (path := Path(typed + offered[0])).exists():
-            raise InputError(f"{path.name} exists. Choose it by its full name to replace it.")
-        return path
-
-    def ask_folder(self, title: str) -> Path | None:
-        return _path(QFileDialog.getExistingDirectory(self, title))
 
     def refresh(self) -> None:
         """Bring the panel up to date. Called when layers, their choice or the recipe change.
@@ -324,7 +309,3 @@ class Panel(QWidget):
     def _layer_event(self, event: Any) -> None:
         if event.type in ("data", "metadata", *layers.MOVES) and layers.is_settled(event):
             self._refresh_safely()
-
-
-def _path(chosen: str) -> Path | None:
-    return Path(chosen) if chosen else None

@@ -8,7 +8,6 @@ from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent,
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_nodepredict.gui.panel import Panel
-from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.report.rendering import Draw, styled_figure
 
@@ -31,8 +30,7 @@ class Plot(QWidget):
         self.figure: Figure | None = None
         self._viewer, self._image = panel.viewer, QImage()
         self._draw: Draw | None = None
-        self.runner = Runner(panel.viewer, self, visible=False)
-        self.runner.failed.connect(panel.warn)
+        self.runner = panel.new_runner(self)
         self._is_outdated = False
         self.setMinimumHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)

@@ -48,12 +48,13 @@ class Preview(QCheckBox):
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(lambda: panel.attempt(self._update))
         self.toggled.connect(self.renew)
+        panel.runner.busy_changed.connect(self.renew)
         self.setToolTip("Show the result on the field of view while you change the settings.")
         camera = panel.viewer.scene.camera.events
         for moved in (camera.center, camera.zoom):
             panel.listen(moved, self._camera_moved)
         panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
-        when_destroyed(self, lambda: self.layer and layers.discard(panel.viewer, self.layer))
+        when_destroyed(self, self._close)
 
     def renew(self) -> None:
         """Bring the layer up to date, once the current event has been handled."""
@@ -73,6 +74,10 @@ class Preview(QCheckBox):
             self.layer = None
             self.setChecked(False)
 
+    def _close(self) -> None:
+        if self.layer is not None:
+            layers.discard(self._panel.viewer, self.layer)
+
     def _update(self) -> None:
         viewer, recipe = self._panel.viewer, self._panel.recipe.value
         image = self._source() if self.isChecked() and not self._panel.is_put_away else None
@@ -84,7 +89,8 @@ class Preview(QCheckBox):
             return
         slide, box = layers.slide_of(image), layers.field_of_view(viewer, image)
         self.seen.emit(box)
-        if box.area and self._asked != (slide, box, recipe):
+        # A running job comes first. It may also end the preview, whose layer is slow to remove.
+        if box.area and not self._panel.runner.busy and self._asked != (slide, box, recipe):
             self._asked = slide, box, recipe
             self._panel.live.follow(
                 lambda progress: self._render(slide, box, recipe, progress),

@@ -11,8 +11,9 @@ from napari.utils.colormaps import AVAILABLE_COLORMAPS, DirectLabelColormap
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, InputError
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.measurements import live_measurement
+from napari_nodepredict.gui.nuclei_layer import nuclei_colours
 from napari_nodepredict.gui.slide_layer import slide_layer
 from napari_nodepredict.gui.viewer_recipe import recipe_of
 from napari_nodepredict.slides.opening import open_slide
@@ -137,6 +138,8 @@ def _layer(saved: SavedLayer, new_ids: dict[str, str]) -> Layer:
         options = own | options | {"metadata": options["metadata"] | own["metadata"], "rgb": True}
     if kind == "labels" and "colormap" in options:
         options["colormap"] = DirectLabelColormap(color_dict=options["colormap"])
+    elif options["metadata"].get(layers.ROLE) == roles.NUCLEI:
+        options["colormap"] = nuclei_colours()
     elif options.get("colormap") not in AVAILABLE_COLORMAPS:
         options.pop("colormap", None)
     layer = Layer.create(data, options, kind)

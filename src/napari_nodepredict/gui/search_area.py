@@ -5,7 +5,7 @@ from typing import Any
 import shapely
 from napari.layers import Image, Shapes
 
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import pixel_area
 
@@ -26,7 +26,7 @@ def choose_area_layer(image: Image, role: str, shapes: Shapes | None) -> None:
 def search_area(viewer: Any, image: Image) -> shapely.Geometry | None:
     """What the limits and exclusions leave of an image, in its pixels. None if there are none."""
     limit, excluded = (
-        shapely.Polygon() if shapes is None else layers.area_on(shapes, image)
+        shapely.Polygon() if shapes is None else drawn_shapes.area_on(shapes, image)
         for shapes in (area_layer(viewer, image, role) for role in (roles.LIMIT, roles.EXCLUDED))
     )
     # A cohort's case brings the area of its annotation file.

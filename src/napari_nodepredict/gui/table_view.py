@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def _cell_text(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, float | np.floating):
+        return "" if value is None else str(value)
+    return "" if np.isnan(value) else format(value, ".1f" if abs(float(value)) >= 1e3 else ".4g")
+
+
 class _Model(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
@@ -34,18 +42,7 @@ class _Model(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role != Qt.ItemDataRole.DisplayRole:
             return None
-        value = self.columns[index.column()][self.order[index.row()]]
-        if isinstance(value, float | np.floating):
-            return (
-                ""
-                if np.isnan(value)
-                else f"{value:.1f}"
-                if abs(float(value)) >= 1e3
-                else f"{value:.4g}"
-            )
-        if isinstance(value, bool | np.bool_):
-            return "yes" if value else "no"
-        return "" if value is None else str(value)
+        return _cell_text(self.columns[index.column()][self.order[index.row()]])
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
         is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal

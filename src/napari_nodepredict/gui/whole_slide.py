@@ -4,18 +4,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels
+import shapely
+from napari.layers import Image, Labels, Shapes
 from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.grid_maps import show_map
+from napari_nodepredict.gui.outdated import making_of
 from napari_nodepredict.gui.panel import Panel
+from napari_nodepredict.gui.search_area import whole_area
 from napari_nodepredict.gui.slide_layer import LayerData
+from napari_nodepredict.workflow.recipe import Recipe
 
 _MAPS, _BIN = "heat_maps", "bin_um"
 
 
-def show_whole_slide(viewer: Any, image: Image, out: Path) -> None:
+def show_whole_slide(
+    viewer: Any,
+    image: Image,
+    out: Path,
+    recipe: Recipe,
+    within: shapely.Geometry | None = None,
+    drawn_in: Shapes | None = None,
+) -> None:
     """Lay the nuclei and the density map of `analyze_whole_slide`'s folder on their slide."""
     from napari_nodepredict.workflow.whole_slide import HEAT_MAPS, LABELS
     from napari_nodepredict.workflow.whole_slide_maps import BIN_UM, DENSITY, read_heat_maps
@@ -25,6 +36,8 @@ def show_whole_slide(viewer: Any, image: Image, out: Path) -> None:
     to_pixels[:2, 2] = origin_um
     to_pixels[:2] /= np.array(layers.pixel_size(image))[:, None]
     metadata = {_MAPS: read_heat_maps(out / HEAT_MAPS), _BIN: BIN_UM}
+    whole = whole_area(image)
+    metadata |= making_of(image, recipe, whole if within is None else within & whole, drawn_in)
     # The number of levels may differ from last time, which a layer cannot follow.
     if (earlier := layers.result_of(viewer, image, roles.ALL_NUCLEI)) is not None:
         viewer.layers.remove(earlier)

@@ -19,7 +19,7 @@ from napari_nodepredict.formats.geojson import (
 )
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.gui.layer_features import label_features
 from napari_nodepredict.gui.measurements import measuring_job
 from napari_nodepredict.gui.open_images import image_under
@@ -112,7 +112,7 @@ class _Subject:
         else:
             slide = layers.slide_of(self.image)
             nuclei = measure_tracings(slide, tracings_of(self.layer, self.image))
-            areas = shapely.area(layers.polygons_on(self.layer, self.image))
+            areas = shapely.area(drawn_shapes.polygons_on(self.layer, self.image))
             nuclei["area_um2"] = areas * np.prod(slide.pixel_size or np.nan)
         own = self._own_columns().drop(columns=nuclei.columns.drop("label"), errors="ignore")
         return nuclei.merge(own, "left", "label")
@@ -133,7 +133,7 @@ class _Subject:
         if "name" not in table and "classification" not in table:
             table["name"] = layer.name
         table = table.drop(columns="label")
-        return table_annotations(layers.geometries_on(layer, onto), table, is_detection=False)
+        return table_annotations(drawn_shapes.geometries_on(layer, onto), table, is_detection=False)
 
     def _own_columns(self) -> pd.DataFrame:
         """What the layer's features hold per `label`, such as imported names and classes."""

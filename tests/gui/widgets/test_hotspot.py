@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
 from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
@@ -55,12 +55,12 @@ def test_run_says_what_it_waits_for(open_panel, viewer, rgb):
 def test_window_and_map_lie_on_a_turned_image_and_are_reused(find, viewer, image):
     image.rotate, image.translate = 30, (700, -200)
     window = find()
-    assert layers.area_on(window, image).centroid.distance(FIRST) < 100
-    assert layers.area_on(window, image).area == pytest.approx(500**2, rel=1e-4)
+    assert drawn_shapes.area_on(window, image).centroid.distance(FIRST) < 100
+    assert drawn_shapes.area_on(window, image).area == pytest.approx(500**2, rel=1e-4)
     density = layers.result_of(viewer, image, "stain density")
     peak = np.unravel_index(np.nanargmax(density.data), density.data.shape)
     peak = shapely.Point(layers.moved(peak, layers.between(density, image)))
-    assert layers.area_on(window, image).buffer(32).contains(peak)
+    assert drawn_shapes.area_on(window, image).buffer(32).contains(peak)
     count = len(viewer.layers)
     assert find() is window
     assert (len(viewer.layers), window.nshapes) == (count, 1)
@@ -76,7 +76,7 @@ def test_a_moved_window_stays_until_the_user_gives_it_up(panel, find, viewer, im
     assert np.array_equal(window.data, [moved])
     assert "stays" in panel.status.text()
     panel.best_button.click()
-    assert layers.area_on(window, image).centroid.distance(FIRST) < 100
+    assert drawn_shapes.area_on(window, image).centroid.distance(FIRST) < 100
     assert scope_of(window, image) == "hotspot"
     assert layers.result_of(viewer, image, "best window") is None
 
@@ -88,14 +88,14 @@ def test_an_exclusion_moves_the_window_and_is_passed_on(panel, find, image):
     assert "Find the hotspot again" in panel.hint.text()
     find()
     assert not panel.hint.text()
-    assert layers.area_on(window, image).centroid.distance(SECOND) < 100
+    assert drawn_shapes.area_on(window, image).centroid.distance(SECOND) < 100
     assert not window.metadata[layers.GEOMETRY].contains(FIRST)
 
 
 def test_the_users_own_shapes_limit_the_search_at_their_own_scale(panel, find, viewer, image):
     drawn = viewer.add_shapes([[[0, 0], [512, 400]]], units=("um", "um"))
     panel.limit.layer = drawn
-    assert layers.area_on(find(), image).centroid.distance(SECOND) < 100
+    assert drawn_shapes.area_on(find(), image).centroid.distance(SECOND) < 100
     drawn.translate = (9000, 9000)
     find()
     assert "left to search" in panel.status.text()
@@ -103,7 +103,7 @@ def test_the_users_own_shapes_limit_the_search_at_their_own_scale(panel, find, v
 
 def test_a_small_image_is_used_whole(panel, find, image):
     panel.restore_defaults()
-    assert layers.area_on(find(), image).bounds == (-0.5, -0.5, 1023.5, 1535.5)
+    assert drawn_shapes.area_on(find(), image).bounds == (-0.5, -0.5, 1023.5, 1535.5)
     assert "used whole" in panel.status.text()
 
 

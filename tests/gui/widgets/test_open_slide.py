@@ -9,7 +9,7 @@ from PIL import Image
 from qtpy.QtWidgets import QFileDialog
 
 from napari_nodepredict.formats.geojson import write_labels_geojson
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.gui.widgets.open_slide import OpenSlide
 from napari_nodepredict.gui.widgets.snake_layer import shapes_of, show_snakes
 from napari_nodepredict.gui.widgets.stain_classifier_marks import mark_layers, start_marking
@@ -86,9 +86,9 @@ def test_annotations_land_on_a_turned_image_with_holes_cut_out(panel, settle, vi
         "Excluded · a",
         "Points · a",
     ]
-    area = layers.area_on(region, image)
+    area = drawn_shapes.area_on(region, image)
     assert (area.area, *area.bounds) == pytest.approx((6000 - 100 - 200, 19.5, 9.5, 79.5, 109.5))
-    assert layers.geometries_on(points, image)[0].coords[0] == pytest.approx((7, 5))
+    assert drawn_shapes.geometries_on(points, image)[0].coords[0] == pytest.approx((7, 5))
 
 
 def test_many_detections_become_labels(panel, settle, viewer, tmp_path):

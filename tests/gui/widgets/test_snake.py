@@ -5,7 +5,7 @@ import pytest
 import shapely
 from qtpy.QtCore import QPoint, Qt
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.gui.widgets.snake import Snake
 from napari_nodepredict.gui.widgets.snake_layer import (
     NO_EDGE_COLOUR,
@@ -32,7 +32,7 @@ def image(viewer, sample):
 
 
 def assert_on_nuclei(shapes, image, truths):
-    for outline, truth in zip(layers.outlines_on(shapes, image), truths, strict=True):
+    for outline, truth in zip(drawn_shapes.outlines_on(shapes, image), truths, strict=True):
         found, true = shapely.Polygon(outline), shapely.Polygon(truth)
         assert found.intersection(true).area / found.union(true).area > 0.93
 

@@ -41,6 +41,9 @@ def test_shapes_points_and_brush_on_two_images_train_one_classifier(
     assert "held out" in widget.accuracy.text()
     assert widget.plot.figure is not None
     assert np.mean(widget.preview.layer.data == CLASSES) > 0.99
+    assert not widget.hint.text()
+    brush.paint((40, 100), 1)
+    assert "Train again" in widget.hint.text()
     widget.save(tmp_path / "stain.json")
     widget.recipe.update(stain="he")
     assert not widget.accuracy.text()

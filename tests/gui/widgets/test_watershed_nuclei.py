@@ -120,3 +120,12 @@ def test_the_whole_slide_keeps_to_the_hotspots_limits(viewer, image, widget, set
     centres = pd.read_parquet(tmp_path / "nuclei.parquet")[["y_um", "x_um"]].max() / 0.5
     assert centres["y_um"] > 250 and 150 < centres["x_um"] <= 200
     assert widget.heat_maps.count() > 9
+
+
+def test_a_preview_of_only_the_middle_says_so(viewer, widget, field, settle):
+    settle(widget)
+    assert widget.preview_note.isHidden()
+    viewer.add_image(np.tile(field.rgb, (1, 4, 1)), scale=(0.5, 0.5), units="um")
+    viewer.reset_view()
+    settle(widget), settle(widget)
+    assert not widget.preview_note.isHidden()

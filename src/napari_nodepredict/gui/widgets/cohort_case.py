@@ -11,7 +11,7 @@ from napari.layers import Image, Shapes
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.gui.nuclei_layer import segmentation_on, show_nuclei
 from napari_nodepredict.gui.open_images import show_only
 from napari_nodepredict.gui.outdated import areas_differ
@@ -55,7 +55,10 @@ class ShownCase:
         window = layers.result_of(self.viewer, self.image, roles.HOTSPOT)
         if window is None or not window.nshapes or self.case.result.window is None:
             return None
-        drawn, saved = layers.area_on(window, self.image), shapely.from_wkt(self.case.result.window)
+        drawn, saved = (
+            drawn_shapes.area_on(window, self.image),
+            shapely.from_wkt(self.case.result.window),
+        )
         return drawn if areas_differ(saved, drawn) else None
 
     def nuclei(self) -> "Segmentation | None":
@@ -79,10 +82,9 @@ class ShownCase:
         if case.region and case.nuclei and loaded.editable is not None:
             _show_region(viewer, image, case)
             recipe, original = case.job.recipe, case.nuclei.original
-            nuclei = show_nuclei(viewer, image, case.region, recipe, loaded.editable, original)
-            viewer.layers.selection.active = nuclei
+            show_nuclei(viewer, image, case.region, recipe, loaded.editable, original)
         else:
-            show_whole_slide(viewer, image, case.job.folder)
+            show_whole_slide(viewer, image, case.job.folder, case.job.recipe, case.slide.within)
 
     def remember(self, case: "OpenCase") -> None:
         """Note what the study now holds, and leave the layers as they are."""
@@ -140,10 +142,12 @@ def load(folder: PathLike, case_id: str, progress: Progress) -> Loaded:
 def show_case(panel: Panel, loaded: Loaded) -> None:
     """Replace the last case's layers with this one's."""
     viewer, case = panel.viewer, loaded.case
-    if shown := shown_case(viewer):
-        shown.close()
     if panel.recipe.value.stain is None:
         panel.recipe.replace(case.job.recipe)
+    if shown := shown_case(viewer):
+        # Outside a batch, napari collects all garbage anew for each layer that is removed.
+        with viewer.layers.batched_update():
+            shown.close()
     data, options, _ = loaded.image
     image = viewer.add_image(data, **(options | {"name": case.job.id}))
     image.metadata[layers.GEOMETRY] = case.slide.within

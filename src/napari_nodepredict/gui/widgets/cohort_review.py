@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
 
 from napari_nodepredict.gui import layers, roles
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
-from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.widgets.cohort_case import (
     Loaded,
     ShownCase,
@@ -39,8 +38,7 @@ class Review(QWidget):
         self.filter.currentIndexChanged.connect(self._fill_gallery)
         self.search.textChanged.connect(self._fill_gallery)
         # It has a runner of its own, so that finished cases open while the others still run.
-        self._opener = Runner(panel.viewer, self)
-        self._opener.failed.connect(panel.warn)
+        self._opener = panel.new_runner(self, visible=True)
         self.gallery = Gallery()
         self.gallery.opened.connect(lambda case: panel.attempt(lambda: self.open_case(case)))
         self.gallery.pointed_at.connect(self._describe)

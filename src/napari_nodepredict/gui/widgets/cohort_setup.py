@@ -12,11 +12,10 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_nodepredict.gui.file_dialogs import TABLES_IN
 from napari_nodepredict.gui.panel import Panel, side_by_side
 from napari_nodepredict.gui.stain_choice import StainList
 from napari_nodepredict.workflow.cohort_settings import CohortSettings
-
-_TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet);;All files (*)"
 
 
 class Setup(QWidget):
@@ -33,14 +32,14 @@ class Setup(QWidget):
             "A table with a row per slide (case, slide, and optionally mpp, marker, annotation), "
             "or a folder whose slides are named after their cases.",
             {
-                "Table…": lambda: panel.ask_open("Case table", _TABLES),
+                "Table…": lambda: panel.ask_open("Case table", TABLES_IN),
                 "Folder…": lambda: panel.ask_folder("Folder of slides"),
             },
         )
         self.clinical = self._add_path(
             "Clinical table",
             "Optional. Its columns are joined to the features by case.",
-            {"Table…": lambda: panel.ask_open("Clinical table", _TABLES)},
+            {"Table…": lambda: panel.ask_open("Clinical table", TABLES_IN)},
         )
         self.clinical.setPlaceholderText("optional")
         self.out = self._add_path(

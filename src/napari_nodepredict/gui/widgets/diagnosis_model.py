@@ -8,8 +8,8 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS, DIAGNOSIS
-from napari_nodepredict.gui.measured_panel import TABLE_FILES
-from napari_nodepredict.gui.panel import MODEL_FILES, Panel, side_by_side
+from napari_nodepredict.gui.file_dialogs import MODEL_FILES, TABLES_IN
+from napari_nodepredict.gui.panel import Panel, side_by_side
 from napari_nodepredict.models.settings import MODELS, ModelSettings
 from napari_nodepredict.progress import Progress
 
@@ -125,7 +125,7 @@ class OwnModel:
         return None if self.model else "The bundled model is in use."
 
     def _ask_to_train(self) -> None:
-        if path := self._panel.ask_open("Table of your cases", TABLE_FILES):
+        if path := self._panel.ask_open("Table of your cases", TABLES_IN):
             self.train(path)
 
     def _ask_to_validate(self) -> None:

@@ -10,7 +10,8 @@ from superqt.utils import signals_blocked
 
 from napari_nodepredict.errors import InputError, explain
 from napari_nodepredict.features.settings import Limit
-from napari_nodepredict.gui.measured_panel import COMPACT, TABLE_FILES, MeasuredPanel, dim
+from napari_nodepredict.gui.file_dialogs import TABLES_OUT
+from napari_nodepredict.gui.measured_panel import COMPACT, MeasuredPanel, dim
 from napari_nodepredict.gui.nucleus_colours import Legend
 from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.table_view import TableView
@@ -221,7 +222,7 @@ class FeatureTable(MeasuredPanel):
     def _ask_export(self) -> None:
         summary = self.summary.isVisible()
         name = "summary" if summary else "nuclei"
-        if path := self.ask_save(f"Export the {name}", f"{name}.csv", TABLE_FILES):
+        if path := self.ask_save(f"Export the {name}", f"{name}.csv", TABLES_OUT):
             self.export(path, summary=summary)
 
     def _ask_case(self) -> None:

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidg
 
 from napari_nodepredict import columns
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui.measured_panel import TABLE_FILES
+from napari_nodepredict.gui.file_dialogs import TABLES_OUT
 from napari_nodepredict.gui.panel import Panel, side_by_side
 from napari_nodepredict.settings import differences
 from napari_nodepredict.slides.slide import Slide
@@ -73,7 +73,7 @@ class CaseTab(QWidget):
             self,
             "Case table to add to",
             self.path.text() or "cases.csv",
-            TABLE_FILES,
+            TABLES_OUT,
             options=QFileDialog.Option.DontConfirmOverwrite,
         )
         if chosen:

@@ -8,7 +8,7 @@ from napari.layers import Shapes
 from napari_nodepredict.columns import CYTOLOGY_FEATURES
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.features.settings import FILTER_FEATURES, Limit, parse_limits
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.gui.layer_features import label_features, show_shape_features
 from napari_nodepredict.gui.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.measurements import MEASURING
@@ -123,7 +123,7 @@ class SheetSource:
             raise InputError(problem)
         if not panel.layer.nshapes:
             raise InputError(f"Outline some nuclei in '{panel.layer.name}'.")
-        outlines = [x.tobytes() for x in layers.outlines_on(panel.layer, panel.image)]
+        outlines = [x.tobytes() for x in drawn_shapes.outlines_on(panel.layer, panel.image)]
         settings = limits if self._is_cytology else (recipe.stain, recipe.measure, recipe.ihc)
         return layers.slide_of(panel.image), outlines, panel.layer.metadata.get(SNAKES), settings
 

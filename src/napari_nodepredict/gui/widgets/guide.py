@@ -53,6 +53,9 @@ class Guide(Panel):
             stain: self.button(text, partial(self.recipe.update, stain=stain), "Use this preset.")
             for stain, text in (("he", "This is H&&E"), ("ihc", "This is IHC"))
         }
+        for button in self.stain_buttons.values():
+            button.setCheckable(True)
+            button.clicked.connect(self._refresh_safely)
         self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
         self._stack = self.add(QStackedWidget())
         self.rows.setContentsMargins(2, 2, 2, 0)
@@ -87,6 +90,9 @@ class Guide(Panel):
         return self.widgets[name]
 
     def show_step(self, position: int) -> None:
+        active = self.viewer.layers.selection.active
+        if position != self.position and active is not None:
+            active.mode = "pan_zoom"  # The last step's tool would draw at the next attempt to pan.
         self._stack.setCurrentWidget(self.widget(self.steps[position].widget))
         self.position = position
         self.step_buttons[position].setChecked(True)
@@ -118,10 +124,14 @@ class Guide(Panel):
         for button, step, state in zip(self.step_buttons, self.steps, states, strict=False):
             button.setText(state.value + step.label)
             button.setToolTip(step.widget + _STATE_WORDS[state])
-        asks_stain = self._needs_stain() and states[0] is State.DONE
-        for button in self.stain_buttons.values():
+        # The stain stays from slide to slide, so each new one shows which it will be taken for.
+        asks_stain = self._has_stain_step() and states[0] is State.DONE
+        asks_stain &= self.position == 0 or self._needs_stain()
+        for stain, button in self.stain_buttons.items():
             button.setVisible(asks_stain)
-        self.next_button.setVisible(not asks_stain and self.position + 1 < len(self.steps))
+            button.setChecked(stain == self.recipe.value.stain)
+        is_last = self.position + 1 == len(self.steps)
+        self.next_button.setVisible(not is_last and not (asks_stain and self._needs_stain()))
         following = self.steps[self._next_position()]
         self.next_button.setText(f"Next: {following.action or following.widget}")
         self.next_button.setShortcut("Alt+Return")  # Qt drops the key with each new text.
@@ -156,7 +166,10 @@ class Guide(Panel):
         return position + (self.steps[position].label == "Stain" and not self._needs_stain())
 
     def _needs_stain(self) -> bool:
-        return self.recipe.value.stain is None and any(s.label == "Stain" for s in self.steps)
+        return self.recipe.value.stain is None and self._has_stain_step()
+
+    def _has_stain_step(self) -> bool:
+        return any(step.label == "Stain" for step in self.steps)
 
     def _why_wait(self) -> str | None:
         if self.current.runner.busy:

@@ -59,7 +59,7 @@ def _hotspot_found(work: Work) -> State:
 
 
 def _segmented(work: Work) -> State:
-    nuclei = work.result(roles.NUCLEI)
+    nuclei = work.result(roles.NUCLEI) or work.result(roles.ALL_NUCLEI)
     return _state(nuclei, why_nuclei_outdated(work.viewer, nuclei))
 
 

@@ -140,16 +140,22 @@ class Hotspot(Panel):
         def accept(shapes: Shapes) -> bool:
             return layers.may_serve(self.viewer, shapes, self.image.layer, role)
 
+        def record() -> None:
+            if self.image.layer is not None:
+                choose_area_layer(self.image.layer, role, choice.layer)
+
         choice = self.add_layer_choice(label, Shapes, tip, none=none, accept=accept)
-        choice.picked.connect(
-            lambda: self.image.layer and choose_area_layer(self.image.layer, role, choice.layer)
-        )
+        choice.picked.connect(record)
         return choice
 
     def _show(self, image: Image, found: Found) -> None:
         if found.hotspot.survey is not None and found.smooth_density is not None:
             shown.show_maps(self.viewer, image, found.hotspot.survey, found.smooth_density)
             self.maps.setChecked(True)
+        # Adding all these layers in one turn of the event loop would stall the window.
+        self.runner.start(lambda _: found, partial(self._show_window, image), needs=[image])
+
+    def _show_window(self, image: Image, found: Found) -> None:
         shown.show_window(self.viewer, image, found)
         if shown.is_moved(layers.result_of(self.viewer, image, roles.HOTSPOT), image):
             self.say("Your window stays where you put it. The thin outline shows the best one.")

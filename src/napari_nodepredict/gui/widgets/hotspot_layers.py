@@ -8,9 +8,9 @@ from napari.layers import Image, Labels, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_nodepredict.arrays import Floats
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.gui.grid_maps import grid_to_pixels, show_map
-from napari_nodepredict.gui.outdated import areas_differ
+from napari_nodepredict.gui.outdated import areas_differ, making_of
 from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT
 from napari_nodepredict.workflow.recipe import Recipe
 
@@ -40,7 +40,7 @@ def is_moved(window: Shapes | None, image: Image) -> bool:
     """Whether the user has moved, resized or added to the window that a search left."""
     if window is None or not window.nshapes:
         return False
-    return areas_differ(window.metadata.get(_SUGGESTED), layers.area_on(window, image))
+    return areas_differ(window.metadata.get(_SUGGESTED), drawn_shapes.area_on(window, image))
 
 
 def scope_of(shapes: Shapes, image: Image) -> str:
@@ -53,11 +53,7 @@ def scope_of(shapes: Shapes, image: Image) -> str:
 def show_window(viewer: Any, image: Image, found: Found) -> None:
     """Show the best window: beside the user's own, if they have moved it."""
     window, best = layers.result_of(viewer, image, roles.HOTSPOT), found.hotspot.geometry
-    metadata = {
-        layers.RECIPE: found.recipe,
-        layers.GEOMETRY: found.within,
-        layers.PIXEL_SIZE: layers.pixel_size(image),
-    }
+    metadata = making_of(image, found.recipe, found.within)
     if is_moved(window, image):
         window.metadata.update(metadata)
         _show_rectangle(viewer, image, roles.BEST_WINDOW, best, {}).editable = False
@@ -71,7 +67,7 @@ def use_best_window(viewer: Any, image: Image) -> None:
     window, best = (
         layers.result_of(viewer, image, role) for role in (roles.HOTSPOT, roles.BEST_WINDOW)
     )
-    area = window.metadata[_SUGGESTED] if best is None else layers.area_on(best, image)
+    area = window.metadata[_SUGGESTED] if best is None else drawn_shapes.area_on(best, image)
     layers.announce(_put_window(viewer, image, area, {}))
 
 
@@ -90,16 +86,7 @@ def show_maps(viewer: Any, image: Image, survey: "Survey", density: Floats) -> N
 
 def drawing_layer(viewer: Any, image: Image, role: str) -> Shapes:
     """The image's layer of search areas or excluded ones, ready for the user's lasso."""
-    layer = layers.result_of(viewer, image, role)
-    if layer is None:
-        width = max(image.data.shape[:2]) / 400
-        layer = layers.show_result(
-            viewer, image, role, Shapes, None, ndim=2, edge_width=width,
-            edge_color=_COLOURS[role], face_color=_COLOURS[role] + "30",
-        )  # fmt: skip
-    viewer.layers.selection.active = layer
-    layer.mode = "add_polygon_lasso"
-    return layer
+    return drawn_shapes.start_lasso(viewer, image, role, _COLOURS[role], f"{_COLOURS[role]}30")
 
 
 def _put_window(viewer: Any, image: Image, area: Any, metadata: dict[str, Any]) -> Shapes:

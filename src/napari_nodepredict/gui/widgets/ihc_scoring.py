@@ -10,10 +10,10 @@ from napari.layers import Shapes
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.formats.annotation_record import Annotation
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
+from napari_nodepredict.gui.file_dialogs import TABLES_OUT
 from napari_nodepredict.gui.measured_panel import (
     COMPACT,
-    TABLE_FILES,
     MeasuredPanel,
     dim,
 )
@@ -94,17 +94,9 @@ class IhcScoring(MeasuredPanel):
 
     def draw_area(self) -> None:
         """Hand the user the lasso, in a new layer unless one is chosen."""
-        image, shapes = self.image, self.area_choice.layer
-        if shapes is None:
-            shapes = layers.result_of(self.viewer, image, roles.SCORED_AREAS)
-        if shapes is None:
-            shapes = layers.show_result(
-                self.viewer, image, roles.SCORED_AREAS, Shapes, None, ndim=2
-            )
-            shapes.current_face_color, shapes.current_edge_color = "transparent", "#009e73"
-            shapes.current_edge_width = max(layers.field_of_view(self.viewer, image).shape) / 250
-        self.area_choice.layer = self.viewer.layers.selection.active = shapes
-        shapes.mode = "add_polygon_lasso"
+        self.area_choice.layer = drawn_shapes.start_lasso(
+            self.viewer, self.image, roles.SCORED_AREAS, "#009e73", chosen=self.area_choice.layer
+        )
 
     def export(self, path: Path) -> None:
         job, areas = measuring_job(self.viewer, self.layer), self._areas()
@@ -153,7 +145,7 @@ class IhcScoring(MeasuredPanel):
             return {}
         texts = shapes.features.reindex(range(shapes.nshapes), columns=["name", "classification"])
         rows = texts.astype(object).fillna("").astype(str).itertuples(index=False)
-        drawn = zip(layers.polygons_on(shapes, image), rows, strict=True)
+        drawn = zip(drawn_shapes.polygons_on(shapes, image), rows, strict=True)
         return named_areas([Annotation(polygon, *names) for polygon, names in drawn])
 
     def _score(self, measured: "Measured") -> None:
@@ -185,7 +177,7 @@ class IhcScoring(MeasuredPanel):
             self.colours.colour_by("intensity" if is_on else None)
 
     def _ask_export(self) -> None:
-        if path := self.ask_save("Export scores", "ihc_scores.csv", TABLE_FILES):
+        if path := self.ask_save("Export scores", "ihc_scores.csv", TABLES_OUT):
             self.export(path)
 
 

@@ -9,8 +9,9 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 
 from napari_nodepredict.columns import CASE, CYTOLOGY_COLUMNS, HISTOLOGY_COLUMNS, MEASURED_WITH
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.gui.file_dialogs import MODEL_FILES
 from napari_nodepredict.gui.measured_panel import MeasuredPanel
-from napari_nodepredict.gui.panel import MODEL_FILES, side_by_side, text_label
+from napari_nodepredict.gui.panel import side_by_side, text_label
 from napari_nodepredict.gui.plot import Plot
 from napari_nodepredict.gui.widgets.metastasis_model_clinical import ClinicalForm
 from napari_nodepredict.gui.widgets.request_page import RequestPage, stacked

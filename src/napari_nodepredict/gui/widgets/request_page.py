@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.gui.file_dialogs import TABLES_IN
 from napari_nodepredict.gui.form import SettingsForm
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
-from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.widgets.validation_columns import ColumnForm
 from napari_nodepredict.models.settings import ModelSettings
 from napari_nodepredict.models.validation_settings import ValidationSettings
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MORE = "Folds, calls and tuning"
-_TABLES = "Case tables (*.csv *.tsv *.xlsx *.parquet *.txt *.data);;All files (*)"
 
 
 def stacked(*children: QWidget, page: QWidget | None = None) -> QWidget:
@@ -60,8 +59,7 @@ class RequestPage(QWidget):
         self.table: pd.DataFrame | None = None
         self.problem: str | None = "Open a case table, such as a cohort's features.csv."
         self._panel, self._fixed = panel, fixed
-        self._checking = Runner(panel.viewer, self, visible=False)
-        self._checking.failed.connect(panel.warn)
+        self._checking = panel.new_runner(self)
         self.table_name, self.outlook = text_label("No case table"), text_label(self.problem)
         self.columns = ColumnForm()
         for name in fixed.keys() & self.columns.controls.keys():
@@ -114,7 +112,7 @@ class RequestPage(QWidget):
             self.columns.offer(list(self.table.columns))
 
     def _ask_table(self) -> None:
-        if path := self._panel.ask_open("Open a case table", _TABLES):
+        if path := self._panel.ask_open("Open a case table", TABLES_IN):
             self.load_table(path)
 
     def _look_ahead(self) -> None:

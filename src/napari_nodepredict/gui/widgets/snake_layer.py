@@ -13,7 +13,7 @@ from napari.layers.base import ActionType
 from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_nodepredict.arrays import Array, Outline
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.models.diagnosis_settings import Preparation
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.workflow.cytology_tracing import Tracing
@@ -89,7 +89,9 @@ def tracings_of(layer: Shapes, image: Image) -> list[Tracing]:
         Tracing(outline, SnakeSettings(**record["settings"]), record["found_edge"])
         if (record := shape.record)
         else Tracing(outline)
-        for shape, outline in zip(shapes_of(layer), layers.outlines_on(layer, image), strict=True)
+        for shape, outline in zip(
+            shapes_of(layer), drawn_shapes.outlines_on(layer, image), strict=True
+        )
     ]
 
 
@@ -101,7 +103,7 @@ def preparation_of(image: Image) -> Preparation | None:
 def rough_outlines(shapes: Sequence[Shape], layer: Shapes, image: Image) -> list[Outline]:
     """What the user drew, in the image's pixels."""
     matrix = layers.between(layer, image)
-    return [layers.moved(layers.shape_outline(*shape.rough), matrix) for shape in shapes]
+    return [layers.moved(drawn_shapes.shape_outline(*shape.rough), matrix) for shape in shapes]
 
 
 def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) -> None:

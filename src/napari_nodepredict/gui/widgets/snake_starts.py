@@ -8,7 +8,7 @@ from napari.layers import Image, Labels, Shapes
 
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.nuclei.snake_settings import SnakeSettings
 from napari_nodepredict.progress import Progress
 
@@ -25,7 +25,7 @@ def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> int:
             f"There are {len(clicks):,} points, and the limit is {MAX_CLICKS}. "
             "Mark a sample of 10 to 20 nuclei."
         )
-    taken = shapely.STRtree(layers.polygons_on(shapes, image))
+    taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
     fresh = np.delete(clicks, taken.query(shapely.points(clicks), "intersects")[0], axis=0)
     if len(fresh):
         matrix = layers.between(image, shapes)

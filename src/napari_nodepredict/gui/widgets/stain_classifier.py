@@ -43,6 +43,7 @@ class StainClassifier(Panel):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.training: StainTraining | None = None
+        self._has_new_marks = False
         self.image = self.add_image_choice("The image to preview and to mark.")
         self.stain = self.add(StainList(self), "Stain")
         colours = CyclicLabelColormap(["transparent", *marks.CLASS_COLOURS[1:]])
@@ -75,6 +76,7 @@ class StainClassifier(Panel):
         self.add(side_by_side(self.train_button, self.save_button, load))
         self.accuracy = self.add(text_label())
         self.plot = self.add(Plot(self, height=210))
+        self.listen(self.viewer.layers.events, self._note_marks)
         self.refresh()
 
     def refresh(self) -> None:
@@ -84,7 +86,8 @@ class StainClassifier(Panel):
         self.accuracy.setText(_describe(self.training) if self.training and is_current else "")
         self.plot.setVisible(is_current)
         if not self.hint.text():
-            self.show_hint(self._why_no_image() or self.stain.why_unset())
+            again = "The marks have changed. Train again." * (is_current and self._has_new_marks)
+            self.show_hint(self._why_no_image() or self.stain.why_unset() or again)
 
     def mark(self, tool: str) -> Any:
         """Start marking examples of the chosen class with 'shapes', 'points' or 'brush'."""
@@ -99,6 +102,7 @@ class StainClassifier(Panel):
     def train(self) -> None:
         """Train on all marks, and make the result the viewer's stain."""
         readers = [marks.mark_reader(*pair) for pair in marks.mark_layers(self.viewer)]
+        self._has_new_marks = False
 
         def work(progress: Progress) -> "StainTraining":
             from napari_nodepredict.stain.training import train_stain
@@ -123,6 +127,12 @@ class StainClassifier(Panel):
         self.plot.draw(partial(draw_samples, training=training))
         self.recipe.update(stain=training.model)
         self.refresh()
+
+    def _note_marks(self, event: Any) -> None:
+        is_edit = event.type in ("data", "paint", "metadata") and layers.is_settled(event)
+        if is_edit and marks.MARKED_IMAGE in event.sources[0].metadata:
+            self._has_new_marks = True
+            self._refresh_safely()
 
     def _ask_save(self) -> None:
         if path := self.ask_save("Save stain classifier", "stain.json", _KINDS):

@@ -8,7 +8,7 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import drawn_shapes, layers
 from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
 from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
@@ -72,7 +72,7 @@ def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:
         return lambda: [Mark(slide, layers.moved(s, matrix), kind) for s in strokes_in(painted)]
     names = layer.features.get("classification", [""] * len(layer.data))
     kinds = [_CLASS_OF_NAME.get(str(name).lower(), kind) for name in names]
-    marked = list(zip(layers.geometries_on(layer, image), kinds, strict=True))
+    marked = list(zip(drawn_shapes.geometries_on(layer, image), kinds, strict=True))
     return lambda: [Mark(slide, points_in(geometry), own) for geometry, own in marked]
 
 

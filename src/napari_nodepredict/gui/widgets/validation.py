@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtWidgets import QApplication, QSpinBox, QTabWidget, QWidget
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
-from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.file_dialogs import MODEL_FILES
+from napari_nodepredict.gui.panel import WARNING, Panel, side_by_side, text_label
 from napari_nodepredict.gui.widgets.request_page import RequestPage, stacked
 from napari_nodepredict.gui.widgets.validation_results import Results
 from napari_nodepredict.models.validation_settings import (
@@ -39,10 +39,9 @@ class Validation(Panel):
         self.evidence: Evidence | None = None
         self._answered: Request | None = None
         # Its own runner, so that a click on a case cancels no test that has run for minutes.
-        self._opener = Runner(self.viewer, self, visible=False)
-        self._opener.failed.connect(self.warn)
+        self._opener = self.new_runner(self)
         self.outdated = self.add(text_label("The set-up has changed since the last result."))
-        self.outdated.setStyleSheet("font-style: italic")
+        self.outdated.setStyleSheet(WARNING)
         self.tabs = self.add(QTabWidget())
         self.tabs.addTab(self._set_up_page(), "Set up")
         self.tabs.addTab(self._answer_page(), "Answer")
@@ -206,7 +205,7 @@ class Validation(Panel):
         return None if exhibit and exhibit.draw else "Choose a figure in the list."
 
     def _ask_model(self) -> None:
-        if path := self.ask_open("Test a saved model", "Models (*.json);;All files (*)"):
+        if path := self.ask_open("Test a saved model", MODEL_FILES):
             self.run(path)
 
     def _ask_report(self) -> None:

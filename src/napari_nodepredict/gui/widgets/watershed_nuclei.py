@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui import drawn_shapes, layers, roles
 from napari_nodepredict.gui.nuclei_layer import segmentation_on, show_nuclei
 from napari_nodepredict.gui.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
@@ -61,6 +61,7 @@ class WatershedNuclei(Panel):
             "Segment and measure all tissue into a folder, and show it as an overlay that cannot "
             "be edited. Shapes that you drew still limit it."
         )
+        self.whole_slide.toggled.connect(self._refresh_safely)
         self.add(side_by_side(self.preview, self.whole_slide))
         tip = "Find the nuclei of the whole region. Your corrections are kept."
         self.run_button = self.button(
@@ -98,10 +99,11 @@ class WatershedNuclei(Panel):
         self.preview.renew()
         if not self.hint.text():
             viewer, image = self.viewer, self.image.layer
+            made = roles.ALL_NUCLEI if self.whole_slide.isChecked() else roles.NUCLEI
             uses_window = self.region.layer is layers.result_of(viewer, image, roles.HOTSPOT)
             self.show_hint(
                 (why_hotspot_outdated(viewer, image) if uses_window else None)
-                or why_nuclei_outdated(viewer, layers.result_of(viewer, image, roles.NUCLEI))
+                or why_nuclei_outdated(viewer, layers.result_of(viewer, image, made))
             )
 
     def run(self) -> None:
@@ -132,7 +134,8 @@ class WatershedNuclei(Panel):
         image, recipe = self.image.layer, self.recipe.value
         slide, (area, scope) = layers.slide_of(image), self._area()
         # A hotspot's window does not limit it, but the areas that limited its search do.
-        within = area if scope == DRAWN else search_area(self.viewer, image)
+        shapes = self.region.layer if scope == DRAWN else None
+        within = area if shapes else search_area(self.viewer, image)
 
         def work(progress: Progress) -> dict[str, Any]:
             from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
@@ -142,28 +145,22 @@ class WatershedNuclei(Panel):
 
         def show(row: dict[str, Any]) -> None:
             self.preview.setChecked(False)
-            show_whole_slide(self.viewer, image, folder)
+            show_whole_slide(self.viewer, image, folder, recipe, within, shapes)
             self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
 
         self.runner.start(work, show, needs=[image])
 
     def draw_outlines(self) -> None:
         """Select a layer for outlines, ready to trace in."""
-        if (layer := self.outlines.layer) is None:
-            style = {"edge_color": "#f0e442", "face_color": "transparent", "edge_width": 0.5}
-            layer = layers.result_of(self.viewer, self.image.layer, roles.MY_OUTLINES)
-            if layer is None:
-                layer = layers.show_result(
-                    self.viewer, self.image.layer, roles.MY_OUTLINES, Shapes, None, **style
-                )
-            self.outlines.layer = layer
-        self.viewer.layers.selection.active = layer
-        layer.mode = "add_polygon_lasso"
+        self.outlines.layer = drawn_shapes.start_lasso(
+            self.viewer, self.image.layer, roles.MY_OUTLINES, "#f0e442", chosen=self.outlines.layer
+        )
+        self.say("Trace the edges of five to twenty nuclei, then press Learn from my outlines.")
 
     def learn(self) -> None:
         """Tune the settings to the outlines, and say how well they match before and after."""
         image, recipe = self.image.layer, self.recipe.value
-        slide, drawn = layers.slide_of(image), layers.outlines_on(self.outlines.layer, image)
+        slide, drawn = layers.slide_of(image), drawn_shapes.outlines_on(self.outlines.layer, image)
 
         def work(progress: Progress) -> "Learned":
             from napari_nodepredict.nuclei.learn import learn_settings
@@ -221,7 +218,7 @@ class WatershedNuclei(Panel):
         if (shapes := self.region.layer) is None:
             return None, HOTSPOT
         image = self.image.layer
-        if not (drawn := layers.area_on(shapes, image)).area:
+        if not (drawn := drawn_shapes.area_on(shapes, image)).area:
             raise InputError(f"Draw a region in '{shapes.name}', or choose another layer.")
         if not (area := limited(self.viewer, image, drawn)).area:
             raise InputError(f"Hotspot's limits and exclusions leave nothing of '{shapes.name}'.")

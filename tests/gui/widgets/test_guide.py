@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+from napari.layers._layer_actions import _duplicate_layer
+
+from napari_nodepredict.gui import layers, roles
+from napari_nodepredict.gui.widgets.guide import Guide
+from napari_nodepredict.gui.widgets.guide_steps import State
+from napari_nodepredict.samples.aspirate import synthetic_aspirate
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+
+MICROMETRES = {"scale": (0.5, 0.5), "units": "um"}
+LEFT_HALF = [[-1, -1], [300, 200]]
+
+
+@pytest.fixture(scope="module")
+def rgb():
+    return synthetic_ihc_field((300, 400), positive_share=0.4, seed=3).rgb
+
+
+@pytest.fixture
+def image(viewer, rgb):
+    return viewer.add_image(rgb, name="first", **MICROMETRES)
+
+
+@pytest.fixture
+def guide(image, open_panel, settle):
+    """At the Table step, with the hotspot and the nuclei found."""
+    guide = open_panel(Guide)
+    guide.recipe.update(stain="ihc")
+    for _ in range(3):
+        guide.advance()
+        settle()
+    return guide
+
+
+def marked(guide, state):
+    buttons = guide.step_buttons[: len(guide.steps)]
+    return [b.text().removeprefix(state.value) for b in buttons if b.text().startswith(state.value)]
+
+
+def test_a_later_exclusion_outdates_the_nuclei_and_is_then_left_out(viewer, image, guide, settle):
+    guide.show_widget("Hotspot").exclude_button.click()
+    excluded = viewer.layers.selection.active
+    excluded.add_rectangles([LEFT_HALF])
+    assert marked(guide, State.OUTDATED) == ["Hotspot", "Nuclei", "Table"]
+    assert "region has changed" in guide.widget("Feature table").outdated.text()
+    guide.show_widget("Watershed nuclei").run()
+    assert excluded.mode == "pan_zoom"
+    settle()
+    assert marked(guide, State.OUTDATED) == ["Hotspot"]
+    assert guide.widget("Feature table").sheet.nuclei["x_um"].min() > 100
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda guide: guide.widget("Open slide").set_pixel_size(0.4), "pixel size"),
+        (lambda guide: guide.recipe.update(stain="he"), "stain"),
+    ],
+)
+def test_what_changes_later_is_named(guide, settle, change, cause):
+    change(guide)
+    settle()
+    assert marked(guide, State.OUTDATED) == ["Hotspot", "Nuclei", "Table"]
+    assert cause in guide.widget("Hotspot").hint.text()
+    assert cause in guide.widget("Feature table").outdated.text()
+
+
+def test_a_whole_slide_is_marked_too(viewer, image, open_panel, settle, tmp_path):
+    guide = open_panel(Guide)
+    guide.recipe.update(stain="ihc")
+    guide.show_widget("Watershed nuclei").run_whole_slide(tmp_path)
+    settle()
+    assert "Nuclei" in marked(guide, State.DONE)
+    assert "folder" in guide.show_widget("Feature table").hint.text()
+    guide.recipe.update(watershed={"sensitivity": 0.9})
+    assert marked(guide, State.OUTDATED) == ["Nuclei"]
+
+
+def test_all_steps_follow_the_user_from_slide_to_slide(
+    viewer, image, rgb, guide, open_panel, settle
+):
+    second = viewer.add_image(rgb[:200], name="second", **MICROMETRES)
+    guide.show_widget("Watershed nuclei").run()
+    settle()
+    table = guide.widget("Feature table")
+    assert (table.image, guide.states()[2]) == (second, State.OPEN)
+    guide.current.image.layer = image
+    settle()
+    assert (table.image, guide.widget("Hotspot").image.layer) == (image, image)
+    assert guide.states()[2] is State.DONE
+    assert not guide.current.status.text()
+    assert [x.visible for x in (image, second, *layers.results_of(viewer, second))] == [1, 0, 0]
+    assert open_panel(Guide).widget("Hotspot").image.layer is image
+
+
+def test_duplicates_are_told_from_their_originals(viewer, image, guide, settle):
+    nuclei = layers.result_of(viewer, image, roles.NUCLEI)
+    found = nuclei.data
+    for original in (nuclei, image):
+        viewer.layers.selection.active = original
+        _duplicate_layer(viewer.layers)
+    guide.show_widget("Watershed nuclei").run()
+    settle()
+    assert layers.results_of(viewer, image, roles.NUCLEI) == [nuclei]
+    assert nuclei.data is found
+    assert layers.result_of(viewer, viewer.layers["first copy"], roles.NUCLEI).data.any()
+    image.translate = (7, 9)
+    assert np.array_equal(viewer.layers[f"{nuclei.name} copy"].translate, nuclei.translate)
+
+
+def test_later_steps_are_marked_and_a_new_guide_resumes(viewer, image, guide, open_panel, settle):
+    guide.show_widget("Correct nuclei").correct("delete", np.array([[150, 0], [150, 399]]))
+    guide.advance()
+    settle()
+    assert marked(guide, State.DONE)[4:] == ["Table", "Correct", "IHC"]
+    assert open_panel(Guide).position == 5
+    guide.recipe.update(watershed={"sensitivity": 0.9})
+    assert open_panel(Guide).position == 3
+
+
+def test_imported_shapes_serve_as_limits_and_outlines_but_ours_keep_to_their_job(
+    viewer, image, guide
+):
+    metadata = {layers.ROLE: roles.IMPORTED, layers.SOURCE: layers.id_of(image)}
+    imported = viewer.add_shapes([LEFT_HALF], metadata=metadata, **layers.placement(image))
+    stain = guide.widget("Stain classifier")
+    stain.mark("shapes"), stain.mark("brush")
+    guide.widget("Hotspot").limit.layer = imported
+    assert marked(guide, State.OUTDATED) == ["Hotspot", "Nuclei", "Table"]
+    assert guide.widget("Snake").outlines.layers == [imported]
+    nuclei = layers.result_of(viewer, image, roles.NUCLEI)
+    assert guide.widget("Feature table").nuclei_choice.layers == [nuclei, imported]
+
+
+def test_cytology_is_marked_to_its_end_and_resumed(viewer, open_panel, settle):
+    sample = synthetic_aspirate()
+    place = {"scale": (sample.mpp,) * 2, "units": "um"}
+    viewer.add_image(sample.rgb, **place)
+    viewer.add_shapes(sample.rough, shape_type="polygon", **place)
+    guide = open_panel(Guide)
+    guide.show_widget("Snake").run()
+    settle()
+    guide.advance(), guide.advance()
+    guide.current.preparation.setCurrentIndex(
+        guide.current.preparation.findData("alcohol-fixed-he")
+    )
+    settle()
+    assert marked(guide, State.DONE) == ["Open", "Snake", "Table", "Diagnosis"]
+    assert type(open_panel(Guide).current) is type(guide.widget("Snake"))
