@@ -57,7 +57,7 @@ def test_a_cut_that_overshoots_into_a_neighbour_leaves_it_whole():
 @pytest.mark.parametrize("stroke", [[(80, 34), (81, 46)], [(80, 40)], [(74, 36)]])
 @pytest.mark.parametrize("seam", [0, 2])
 def test_halves_merge_into_the_whole_nucleus(stroke, seam):
-    result = edited(editing.merge, stroke, LABELS * ~(HALVED & (X >= 40) & (X < 40 + seam)))
+    result = edited(editing.merge, stroke, LABELS * ~(HALVED & (X >= 40) & (40 + seam > X)))
     assert np.sum((result == 5) ^ HALVED) <= 4
     assert 8 not in result
 
