@@ -57,6 +57,6 @@ def test_a_document_saved_again_by_notepad_opens(tmp_path):
 def test_a_huge_document_is_refused_unread(tmp_path, monkeypatch):
     Recipe().save(tmp_path / "recipe.json")
     monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 10)
-    monkeypatch.delattr(Path, "read_bytes")
+    monkeypatch.setattr(Path, "read_bytes", None)
     with pytest.raises(InputError, match="limit"):
         Recipe.load(tmp_path / "recipe.json")

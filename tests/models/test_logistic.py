@@ -10,6 +10,9 @@ from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.models.logistic import L2Logistic, StepwiseLogistic
 from napari_nodepredict.models.wdbc import LOGISTIC_FEATURES, load_wdbc
 
+# scikit-learn 1.10 renames the oracle's C, and older releases lack the new name.
+pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
+
 
 def wdbc(columns=CYTOLOGY_COLUMNS):
     table = load_wdbc()

@@ -26,7 +26,7 @@ class LogisticFit(NamedTuple):
 def fit_logistic(
     design: Floats, outcome: Array, penalties: Floats, weights: Floats | float = 1.0
 ) -> LogisticFit:
-    """Newton's method, with a penalty per column and a weight per case. `outcome` lies between 0 and 1.
+    """Newton's method, with column penalties and case weights. `outcome` is from 0 to 1.
 
     A permutation test makes thousands of small fits, on which scikit-learn's checks and set-up
     would take most of the time.
