@@ -2,6 +2,7 @@ import logging
 
 import pytest
 from napari.components import ViewerModel
+from qtpy.QtCore import QEvent
 
 from napari_nodepredict.gui.runner import Runner
 
@@ -16,6 +17,17 @@ def no_unexpected_errors(caplog):
 
 
 @pytest.fixture(autouse=True)
+def no_leaked_widgets(qapp):
+    """Whatever runs jobs must be gone once its panel is closed and its layers are removed."""
+    earlier = {widget for widget in qapp.allWidgets() if isinstance(widget, Runner)}
+    yield
+    qapp.processEvents()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    left = [x for x in qapp.allWidgets() if isinstance(x, Runner) and x not in earlier]
+    assert not [type(runner.window()).__name__ for runner in left]
+
+
+@pytest.fixture(autouse=True)
 def no_warm_up(monkeypatch):
     monkeypatch.setattr("napari_nodepredict.gui.panel.start_warm_up", lambda: None)
 
@@ -23,7 +35,9 @@ def no_warm_up(monkeypatch):
 @pytest.fixture
 def viewer(qapp):
     """A viewer with no window, which is much quicker than `make_napari_viewer`."""
-    return ViewerModel()
+    model = ViewerModel()
+    yield model
+    model.layers.clear()
 
 
 @pytest.fixture

@@ -157,15 +157,16 @@ def test_the_manifest_offers_every_suffix_that_we_read():
     assert offered >= {*SLIDE_SUFFIXES, *ANNOTATION_SUFFIXES} - {".csv"}
 
 
-def test_a_closed_dock_stops_working_and_leaves_nothing_behind(viewer, open_widget, settle, qtbot):
+def test_a_closed_dock_stops_working_and_leaves_nothing_behind(viewer, open_widget, settle):
     rgb = synthetic_ihc_field((200, 200), positive_share=0.4).rgb
     image = viewer.add_image(rgb, scale=(0.5, 0.5), units="um")
     watershed = open_widget("Watershed nuclei")
     watershed.recipe.update(stain="ihc")
     settle()
     assert watershed.preview.layer in viewer.layers
-    with qtbot.waitSignal(watershed.destroyed):
-        viewer.window.remove_dock_widget(watershed)
+    viewer.window.remove_dock_widget(watershed)
+    settle()
+    watershed.recipe.update(stain="he")
     settle()
     assert list(viewer.layers) == [image]
 
@@ -175,4 +176,5 @@ def test_the_sample_cohort_goes_to_the_open_guide(viewer, open_widget):
     image = viewer.add_image(synthetic_ihc_field((64, 64), positive_share=0.4).rgb)
     viewer.open_sample(PLUGIN, "synthetic_cohort")
     assert guide.current.setup.cases.text().endswith("cases.csv")
-    assert (len(viewer.window.dock_widgets), list(viewer.layers)) == (1, [image])
+    assert (len(viewer.window.dock_widgets), guide.widget("Hotspot").image.layer) == (1, image)
+    assert [layer for layer in viewer.layers if layer.visible] == [image]

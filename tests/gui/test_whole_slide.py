@@ -29,7 +29,7 @@ def image(viewer, rgb):
 def test_labels_lie_on_a_moved_slide_and_do_not_pile_up(viewer, image, done):
     image.rotate, image.translate = 20, (50, 90)
     for _ in range(2):
-        show_whole_slide(viewer, image, done.folder)
+        show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
     assert len(viewer.layers) == 3
     nuclei = layers.result_of(viewer, image, "all nuclei")
     assert nuclei.multiscale
@@ -42,7 +42,7 @@ def test_labels_lie_on_a_moved_slide_and_do_not_pile_up(viewer, image, done):
 def test_the_list_switches_between_heat_maps(viewer, image, done, open_panel):
     choice = HeatMapList(open_panel(Panel))
     assert choice.isHidden()
-    show_whole_slide(viewer, image, done.folder)
+    show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
     assert (choice.isHidden(), choice.currentData()) == (False, "nuclei_per_mm2")
     choice.choose(choice.findData("area_um2"))
     heat_map = layers.result_of(viewer, image, "heat map")

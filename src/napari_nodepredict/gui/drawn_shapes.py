@@ -9,6 +9,7 @@ from napari.layers import Image, Layer, Points, Shapes
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.gui.layers import between, field_of_view, moved, result_of, show_result
 from napari_nodepredict.nuclei.ellipses import ellipse_outline
+from napari_nodepredict.slides.raster import enclosed_area
 
 _LINES_ACROSS_THE_VIEW = 300
 
@@ -51,11 +52,7 @@ def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
 def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
     """Each shape's area in the image's pixels. That of a line is empty."""
     return [
-        shapely.make_valid(
-            shapely.Polygon(outline if len(outline) > 2 else None),
-            method="structure",
-            keep_collapsed=False,
-        )
+        enclosed_area(shapely.Polygon(outline if len(outline) > 2 else None))
         for outline in outlines_on(shapes, image)
     ]
 

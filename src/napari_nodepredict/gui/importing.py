@@ -101,7 +101,7 @@ def _painted(objects: Sequence[Annotation], name: str, slide: Slide | None) -> L
     options = {
         "name": name,
         "opacity": 0.5,
-        "affine": np.array([[1, 0, box.top], [0, 1, box.left], [0, 0, 1]], float),
+        "affine": box.to_image,
         "features": label_features(painting.table.drop(columns="index", errors="ignore"), None),
     }
     is_editable = box.area <= MAX_REGION_PIXELS

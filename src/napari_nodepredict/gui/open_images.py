@@ -22,7 +22,8 @@ def images(viewer: Any) -> list[Image]:
 def image_in_use(viewer: Any) -> Image | None:
     """The image that was selected last, itself or through a result, or else the top one."""
     listed, active = images(viewer), viewer.layers.selection.active
-    if active is not None and (selected := layers.source_of(viewer, active) or active) in listed:
+    is_chosen = active is not None and not layers.is_helper(active)
+    if is_chosen and (selected := layers.source_of(viewer, active) or active) in listed:
         _last_used[selected] = next(_clock)
     return max(reversed(listed), key=lambda image: _last_used.get(image, -1), default=None)
 

@@ -9,6 +9,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers import HELPER
 from napari_nodepredict.gui.runner import Runner
 from napari_nodepredict.gui.slide_layer import LayerData, slide_layer
 from napari_nodepredict.gui.widgets.snake_layer import ROUGH_COLOUR
@@ -56,7 +57,7 @@ def synthetic_aspirate() -> list[LayerData]:
 
 
 def synthetic_cohort() -> list[LayerData]:
-    """A cohort in the Cohort widget and, in an empty viewer, its first case."""
+    """A cohort in the Cohort widget, and its first case."""
 
     def make(progress: Progress) -> Path:
         from napari_nodepredict.samples.cohort import sample_cohort_path
@@ -64,14 +65,15 @@ def synthetic_cohort() -> list[LayerData]:
         return sample_cohort_path(progress)
 
     cases = _wait_for(make)
+    data, options, kind = slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))
     if (viewer := napari.current_viewer()) is not None:
         cohort = _cohort_widget(viewer)
         cohort.set_cases(cases)
         cohort.pages.setCurrentWidget(cohort.setup)
         cohort.say("These are the 60 synthetic cases. Their stain is IHC.")
-        if viewer.layers:
-            return []
-    return [slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))]
+        if viewer.layers:  # napari insists on a layer, but the user's slide stays the one in use.
+            options["visible"], options["metadata"][HELPER] = False, True
+    return [(data, options, kind)]
 
 
 def _cohort_widget(viewer: Any) -> Any:

@@ -9,6 +9,8 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView
 if TYPE_CHECKING:
     import pandas as pd
 
+_SHORT_TABLE = 100
+
 
 def _cell_text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
@@ -76,7 +78,6 @@ class TableView(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        self.horizontalHeader().setResizeContentsPrecision(10)
         self.horizontalHeader().setStretchLastSection(True)
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._announce)
@@ -94,6 +95,7 @@ class TableView(QTableView):
             self.verticalScrollBar().setValue(scrolled)
         else:
             header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+            header.setResizeContentsPrecision(-1 if self._model.rowCount() <= _SHORT_TABLE else 10)
             self.resizeColumnsToContents()
 
     def chosen_row(self) -> int | None:

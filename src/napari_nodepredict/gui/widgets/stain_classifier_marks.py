@@ -36,7 +36,7 @@ def start_marking(viewer: Any, image: Image, kind: int, tool: str) -> Layer:
         patch = _patch_in_view(viewer, image)
         role += f" at {patch.top}, {patch.left}"
         layer_type, data, mode = Labels, np.zeros(patch.shape, np.uint8), "paint"
-        options["to_pixels"] = np.array([[1, 0, patch.top], [0, 1, patch.left], [0, 0, 1]])
+        options["to_pixels"] = patch.to_image
         options["colormap"] = DirectLabelColormap(color_dict={0: "transparent", None: colour})
     layer = layers.result_of(viewer, image, role)
     if layer is None:
