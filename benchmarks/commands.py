@@ -40,7 +40,7 @@ def rows() -> Iterator[Row]:
         yield row("`analyze`, 12,288 × 8,192 slide, with all its files", *large)
         labels, geojson = out / "large" / "labels.tif", out / "nuclei.geojson"
         yield row(
-            "`convert`, that hotspot's labels to GeoJSON", "convert", labels, "--out", geojson
+            "`convert`, that hotspot's labels to GeoJSON", "convert", labels, geojson
         )
 
         table, model = out / "study" / "features.csv", out / "model.json"

@@ -74,8 +74,10 @@ def is_dark_field(rgb: Rgb) -> bool:
     """Whether an image is mostly dark, so that every stain would be found everywhere."""
     step = max(1, max(rgb.shape) // 256)
     seen = rgb[::step, ::step]
-    rows, columns = np.nonzero(~is_black(seen))
+    is_lit = ~is_black(seen)
+    rows, columns = (np.flatnonzero(is_lit.any(axis)) for axis in (1, 0))
     # A black frame says nothing about the picture in it, unless that is only a bright speck.
     if len(rows) and min(np.ptp(rows), np.ptp(columns)) * step >= _SMALLEST_PADDED_SIDE:
         seen = seen[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-    return bool(np.median(seen.mean(axis=2)) < _DARK_FIELD_BRIGHTNESS)
+    sums = seen[..., 0].astype(np.uint16) + seen[..., 1] + seen[..., 2]
+    return bool(np.mean(sums < 3 * _DARK_FIELD_BRIGHTNESS) > 0.5)
