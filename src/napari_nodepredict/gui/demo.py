@@ -16,7 +16,9 @@ _CLOSE_UP_PIXELS = 700
 
 def show_demo(out: Path) -> None:
     """Open napari, run the demo in it, and return when its window is closed."""
-    start_demo(napari.Viewer(title="napari-nodepredict demo (synthetic data)"), out)
+    viewer = napari.Viewer(title="napari-nodepredict demo (synthetic data)")
+    # napari's first window is so small that the Guide would leave no room for the slide.
+    start_demo(viewer, out).window().showMaximized()
     napari.run()
 
 

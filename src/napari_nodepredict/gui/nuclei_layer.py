@@ -19,10 +19,8 @@ _LARGEST_OUTLINED_PIXELS = 1500**2
 
 
 def nuclei_colours() -> CyclicLabelColormap:
-    """Bright enough for DAB and haematoxylin, on which half of napari's random ones vanish."""
-    return CyclicLabelColormap(
-        ["transparent", "#f0e442", "#00c8ff", "#ff9d00", "#ff6ee6", "#9dff00"]
-    )
+    """Yellows show on DAB and haematoxylin alike, and cannot be taken for classes of nuclei."""
+    return CyclicLabelColormap(["transparent", "#ffe600", "#ffc400", "#c9a800", "#c8e000"])
 
 
 def show_nuclei(

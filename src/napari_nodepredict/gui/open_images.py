@@ -6,7 +6,7 @@ from typing import Any
 
 from napari.layers import Image, Layer
 
-from napari_nodepredict.gui import layers
+from napari_nodepredict.gui import layers, roles
 
 _clock = itertools.count()
 _last_used: weakref.WeakKeyDictionary[Image, int] = weakref.WeakKeyDictionary()
@@ -31,6 +31,8 @@ def image_in_use(viewer: Any) -> Image | None:
 def show_only(viewer: Any, image: Image) -> None:
     """Slides lie on top of each other, so hide the others and what is on them, until their turn."""
     owners = {x: x if x in images(viewer) else image_under(viewer, x) for x in viewer.layers}
+    if not image.visible:  # It may have been hidden before the analysis was saved.
+        _put_away.update(layers.results_of(viewer, image, roles.NUCLEI))
     for layer, owner in owners.items():
         if owner is image and (layer is image or layer in _put_away):
             _put_away.discard(layer)

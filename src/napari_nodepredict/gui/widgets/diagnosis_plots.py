@@ -67,7 +67,8 @@ def draw_three_features(
             low, high = getattr(axes, f"get_{axis}lim")()
             axes.set(**{f"{axis}lim": (min(low, value), max(high, value))})
     axes.set_box_aspect((1, 1, 1), zoom=1.1)
-    axes.set_anchor("W")
+    figure.set_layout_engine("none")  # It cannot fit zoomed 3D axes into so small a figure.
+    axes.set_position((0.02, 0.1, 0.6, 0.88))
     figure.legends.clear()
     figure.legend(loc="upper right", handletextpad=0)
 

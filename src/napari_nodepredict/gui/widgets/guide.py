@@ -56,7 +56,8 @@ class Guide(Panel):
         for button in self.stain_buttons.values():
             button.setCheckable(True)
             button.clicked.connect(self._refresh_safely)
-        self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
+        row = self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
+        row.layout().setSpacing(2)
         self._stack = self.add(QStackedWidget())
         self.rows.setContentsMargins(2, 2, 2, 0)
         self.listen(self.viewer.layers.events, self._note_measurement)

@@ -153,7 +153,7 @@ class WatershedNuclei(Panel):
     def draw_outlines(self) -> None:
         """Select a layer for outlines, ready to trace in."""
         self.outlines.layer = drawn_shapes.start_lasso(
-            self.viewer, self.image.layer, roles.MY_OUTLINES, "#f0e442", chosen=self.outlines.layer
+            self.viewer, self.image.layer, roles.MY_OUTLINES, "#00c8ff", chosen=self.outlines.layer
         )
         self.say("Trace the edges of five to twenty nuclei, then press Learn from my outlines.")
 
