@@ -50,6 +50,8 @@ class Runs:
 
     def select(self, chosen: Mask) -> "Runs":
         """The runs of some of the nuclei."""
+        if chosen.all():
+            return self
         counts = np.diff(self.first)
         spans = np.compress(np.repeat(chosen, counts), self.spans, axis=0)
         first = np.append(0, np.cumsum(counts[chosen]))

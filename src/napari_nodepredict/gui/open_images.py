@@ -36,7 +36,8 @@ def show_only(viewer: Any, image: Image) -> None:
     for layer, owner in owners.items():
         if owner is image and (layer is image or layer in _put_away):
             _put_away.discard(layer)
-            layer.visible = True
+            if not layer.visible:  # Setting it anew would read the view again.
+                layer.visible = True
     others = [x for x, owner in owners.items() if owner not in (image, None) and x.visible]
     _put_away.update(others)
     for layer in others:

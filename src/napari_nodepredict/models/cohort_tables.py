@@ -59,7 +59,7 @@ def levels_by_call(values: pd.Series, calls: Sequence[str]) -> pd.DataFrame:
             common = levels.value_counts().index[: _MAX_LEVELS - 1]
             levels = levels.where(levels.isin(common) | levels.isna(), "other")
         else:
-            levels = _terciles(as_numbers(values))
+            levels = _terciles(pd.Series(as_numbers(values), values.index))
     counts = pd.crosstab(levels, pd.Series(calls, index=levels.index))
     return counts.reindex(columns=list(CALLS), fill_value=0)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from napari_nodepredict.arrays import Floats
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, HISTOLOGY_FEATURES, split_column
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.models.rows import row_name
@@ -73,7 +74,7 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.astype(object).mask(blank.to_numpy(bool, na_value=True), np.nan)
 
 
-def as_numbers(values: pd.Series) -> pd.Series:
+def as_numbers(values: pd.Series) -> Floats:
     """A column as floats. Missing and infinite values are NaN, and other text is refused."""
     if not pd.api.types.is_numeric_dtype(values):
         text = as_text(values)
@@ -84,7 +85,8 @@ def as_numbers(values: pd.Series) -> pd.Series:
                 "is no number. Correct that cell or leave it empty."
             )
         values = numbers
-    return values.astype(float).replace([np.inf, -np.inf], np.nan)
+    floats = values.to_numpy(float, na_value=np.nan)
+    return np.where(np.isinf(floats), np.nan, floats)
 
 
 def is_categorical(values: pd.Series) -> bool:
@@ -123,10 +125,10 @@ def predictors_of(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     sources = {name: name if name in table else name.partition("=")[0] for name in names}
     require_columns(table, dict.fromkeys(sources.values()))
 
-    def encode(name: str, source: str) -> pd.Series:
+    def encode(name: str, source: str) -> Floats:
         if name == source:
             return as_numbers(table[name])
         text = as_text(table[source]).astype("string").str.casefold()
-        return (text == name.partition("=")[2]).astype("Float64").astype(float)
+        return (text == name.partition("=")[2]).to_numpy(float, na_value=np.nan)
 
     return pd.DataFrame({n: encode(n, source) for n, source in sources.items()}, index=table.index)
