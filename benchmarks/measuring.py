@@ -76,7 +76,7 @@ def correction_rows() -> Iterator[Row]:
         ("A correction", [lambda edit=edit: tools.correct(*edit) for edit in edits]),
         ("Undo", [tools.undo_button.click] * 5),
     ):
-        took = milliseconds(clock, actions, lambda: table.sheet and scorer.result is not None)
+        took = milliseconds(clock, actions, lambda: scorer.result is not None and table.sheet)
         yield limit_row(f"{work} to new table, summary and score, {size}", took, 200, "ms")
     viewer.close()
 
