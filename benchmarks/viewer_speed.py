@@ -54,9 +54,9 @@ class Clock:
         self._drawing += time.perf_counter()
 
     def _is_idle(self) -> bool:
-        from napari_nodepredict.gui.runner import Runner
+        from napari_nodepredict.gui.runner import all_idle
 
-        return not any(w.busy for w in QApplication.allWidgets() if isinstance(w, Runner))
+        return all_idle()
 
 
 def opening_seconds(name: str) -> float:

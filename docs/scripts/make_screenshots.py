@@ -13,7 +13,7 @@ from PIL import Image
 from qtpy.QtWidgets import QApplication
 
 from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.runner import all_idle
 from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, SLIDE_MPP
 
 PLUGIN = "napari-nodepredict"
@@ -25,7 +25,7 @@ def settle():
     while time.monotonic() - calm_since < 0.7:
         QApplication.processEvents()
         time.sleep(0.005)
-        if any(widget.busy for widget in QApplication.allWidgets() if isinstance(widget, Runner)):
+        if not all_idle():
             calm_since = time.monotonic()
 
 

@@ -4,7 +4,8 @@ import pytest
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent
 
-from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.lifetime import living
+from napari_nodepredict.gui.runner import all_idle
 
 
 @pytest.fixture(autouse=True)
@@ -19,12 +20,11 @@ def no_unexpected_errors(caplog):
 @pytest.fixture(autouse=True)
 def no_leaked_widgets(qapp):
     """Whatever runs jobs must be gone once its panel is closed and its layers are removed."""
-    earlier = {widget for widget in qapp.allWidgets() if isinstance(widget, Runner)}
+    earlier = living()
     yield
     qapp.processEvents()
     qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    left = [x for x in qapp.allWidgets() if isinstance(x, Runner) and x not in earlier]
-    assert not [type(runner.window()).__name__ for runner in left]
+    assert not [type(left.window()).__name__ for left in living() - earlier]
 
 
 @pytest.fixture(autouse=True)
@@ -41,18 +41,13 @@ def viewer(qapp):
 
 
 @pytest.fixture
-def settle(qtbot, qapp):
+def settle(qtbot):
     """Wait until all background jobs, and the jobs that those start, are done."""
 
     def wait(*panels):
-        def idle():
-            return not any(
-                widget.busy for widget in qapp.allWidgets() if isinstance(widget, Runner)
-            )
-
         for _ in range(2):
             qtbot.wait(20)
-            qtbot.waitUntil(idle, timeout=500_000)
+            qtbot.waitUntil(all_idle, timeout=500_000)
 
     return wait
 

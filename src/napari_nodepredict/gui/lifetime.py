@@ -19,3 +19,8 @@ def when_destroyed(owner: QObject, action: Callable[[], object]) -> None:
 
     _waiting[slot] = owner
     owner.destroyed.connect(slot)
+
+
+def living() -> set[QObject]:
+    """The objects that are held. Unlike Qt's own lists, it has none that is being destroyed."""
+    return set(_waiting.values())

@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, explain
-from napari_nodepredict.gui.lifetime import when_destroyed
+from napari_nodepredict.gui.lifetime import living, when_destroyed
 from napari_nodepredict.progress import Cancelled, Progress
 
 Result = TypeVar("Result")
@@ -137,3 +137,8 @@ class Runner(QWidget):
         except Exception as error:
             logging.getLogger(__name__).exception("A background job failed")
             self.failed.emit(f"Unexpected error. {explain(error)}")
+
+
+def all_idle() -> bool:
+    """Whether no job runs in any widget: what a script that drives the widgets waits for."""
+    return not any(held.busy for held in living() if isinstance(held, Runner))

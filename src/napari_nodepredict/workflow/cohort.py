@@ -23,6 +23,10 @@ from napari_nodepredict.workflow.study_records import CaseResult, Plan
 Watcher = Callable[[CaseJob, CaseResult], object]
 
 
+def unwatched(job: CaseJob, result: CaseResult) -> None:
+    """Tell nobody of a case's new state."""
+
+
 def run_cohort(
     cases: PathLike,
     recipe: Recipe,
@@ -32,7 +36,7 @@ def run_cohort(
     settings: CohortSettings | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-    on_case: Watcher = lambda job, result: None,
+    on_case: Watcher = unwatched,
 ) -> Study:
     """Analyse every case into a study folder, whose features.csv has a row per case.
 
@@ -99,7 +103,7 @@ def run_study(
     *,
     scheduler: str | None = None,
     progress: Progress = silent,
-    on_case: Watcher = lambda job, result: None,
+    on_case: Watcher = unwatched,
 ) -> None:
     """The second half of `run_cohort`: store the plan, and do what is missing."""
     require_writable(study.folder)
