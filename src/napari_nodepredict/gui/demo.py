@@ -8,7 +8,7 @@ import napari
 from qtpy.QtCore import QTimer
 
 from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.runner import Runner
+from napari_nodepredict.gui.runner import all_idle
 from napari_nodepredict.progress import Progress
 
 _CLOSE_UP_PIXELS = 700
@@ -28,7 +28,7 @@ def start_demo(viewer: Any, out: Path) -> Any:
     steps, timer = _steps(guide, out), QTimer(guide, interval=200)
 
     def go_on() -> None:
-        if not any(runner.busy for runner in guide.findChildren(Runner)):
+        if all_idle():
             next(steps, None)
 
     timer.timeout.connect(go_on)
