@@ -9,6 +9,7 @@ from napari_nodepredict.columns import HISTOLOGY_COLUMNS
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.areas import place_labels
+from napari_nodepredict.workflow.outputs import case_summary
 
 IHC = nodepredict.Recipe(stain="ihc")
 
@@ -93,3 +94,16 @@ def test_labels_are_placed_through_any_matrix(field):
     region, labels = place_labels(slide, turned, np.array([[0, 1, 100], [-1, 0, 399], [0, 0, 1.0]]))
     assert region.box == (100, 50, 300, 400)
     assert np.array_equal(labels, field.labels[region.box.slices])
+
+
+@pytest.mark.parametrize(
+    ("folder", "true", "other"), [("monuseg", "he", "ihc"), ("ki67", "ihc", "he")]
+)
+def test_the_wrong_preset_is_pointed_out(data, folder, true, other):
+    for path in sorted((data / folder).glob("*[0-9].png"))[::3]:
+        rgb = np.asarray(Image.open(path).convert("RGB"))
+        rows = [
+            nodepredict.analyze_region(rgb, mpp=0.25, stain=s).case_row() for s in (true, other)
+        ]
+        assert [row["looks_like_other_stain"] for row in rows] == [False, True]
+        assert "does not look like" in case_summary(rows[1])

@@ -39,10 +39,13 @@ class SlideStain:
     ----------
     white
         The RGB of empty glass.
+    looks_otherwise
+        Whether a preset was chosen, and the slide plainly shows the other one.
     """
 
     choice: StainChoice
     white: Floats
+    looks_otherwise: bool
     _bits: Bits = field(repr=False)
     _classes: Array = field(repr=False)
     _scores: Array = field(repr=False)
@@ -101,7 +104,8 @@ def _adapt(choice: StainChoice, sample: SlideSample, name: str) -> SlideStain:
         if choice == "ihc":
             classes[dab >= _POSITIVE_OD] = POSITIVE
     scores = np.rint(SCORE_ZERO + SCORE_UNIT * strength).clip(0, 255).astype(np.uint8)
-    return SlideStain(choice, sample.white, bits, classes.astype(np.uint8), scores, dab)
+    otherwise = isinstance(choice, str) and presets.apparent_preset(sample) not in (choice, None)
+    return SlideStain(choice, sample.white, otherwise, bits, classes.astype(np.uint8), scores, dab)
 
 
 def _model_tables(model: StainModel, tissue: Rgb) -> tuple[Array, Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.stain.lookup import look_up, table_colours
 from napari_nodepredict.stain.sampling import SlideSample
+from napari_nodepredict.stain.settings import Preset
 
 RED_AND_BLUE = (8, 0, 8)
 
@@ -49,6 +50,18 @@ def ihc_strength(sample: SlideSample) -> Floats:
     # Heavy DAB darkens red too, so there the counterstain cannot be read and is faded out.
     both = compressed(np.maximum(counterstain, 0) * np.exp(-brown / 0.3) + brown / 0.45)
     return both - _levels(_seen(both, sample)[1])[0]
+
+
+def apparent_preset(sample: SlideSample) -> Preset | None:
+    """The stain that a slide's colours plainly show, if they do. It never replaces the choice."""
+    colours = sample.tissue[::4, ::4].reshape(-1, 3)
+    density = np.log10((sample.white + 1) / (colours + np.float32(1)))
+    red, green, blue = density[density.max(axis=1) > 0.15].T
+    # Pink makes up two thirds or more of H&E's tissue, and under a quarter of IHC's.
+    pink, brown = np.sum(green > 1.15 * np.maximum(red, blue)), np.sum(blue > red + 0.2)
+    if pink > 0.55 * len(red):
+        return "he"
+    return "ihc" if pink < 0.3 * len(red) and brown > 0.02 * len(red) else None
 
 
 def compressed(strength: Floats) -> Floats:

@@ -16,6 +16,7 @@ from napari_nodepredict.formats.geojson import write_labels_geojson
 from napari_nodepredict.formats.label_images import write_label_tiff
 from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.settings import WRONG_STAIN
 from napari_nodepredict.storage import PathLike, atomic_path, refuse_to_overwrite, write_json
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region import RegionAnalysis
@@ -51,6 +52,8 @@ def case_summary(row: Mapping[str, Any]) -> str:
             f"Of {row['scored_nuclei']} there, {row['percent_positive']:.1f}% are positive: "
             f"H-score {row['h_score']:.0f}, Allred {row['allred']}."
         )
+    if row.get("looks_like_other_stain"):
+        sentences.append(WRONG_STAIN)
     if row.get("lymphocyte_rich"):
         sentences.append("The region is rich in lymphocytes. Check that it shows tumour.")
     return " ".join(sentences)

@@ -65,6 +65,12 @@ class RegionAnalysis:
         is_he = self.recipe.stain is not None and not is_ihc(self.recipe.stain)
         return is_he and is_lymphocyte_rich(self.nuclei["area_um2"].to_numpy(), self.recipe.hotspot)
 
+    @property
+    def looks_like_other_stain(self) -> bool:
+        """Whether an H&E slide was analysed as IHC, or the reverse."""
+        stain = self.recipe.stain
+        return stain is not None and adapt_stain(stain, self.region.view.slide).looks_otherwise
+
     def score_areas(self, areas: Mapping[str, shapely.Geometry]) -> dict[str, Scores]:
         """Counts and IHC scores for each named area, given in slide pixels."""
         slide = self.region.view.slide
@@ -76,6 +82,7 @@ class RegionAnalysis:
         return {
             "covers": self.region.scope,
             "lymphocyte_rich": self.is_lymphocyte_rich,
+            "looks_like_other_stain": self.looks_like_other_stain,
             **self.measurement.scores,
             **(self.summary or {}),
             MEASURED_WITH: self.recipe.measured_with(),

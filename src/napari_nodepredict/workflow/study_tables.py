@@ -53,6 +53,7 @@ def review(cases: Iterable[CaseView]) -> list[CaseView]:
             "few nuclei": result.row.get("nuclei_included", FEW_NUCLEI) < FEW_NUCLEI,
             "blurred": (result.blur_um or 0) > BLURRED_UM,
             "lymphocyte-rich": result.row.get("lymphocyte_rich"),
+            "other stain?": result.row.get("looks_like_other_stain"),
             "a slide is unreadable": result.unreadable and result.state != "failed",
             "corrections not applied": result.corrections_unused,
         }

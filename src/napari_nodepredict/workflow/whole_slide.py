@@ -23,6 +23,7 @@ from napari_nodepredict.features.scores import Scores, score_areas, score_nuclei
 from napari_nodepredict.features.summary import Moments, summarize
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import PathLike, exclusive, write_json
 from napari_nodepredict.tiling import Box, map_on_threads
 from napari_nodepredict.workflow.areas import in_micrometres, pixel_area
@@ -118,6 +119,7 @@ def analyze_whole_slide(
         nuclei = pd.read_parquet(folder / NUCLEI, columns=columns)
         scores = score_nuclei(nuclei, recipe.measure)
         scores |= {"tissue_mm2": tiler.tissue_mm2, "artefact_mm2": tiler.artefact_mm2}
+        scores["looks_like_other_stain"] = adapt_stain(recipe.chosen_stain(), slide).looks_otherwise
         scope = WHOLE_SLIDE if within is None else f"{WHOLE_SLIDE}, within the drawn areas"
         analysis = WholeSlideAnalysis(
             Path(out), recipe, scope, scores, summarize(tally.moments), tally.samples

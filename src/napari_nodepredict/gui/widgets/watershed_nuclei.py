@@ -23,6 +23,7 @@ from napari_nodepredict.gui.whole_slide import HeatMapList, show_whole_slide
 from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.settings import WRONG_STAIN
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
@@ -189,6 +190,7 @@ class WatershedNuclei(Panel):
         self, image: Image, shapes: Shapes | None, recipe: Recipe, region: Region, fresh: Labels
     ) -> None:
         """Put the user's corrections into the fresh nuclei, and show them."""
+        from napari_nodepredict.stain.adapt import adapt_stain
         from napari_nodepredict.workflow.resegment import Segmentation, carry_over
 
         layer = layers.result_of(self.viewer, image, roles.NUCLEI)
@@ -209,7 +211,10 @@ class WatershedNuclei(Panel):
                 note = f" The earlier region, with all your corrections, stays as '{layer.name}'."
             self.preview.setChecked(False)
             show_nuclei(self.viewer, image, region, recipe, nuclei.labels, nuclei.original, shapes)
-            return self.say(f"{fresh.max():,} nuclei found in the {region.scope}.{note}")
+            found = f"{fresh.max():,} nuclei found in the {region.scope}.{note}"
+            if adapt_stain(recipe.chosen_stain(), region.view.slide).looks_otherwise:
+                return self.warn(f"{WRONG_STAIN} {found}")
+            return self.say(found)
 
         self.runner.start(work, show, needs=[image])
 
