@@ -39,7 +39,14 @@ def rows() -> Iterator[Row]:
         large = ("analyze", out / "slide.svs", "--stain", "he", "--out", out / "large")
         yield row("`analyze`, 12,288 × 8,192 slide, with all its files", *large)
         labels, geojson = out / "large" / "labels.tif", out / "nuclei.geojson"
-        yield row("`convert`, that hotspot's labels to GeoJSON", "convert", labels, geojson)
+        yield row(
+            "`convert`, that hotspot's labels to GeoJSON",
+            "convert",
+            labels,
+            geojson,
+            "--slide",
+            out / "slide.svs",
+        )
 
         table, model = out / "study" / "features.csv", out / "model.json"
         cohort = ("cohort", DATA / "cohort" / "cases.csv", "--stain", "he", "--out", table.parent)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtGui import QHideEvent, QShowEvent
@@ -26,8 +27,8 @@ _CAMERA_REST_MS = 60
 class Preview(QCheckBox):
     """The switch of a preview layer. `source` gives the image, or None while there is no fit one.
 
-    The layer goes when the switch is turned off or the widget is put away. `seen` carries the
-    field of view, in slide pixels, at each update.
+    The layer is emptied and hidden while the switch is off or the widget is put away. `seen`
+    carries the field of view, in slide pixels, at each update.
     """
 
     seen = Signal(object)
@@ -80,16 +81,19 @@ class Preview(QCheckBox):
 
     def _update(self) -> None:
         viewer, recipe = self._panel.viewer, self._panel.recipe.value
-        image = self._source() if self.isChecked() and not self._panel.is_put_away else None
+        image = self._source()
         if self.layer is not None and layers.result_of(viewer, image, self._role) is not self.layer:
             outdated, self.layer = self.layer, None
             viewer.layers.remove(outdated)
-        if image is None:
+        if image is None or not self.isChecked() or self._panel.is_put_away:
             self._asked = None
+            # Removing a layer makes napari collect all garbage, which freezes the window.
+            if self.layer is not None and self.layer.data.size > 1:
+                self.layer.visible, self.layer.data = False, np.zeros((1, 1), np.uint8)
             return
         slide, box = layers.slide_of(image), layers.field_of_view(viewer, image)
         self.seen.emit(box)
-        # A running job comes first. It may also end the preview, whose layer is slow to remove.
+        # A running job comes first.
         if box.area and not self._panel.runner.busy and self._asked != (slide, box, recipe):
             self._asked = slide, box, recipe
             self._panel.live.follow(
@@ -102,5 +106,9 @@ class Preview(QCheckBox):
         if self._asked is not None and image is self._source():
             options = {"to_pixels": to_pixels, "helper": True, **self._style}
             viewer = self._panel.viewer
+            was_resting = self.layer is not None and self.layer.data.size == 1
             self.layer = layers.show_result(viewer, image, self._role, Labels, labels, **options)
             self.layer.editable = False
+            if was_resting:
+                viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
+                self.layer.visible = True

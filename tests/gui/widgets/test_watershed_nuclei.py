@@ -62,7 +62,12 @@ def test_preview_result_and_python_agree(viewer, image, widget, field, settle, s
     assert np.array_equal(nuclei.data, expected)
     assert np.array_equal(previewed, edges(expected))
     np.testing.assert_allclose(nuclei.data_to_world((7, 80)), image.data_to_world((7, 80)))
-    assert list(viewer.layers) == [image, nuclei]
+    assert [layer for layer in viewer.layers if layer.visible] == [image, nuclei]
+    assert not widget.preview.layer.data.any()
+    widget.settings.controls["min_area_um2"].value = 20
+    settle(widget)
+    assert list(viewer.layers) == [image, nuclei, widget.preview.layer]
+    assert widget.preview.layer.visible and widget.preview.layer.data.any()
 
 
 def test_segmenting_again_keeps_corrections(viewer, widget, segment):

@@ -72,7 +72,7 @@ class Hotspot(Panel):
         self.ranking = self.add(TableView(110), tooltip="Click a slide to show and choose it.")
         self.ranking.setMaximumHeight(170)
         self.ranking.row_chosen.connect(self._choose_ranked)
-        self.listen(self.viewer.layers.events.inserted, self._make_way)
+        self.listen(self.viewer.layers.events, self._make_way)
         self.refresh()
 
     def run(self) -> None:
@@ -169,8 +169,11 @@ class Hotspot(Panel):
 
     def _make_way(self, event: Any) -> None:
         """The map would tint the nuclei that the user goes on to look at."""
-        if layers.role_of(event.value) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI):
-            self.maps.setChecked(False)
+        if event.type in ("inserted", "visible"):
+            layer = event.value if event.type == "inserted" else event.sources[0]
+            shows_nuclei = layers.role_of(layer) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI)
+            if shows_nuclei and (layer.visible or event.type == "inserted"):
+                self.maps.setChecked(False)
 
     def _choose_ranked(self, place: int) -> None:
         if (chosen := layers.with_id(self.viewer, self._ranked[place])) is not None:

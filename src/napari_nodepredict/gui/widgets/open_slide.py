@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pint
 from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
 
@@ -107,6 +108,7 @@ class OpenSlide(Panel):
             from napari_nodepredict.slides.opening import open_slide
 
             progress(0, "Opening")
+            pint.Unit("um")  # Or napari builds the registry of units on the GUI thread.
             slide = open_slide(path)
             layer = slide_layer(slide)
             # napari shows the top level at once, and a flat file has to be read through for it.
