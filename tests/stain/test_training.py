@@ -24,8 +24,14 @@ def marked(*marks, size=200):
 def test_the_cylinder_agrees_with_scikit_image():
     colours = np.random.default_rng(0).integers(0, 256, (500, 3), np.uint8)
     hue, saturation, value = rgb2hsv(colours).T
-    plane = saturation * np.exp(2j * np.pi * hue)
+    plane = saturation * np.minimum(value / 0.2, 1) * np.exp(2j * np.pi * hue)
     assert hsv_cylinder(colours) == pytest.approx(np.c_[plane.real, plane.imag, value], abs=1e-4)
+
+
+def test_black_cores_of_any_tint_go_with_dark_dab():
+    training = train_stain(*marked((GLASS, 0), (BLUE, 1), (BROWN, 2), ((45, 20, 10), 2)))
+    cores = np.array([(0, 0, 0), (0, 0, 4), (1, 3, 5), (4, 0, 0)])
+    assert (training.classes_at(hsv_cylinder(cores)) == 2).all()
 
 
 def test_three_classes_are_learned_across_the_wrap_of_hue_and_the_table_agrees():

@@ -6,12 +6,15 @@ import numpy as np
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.stain.settings import StainModel
 
+_DARK_VALUE = 0.2
+
 
 def hsv_cylinder(colours: Array) -> Floats:
-    """(s·cos h, s·sin h, v) for (n, 3) RGB colours from 0 to 255."""
+    """(s·cos h, s·sin h, v) for (n, 3) RGB colours from 0 to 255. It tapers to black."""
     scaled = np.asarray(colours, np.float32)[None] / 255
     hue, saturation, value = cv2.cvtColor(scaled, cv2.COLOR_RGB2HSV)[0].T
-    angle = np.radians(hue)
+    # Near black, as inside heavy DAB, hue and saturation are only noise.
+    angle, saturation = np.radians(hue), saturation * np.minimum(value / _DARK_VALUE, 1)
     return np.column_stack([saturation * np.cos(angle), saturation * np.sin(angle), value])
 
 

@@ -14,7 +14,7 @@ from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
 
 MARK_CLASS, MARKED_IMAGE = "stain_class", "marked_image"
-CLASS_COLOURS = ("#f0e442", "#0072b2", "#d55e00")
+CLASS_COLOURS = ("#009e73", "#0072b2", "#d55e00")
 
 # QuPath calls a nucleus without DAB "Negative".
 _CLASS_OF_NAME = {name: kind for kind, name in enumerate(CLASS_NAMES)} | {"negative": NUCLEUS}

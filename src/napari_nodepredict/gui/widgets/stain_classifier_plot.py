@@ -27,7 +27,7 @@ def draw_samples(figure: "Figure", training: "StainTraining") -> None:
     _draw_cut(side, training, np.array([[*along, 0], [0, 0, 1]]))
     above.set(xlabel="saturation × cos hue", ylabel="saturation × sin hue")
     hue = np.degrees(np.arctan2(along[1], along[0])) % 360
-    side.set(xlabel=f"saturation towards {hue:.0f}°", ylabel="value")
+    side.set(xlabel=f"saturation at {hue:.0f}°", ylabel="value")
     figure.legend(
         *above.get_legend_handles_labels(), loc="outside upper center", ncols=3, markerscale=3
     )
