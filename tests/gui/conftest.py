@@ -3,6 +3,7 @@ import logging
 import pytest
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent
+from qtpy.QtGui import QOpenGLContext
 
 from napari_nodepredict.gui.lifetime import living
 from napari_nodepredict.gui.runner import all_idle
@@ -18,7 +19,18 @@ def no_unexpected_errors(caplog):
 
 
 @pytest.fixture(autouse=True)
-def no_leaked_widgets(qapp):
+def no_current_opengl_context(qapp):
+    """A closed viewer's context may be collected on a worker thread.
+
+    Qt would still hold it as this thread's current one, and crash when the next window closes.
+    """
+    yield
+    if (context := QOpenGLContext.currentContext()) is not None:
+        context.doneCurrent()
+
+
+@pytest.fixture(autouse=True)
+def no_leaked_widgets(qapp, no_current_opengl_context):
     """Whatever runs jobs must be gone once its panel is closed and its layers are removed."""
     earlier = living()
     yield
