@@ -6,7 +6,7 @@ measured. Those that the authors outlined are not marked in the images.
 
 import numpy as np
 
-from napari_nodepredict.nuclei.ellipses import ellipse_outline
+from napari_nodepredict.geometry.ellipses import ellipse_outline
 
 # Per WDBC id: the file, and (x, y, half width, half height) in the image at twice its size.
 # fmt: off

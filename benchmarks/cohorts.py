@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from harness import DATA, Row, fields, seconds, show, yardsticks
 
-from napari_nodepredict.formats.tables import read_table, write_table
-from napari_nodepredict.workflow.cohort import plan_study, run_cohort
+from napari_nodepredict.tables.files import read_table, write_table
+from napari_nodepredict.workflow.cohort.run import plan_study, run_cohort
+from napari_nodepredict.workflow.cohort.study import Study
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.study import Study
 
 HE = Recipe(stain="he")
 

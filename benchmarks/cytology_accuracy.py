@@ -11,10 +11,11 @@ from PIL import Image
 
 from napari_nodepredict import open_slide, refine_outlines
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
-from napari_nodepredict.features.cytology import measure_outlines, summarize_cytology
-from napari_nodepredict.models.diagnosis_bundled import held_out
-from napari_nodepredict.models.wdbc import PIXEL_UM, load_wdbc
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
+from napari_nodepredict.features.cytology.measure import measure_outlines, summarize_cytology
+from napari_nodepredict.outcome.diagnosis.bundled import held_out
+from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
+from napari_nodepredict.tables.uci import PIXEL_UM
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
 
 SEED = 2024  # Not one that the defaults were chosen with.
 

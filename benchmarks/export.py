@@ -8,12 +8,12 @@ import numpy as np
 import openslide
 from harness import Row, fields, ratio_row, seconds, show, yardsticks
 
-from napari_nodepredict.formats.annotations import read_annotations
-from napari_nodepredict.formats.geojson import write_labels_geojson
-from napari_nodepredict.formats.label_painting import LabelPainting
+from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
+from napari_nodepredict.formats.annotations.reading import read_annotations
+from napari_nodepredict.formats.labels.painting import LabelPainting
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.tiling import Box, map_on_threads, tiles
-from napari_nodepredict.workflow.region import analyze_region
+from napari_nodepredict.workflow.region.analysis import analyze_region
 
 
 def rows() -> Iterator[Row]:

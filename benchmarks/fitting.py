@@ -10,10 +10,10 @@ from harness import Row, limit_row, process, ratio_row, seconds, show, yardstick
 from sklearn.exceptions import ConvergenceWarning
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS, HISTOLOGY_COLUMNS
-from napari_nodepredict.models.ensemble import MetastasisEnsemble
-from napari_nodepredict.models.msm_tree import MSMTree
-from napari_nodepredict.models.warm_up import warm_up_models
-from napari_nodepredict.models.wdbc import load_wdbc
+from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
+from napari_nodepredict.outcome.estimators.ensemble.estimator import MetastasisEnsemble
+from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
+from napari_nodepredict.outcome.warm_up import warm_up_models
 from napari_nodepredict.samples.case_table import random_case_table
 
 # The library solves one triple in this many. Each takes about as long as any other.

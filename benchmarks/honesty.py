@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 from harness import Row, show
 
-from napari_nodepredict.models.cases import select_cases
-from napari_nodepredict.models.permutation import permutation_test
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.validation import validate
-from napari_nodepredict.models.validation_settings import ValidationSettings
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.validation.nested import validate
+from napari_nodepredict.outcome.validation.permutation import permutation_test
+from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.samples.case_table import random_case_table
 
 CASES = 101

@@ -14,9 +14,9 @@ from viewer_speed import PLUGIN, Clock
 from napari_nodepredict.columns import MEASURED_WITH, NODE_STATUS
 from napari_nodepredict.features.measure import measure_nuclei
 from napari_nodepredict.features.region import measure_region
-from napari_nodepredict.gui.viewer_recipe import recipe_of
-from napari_nodepredict.models.cases import select_cases
-from napari_nodepredict.models.trained import train_model
+from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.case_table import random_case_table
 
 

@@ -9,9 +9,9 @@ from harness import DATA, Row, fields, show, yardsticks
 from PIL import Image
 
 from napari_nodepredict import analyze_region, measure_nuclei, segment_nuclei
-from napari_nodepredict.nuclei.learn import learn_settings
-from napari_nodepredict.nuclei.outlines import label_outlines
-from napari_nodepredict.nuclei.settings import WatershedSettings
+from napari_nodepredict.geometry.outlines import label_outlines
+from napari_nodepredict.nuclei.watershed.learn import learn_settings
+from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain

@@ -13,8 +13,8 @@ from skimage import color, filters
 from viewer_speed import PLUGIN, Clock
 
 from napari_nodepredict import refine_outlines
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.widgets.snake_layer import snake_count
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.snakes import snake_count
 
 
 def rows() -> Iterator[Row]:
@@ -57,7 +57,7 @@ def _after_release(rgb, rough) -> Iterator[Row]:
         shapes.data = []
         shapes.events.data.connect(lambda _: changed.append(time.perf_counter()), position="last")
         for count, outline in enumerate(rough, 1):
-            layers.go_to(viewer, image, outline.mean(0), span=120)
+            adapter.go_to(viewer, image, outline.mean(0), span=120)
             offsets = (outline - outline.mean(0)) * 0.25 * viewer.scene.camera.zoom
             path = [QPoint(round(x), round(y)) + canvas.rect().center() for y, x in offsets]
             path = path if way == "lasso" else [canvas.rect().center()]

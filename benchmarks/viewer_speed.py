@@ -54,7 +54,7 @@ class Clock:
         self._drawing += time.perf_counter()
 
     def _is_idle(self) -> bool:
-        from napari_nodepredict.gui.runner import all_idle
+        from napari_nodepredict.gui.work.runner import all_idle
 
         return all_idle()
 
@@ -88,7 +88,7 @@ def rows() -> Iterator[Row]:
 
 
 def guide_rows(folder: Path) -> Iterator[Row]:
-    from napari_nodepredict.gui import layers
+    from napari_nodepredict.gui.layers import adapter
 
     viewer = napari.Viewer()
     viewer.window.resize(1810, 1076)
@@ -110,7 +110,7 @@ def guide_rows(folder: Path) -> Iterator[Row]:
     yield step("find its hotspot", guide.advance)
 
     image = viewer.layers[0]
-    layers.go_to(
+    adapter.go_to(
         viewer, image, (4000, 6000), span=1024 * min(viewer.canvas.size) / max(viewer.canvas.size)
     )
     guide.show_step(3)

@@ -6,9 +6,9 @@ from harness import Row, show
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
-from napari_nodepredict.models.logistic import L2Logistic, StepwiseLogistic
-from napari_nodepredict.models.msm_tree import MSMTree
-from napari_nodepredict.models.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
+from napari_nodepredict.outcome.diagnosis.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
+from napari_nodepredict.outcome.estimators.logistic import L2Logistic, StepwiseLogistic
+from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
 
 # The model, its columns, and the lowest and highest accuracy that meet the target.
 RUNS = {

@@ -19,15 +19,15 @@ import numpy as np
 import openslide
 from harness import Row, fields, limit_row, seconds, show, yardsticks
 
-from napari_nodepredict.regions.hotspot import find_hotspot
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import atomic_path
 from napari_nodepredict.tiling import Box, tiles
+from napari_nodepredict.tissue.hotspot import find_hotspot
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region import analyze_slide
-from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
+from napari_nodepredict.workflow.region.analysis import analyze_slide
+from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
 CELLS = (59, 78)  # Of 512 pixels: 30,208 × 39,936.
 STEP = 8

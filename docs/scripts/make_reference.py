@@ -8,7 +8,7 @@ from typing import get_args
 
 import napari_nodepredict as nodepredict
 from napari_nodepredict.cli.main import COMMANDS
-from napari_nodepredict.models.validation_settings import ValidationSettings
+from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.settings import Settings, range_of, unit_of
 
 PAGE = Path(__file__).parents[1] / "reference.md"

@@ -12,16 +12,16 @@ import tempfile
 from pathlib import Path
 
 from napari_nodepredict import __version__
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.models.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
+from napari_nodepredict.outcome.diagnosis.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
 from napari_nodepredict.report.outputs import examine
-from napari_nodepredict.report.request import Request
 from napari_nodepredict.report.wording import p_text
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
 from napari_nodepredict.storage import write_bytes
-from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.tables.files import read_table
+from napari_nodepredict.workflow.cohort.run import run_cohort
 from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.request import Request
 
 PAGE = Path(__file__).parents[1] / "results.md"
 

@@ -12,8 +12,8 @@ import napari
 from PIL import Image
 from qtpy.QtWidgets import QApplication
 
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.runner import all_idle
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.work.runner import all_idle
 from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, SLIDE_MPP
 
 PLUGIN = "napari-nodepredict"
@@ -58,7 +58,7 @@ def histology(study):
     guide.stain_buttons["ihc"].click()
     guide.advance()
     shoot(viewer, "hotspot")
-    layers.go_to(viewer, slide, [um / SLIDE_MPP for um in HOTSPOT_UM], span=420)
+    adapter.go_to(viewer, slide, [um / SLIDE_MPP for um in HOTSPOT_UM], span=420)
     watershed = go(guide, "Nuclei")
     shoot(viewer, "watershed")
     watershed.run_button.click()

@@ -1,5 +1,7 @@
 """Errors that a user can act on. The interfaces show their text and no traceback."""
 
+from collections.abc import Sequence
+
 from pydantic import ValidationError
 
 
@@ -27,3 +29,9 @@ def explain(error: Exception) -> str:
     if isinstance(error, USER_ERRORS):
         return str(error)
     return f"{type(error).__name__}: {error}"
+
+
+def listed(names: Sequence[object], most: int = 5) -> str:
+    """A few names, quoted, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + more

@@ -6,13 +6,13 @@ contributions:
   commands:
     - id: napari-nodepredict.guide
       title: Guide
-      python_name: napari_nodepredict.gui.widgets.guide:Guide
+      python_name: napari_nodepredict.gui.widgets.guide.widget:Guide
     - id: napari-nodepredict.open_slide
       title: Open slide
-      python_name: napari_nodepredict.gui.widgets.open_slide:OpenSlide
+      python_name: napari_nodepredict.gui.widgets.open_slide.widget:OpenSlide
     - id: napari-nodepredict.stain_classifier
       title: Stain classifier
-      python_name: napari_nodepredict.gui.widgets.stain_classifier:StainClassifier
+      python_name: napari_nodepredict.gui.widgets.stain_classifier.widget:StainClassifier
     - id: napari-nodepredict.hotspot
       title: Hotspot
       python_name: napari_nodepredict.gui.widgets.hotspot:Hotspot
@@ -24,49 +24,49 @@ contributions:
       python_name: napari_nodepredict.gui.widgets.correct_nuclei:CorrectNuclei
     - id: napari-nodepredict.feature_table
       title: Feature table
-      python_name: napari_nodepredict.gui.widgets.feature_table:FeatureTable
+      python_name: napari_nodepredict.gui.widgets.feature_table.widget:FeatureTable
     - id: napari-nodepredict.ihc_scoring
       title: IHC scoring
       python_name: napari_nodepredict.gui.widgets.ihc_scoring:IhcScoring
     - id: napari-nodepredict.metastasis_model
       title: Metastasis model
-      python_name: napari_nodepredict.gui.widgets.metastasis_model:MetastasisModel
+      python_name: napari_nodepredict.gui.widgets.metastasis_model.widget:MetastasisModel
     - id: napari-nodepredict.snake
       title: Snake
-      python_name: napari_nodepredict.gui.widgets.snake:Snake
+      python_name: napari_nodepredict.gui.widgets.snake.widget:Snake
     - id: napari-nodepredict.diagnosis
       title: Diagnosis
-      python_name: napari_nodepredict.gui.widgets.diagnosis:Diagnosis
+      python_name: napari_nodepredict.gui.widgets.diagnosis.widget:Diagnosis
     - id: napari-nodepredict.cohort
       title: Cohort
-      python_name: napari_nodepredict.gui.widgets.cohort:Cohort
+      python_name: napari_nodepredict.gui.widgets.cohort.widget:Cohort
     - id: napari-nodepredict.validation
       title: Validation
-      python_name: napari_nodepredict.gui.widgets.validation:Validation
+      python_name: napari_nodepredict.gui.widgets.validation.widget:Validation
     - id: napari-nodepredict.sample_slide
       title: Open the synthetic Ki-67 slide
-      python_name: napari_nodepredict.gui.samples:synthetic_slide
+      python_name: napari_nodepredict.gui.plugin.samples:synthetic_slide
     - id: napari-nodepredict.sample_aspirate
       title: Open the synthetic aspirate
-      python_name: napari_nodepredict.gui.samples:synthetic_aspirate
+      python_name: napari_nodepredict.gui.plugin.samples:synthetic_aspirate
     - id: napari-nodepredict.sample_cohort
       title: Open the synthetic cohort
-      python_name: napari_nodepredict.gui.samples:synthetic_cohort
+      python_name: napari_nodepredict.gui.plugin.samples:synthetic_cohort
     - id: napari-nodepredict.sample_cmu
       title: Download and open the CMU-1 small region
-      python_name: napari_nodepredict.gui.samples:cmu_slide
+      python_name: napari_nodepredict.gui.plugin.samples:cmu_slide
     - id: napari-nodepredict.read
       title: Read slides, annotations and saved analyses
-      python_name: napari_nodepredict.gui.reader:get_reader
+      python_name: napari_nodepredict.gui.plugin.reader:get_reader
     - id: napari-nodepredict.write_geojson
       title: Write QuPath GeoJSON
-      python_name: napari_nodepredict.gui.writers:write_geojson_layers
+      python_name: napari_nodepredict.gui.plugin.writers:write_geojson_layers
     - id: napari-nodepredict.write_label_tiff
       title: Write a calibrated label TIFF
-      python_name: napari_nodepredict.gui.writers:write_label_layer
+      python_name: napari_nodepredict.gui.plugin.writers:write_label_layer
     - id: napari-nodepredict.write_measurements
       title: Write a table of measurements
-      python_name: napari_nodepredict.gui.writers:write_measurements
+      python_name: napari_nodepredict.gui.plugin.writers:write_measurements
   readers:
     - command: napari-nodepredict.read
       accepts_directories: true

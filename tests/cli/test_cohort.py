@@ -1,8 +1,8 @@
 import json
 
 from napari_nodepredict.cli.main import main
-from napari_nodepredict.formats.tables import read_table
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
+from napari_nodepredict.tables.files import read_table
 
 
 def nodepredict(*arguments):

@@ -6,7 +6,7 @@ import shapely
 from PIL import Image
 
 from napari_nodepredict.cli.main import main
-from napari_nodepredict.formats.label_images import read_label_image
+from napari_nodepredict.formats.labels.images import read_label_image
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from PIL import Image
 from napari_nodepredict.cli.main import main
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
 from napari_nodepredict.workflow.recipe import Recipe
 
 STATED = ["--mpp", "0.25", "--preparation", "alcohol-fixed-he"]

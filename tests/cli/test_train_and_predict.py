@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from napari_nodepredict.cli.main import main
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.models.trained import TrainedModel
+from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
+from napari_nodepredict.tables.files import read_table
 
 
 def run(*words):

@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from napari_nodepredict.cli.main import main
-from napari_nodepredict.models.cases import select_cases
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.trained import train_model
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.case_table import random_case_table
 
 QUICK = ["--model", "logistic", "--permutations", "0"]

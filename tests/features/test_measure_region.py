@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS, HISTOLOGY_FEATURES
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.ihc_settings import IhcSettings
+from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.features.region import measure_region
 from napari_nodepredict.features.scores import score_areas
 from napari_nodepredict.features.settings import MeasureSettings

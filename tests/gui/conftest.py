@@ -5,8 +5,8 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QEvent
 from qtpy.QtGui import QOpenGLContext
 
-from napari_nodepredict.gui.lifetime import living
-from napari_nodepredict.gui.runner import all_idle
+from napari_nodepredict.gui.work.lifetime import living
+from napari_nodepredict.gui.work.runner import all_idle
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def no_leaked_widgets(qapp, no_current_opengl_context):
 
 @pytest.fixture(autouse=True)
 def no_warm_up(monkeypatch):
-    monkeypatch.setattr("napari_nodepredict.gui.panel.start_warm_up", lambda: None)
+    monkeypatch.setattr("napari_nodepredict.gui.controls.panel.start_warm_up", lambda: None)
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from qtpy.QtWidgets import QAbstractButton, QFileDialog, QScrollArea, QTabBar
 
 import napari_nodepredict as nodepredict
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS
-from napari_nodepredict.formats.annotations import ANNOTATION_SUFFIXES
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.demo import start_demo
-from napari_nodepredict.gui.widgets.guide_steps import State
+from napari_nodepredict.formats.annotations.reading import ANNOTATION_SUFFIXES
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.plugin.demo import start_demo
+from napari_nodepredict.gui.widgets.guide.steps import State
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
 from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
@@ -113,7 +113,7 @@ def test_the_guide_exports_a_table_in_six_clicks(
         settle()
     guide.current.export_button.click()
     settle()
-    nuclei = layers.result_of(viewer, image, "nuclei")
+    nuclei = adapter.result_of(viewer, image, "nuclei")
     assert len(pd.read_csv(tmp_path / "n.csv")) == nuclei.data.max() > 50
     assert guide.states()[:5] == [State.DONE] * 5
 
@@ -122,7 +122,7 @@ def test_the_guide_exports_a_table_in_six_clicks(
     assert guide.states()[2:5] == [State.DONE, State.OUTDATED, State.OUTDATED]
     assert guide.step_buttons[3].text() == "⟳ Nuclei"
     guide.recipe.replace(recipe)
-    window = layers.result_of(viewer, image, "hotspot")
+    window = adapter.result_of(viewer, image, "hotspot")
     window.data = [window.data[0] + 30]
     assert guide.states()[3] is State.OUTDATED
 

@@ -9,17 +9,17 @@ import pytest
 from defusedxml import ElementTree
 from PIL import Image
 
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.models.cases import select_cases
-from napari_nodepredict.models.evidence import gather_evidence, with_descriptions
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.validation_settings import EvidenceSettings, ValidationSettings
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.evidence import gather_evidence, with_descriptions
+from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
 from napari_nodepredict.report.figures import case_at
 from napari_nodepredict.report.html import chapters
 from napari_nodepredict.report.outputs import validate_table, write_evidence
 from napari_nodepredict.report.rendering import styled_figure
 from napari_nodepredict.report.wording import headline, methods
 from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.tables.files import read_table
 
 NAMES = ["<b>x</b>", "=1+1", "{{ 7*7 }}"]
 LEVEL = r"<i>$\bad$</i>"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_nodepredict.features.cytology import measure_outlines
-from napari_nodepredict.nuclei.snake import refine_outlines
+from napari_nodepredict.features.cytology.measure import measure_outlines
+from napari_nodepredict.nuclei.snake.refine import refine_outlines
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 
 

@@ -1,15 +1,15 @@
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.models.cases import select_cases
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.validation import validate
-from napari_nodepredict.models.validation_settings import ValidationSettings
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.validation.nested import validate
+from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.samples.cohort import sample_cohort_path, write_synthetic_cohort
 from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region import analyze_slide
+from napari_nodepredict.workflow.region.analysis import analyze_slide
 
 
 def test_validation_finds_the_planted_effect_through_the_images():

@@ -6,11 +6,11 @@ from scipy import ndimage
 from skimage.color import rgb2hed
 
 from napari_nodepredict.progress import Cancelled
-from napari_nodepredict.regions.hotspot import find_hotspot
-from napari_nodepredict.regions.settings import HotspotSettings
 from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, sample_slide_path, synthetic_ihc_field
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.tissue.hotspot import find_hotspot
+from napari_nodepredict.tissue.settings import HotspotSettings
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.4])

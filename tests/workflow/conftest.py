@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
-from napari_nodepredict.workflow import cohort
+from napari_nodepredict.workflow.cohort import run as cohort
 from napari_nodepredict.workflow.recipe import Recipe
 
 

@@ -46,12 +46,12 @@ def analyze(
     if whole_slide and geojson:
         raise InputError("--geojson writes the nuclei of one region. Leave out --whole-slide.")
 
-    from napari_nodepredict.formats.annotations import read_annotations, region_of
+    from napari_nodepredict.formats.annotations.reading import read_annotations, region_of
     from napari_nodepredict.slides.opening import open_slide
     from napari_nodepredict.tiling import Box
-    from napari_nodepredict.workflow import outputs
-    from napari_nodepredict.workflow.areas import named_areas, pixel_area
-    from napari_nodepredict.workflow.region import analyze_slide
+    from napari_nodepredict.workflow.region import outputs
+    from napari_nodepredict.workflow.region.analysis import analyze_slide
+    from napari_nodepredict.workflow.region.areas import named_areas, pixel_area
 
     region_files = [outputs.TABLE, outputs.LABEL_TIFF, outputs.OVERLAY, outputs.GEOJSON]
     written = [] if whole_slide else region_files if geojson else region_files[:-1]
@@ -65,7 +65,7 @@ def analyze(
     within, areas = region_of(drawn, slide) if annotations else None, named_areas(drawn)
     with progress_bar() as progress:
         if whole_slide:
-            from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
+            from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
             whole = analyze_whole_slide(
                 slide, recipe, out, within=within, areas=areas, progress=progress

@@ -8,11 +8,11 @@ from cyclopts import Parameter
 
 from napari_nodepredict.cli.options import AnalysisOptions
 from napari_nodepredict.cli.terminal import progress_bar
-from napari_nodepredict.workflow.cohort_settings import CohortSettings
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.study import CaseJob
-    from napari_nodepredict.workflow.study_records import CaseResult
+    from napari_nodepredict.workflow.cohort.records import CaseResult
+    from napari_nodepredict.workflow.cohort.study import CaseJob
 
 SOME_SLIDES_FAILED, INTERRUPTED = 3, 130
 
@@ -45,8 +45,8 @@ def cohort(
     recipe = (options or AnalysisOptions()).to_recipe()
     recipe.chosen_stain()
 
-    from napari_nodepredict.workflow.cohort import plan_study, run_study
-    from napari_nodepredict.workflow.study_summary import headline, unmatched_ids
+    from napari_nodepredict.workflow.cohort.run import plan_study, run_study
+    from napari_nodepredict.workflow.cohort.summary import headline, unmatched_ids
 
     study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
     for line in unmatched_ids(study.plan):

@@ -21,7 +21,7 @@ def demo(*, out: Path = Path("nodepredict-demo"), no_viewer: Switch = False) -> 
     """
     if not no_viewer and _has_display():
         if find_spec("PySide6") or find_spec("PyQt6"):
-            from napari_nodepredict.gui.demo import show_demo
+            from napari_nodepredict.gui.plugin.demo import show_demo
 
             return show_demo(out)
         print(

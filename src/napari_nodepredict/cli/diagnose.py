@@ -8,13 +8,13 @@ from cyclopts import Parameter
 from napari_nodepredict.cli.options import Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
-from napari_nodepredict.models.diagnosis_settings import Preparation
-from napari_nodepredict.nuclei.snake_settings import SnakeSettings
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.outcome.diagnosis.settings import Preparation
 from napari_nodepredict.storage import refuse_to_overwrite, require_writable
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.cytology_diagnosis import AspirateDiagnosis
+    from napari_nodepredict.workflow.cytology.diagnosis import AspirateDiagnosis
 
 
 def diagnose(
@@ -53,12 +53,12 @@ def diagnose(
     recipe
         A saved recipe, for its snake settings.
     """
-    from napari_nodepredict.models.trained import TrainedModel
+    from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.slides.opening import open_slide
-    from napari_nodepredict.workflow import cytology_diagnosis as workflow
-    from napari_nodepredict.workflow.cytology import refine_on_slide
-    from napari_nodepredict.workflow.cytology_tracing import Tracing
-    from napari_nodepredict.workflow.outputs import TABLE
+    from napari_nodepredict.workflow.cytology import diagnosis as workflow
+    from napari_nodepredict.workflow.cytology.measure import refine_on_slide
+    from napari_nodepredict.workflow.cytology.traced import Tracing
+    from napari_nodepredict.workflow.region.outputs import TABLE
 
     if out:
         refuse_to_overwrite([out / TABLE, out / workflow.CASE_ROW], [outlines])

@@ -38,8 +38,8 @@ def predict(
     recipe
         The training cases' recipe. Only needed if the model holds none.
     """
-    from napari_nodepredict.formats.tables import TABLE_SUFFIXES, write_table
-    from napari_nodepredict.models.trained import TrainedModel
+    from napari_nodepredict.outcome.trained import TrainedModel
+    from napari_nodepredict.tables.files import TABLE_SUFFIXES, write_table
     from napari_nodepredict.workflow.prediction import predict_files, refuse_to_replace
 
     trained = TrainedModel.load(model)

@@ -5,9 +5,9 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from napari_nodepredict.cli.terminal import progress_bar
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.validation_settings import ValidationSettings
-from napari_nodepredict.report.request import Request
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.validation.settings import ValidationSettings
+from napari_nodepredict.workflow.request import Request
 
 
 @Parameter(name="*", group="Model")
@@ -44,11 +44,11 @@ def train(
     patient
         The column that ties a patient's cases together. If not set, patient or case.
     """
-    from napari_nodepredict.formats.tables import read_table
     from napari_nodepredict.report.outputs import outlook
-    from napari_nodepredict.report.training import train_on_request
     from napari_nodepredict.report.wording import RESEARCH_USE
+    from napari_nodepredict.tables.files import read_table
     from napari_nodepredict.workflow.prediction import refuse_to_replace
+    from napari_nodepredict.workflow.training import train_on_request
 
     columns = {"target": target, "features": features, "clinical": clinical, "patient": patient}
     request = Request(**dict(options or TrainingOptions()) | columns, permutations=0)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from napari_nodepredict.cli.terminal import progress_bar
-from napari_nodepredict.report.request import Request
+from napari_nodepredict.workflow.request import Request
 
 
 def validate(
@@ -25,9 +25,9 @@ def validate(
     out
         The folder for report.html, metrics.json, predictions.csv and the figures.
     """
-    from napari_nodepredict.formats.tables import read_table
     from napari_nodepredict.report.outputs import REPORT, outlook, validate_table
     from napari_nodepredict.report.wording import RESEARCH_USE, headline
+    from napari_nodepredict.tables.files import read_table
 
     request = request or Request()
     ahead = "" if request.saved_model else f"{outlook(read_table(table), request)}\n\n"

@@ -5,11 +5,11 @@ import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Rgb
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.colour import gather_colours, measure_colour
-from napari_nodepredict.features.geometry import measure_geometry
-from napari_nodepredict.features.ihc import grade, stain_columns
-from napari_nodepredict.features.ihc_settings import IhcSettings
-from napari_nodepredict.features.runs import Runs, find_runs
+from napari_nodepredict.features.ihc.grading import grade, stain_columns
+from napari_nodepredict.features.ihc.settings import IhcSettings
+from napari_nodepredict.features.nuclear.colour import gather_colours, measure_colour
+from napari_nodepredict.features.nuclear.shape import measure_geometry
+from napari_nodepredict.geometry.runs import Runs, find_runs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.colour import as_rgb
 from napari_nodepredict.slides.slide import Slide, square_pixel_size

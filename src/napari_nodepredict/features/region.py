@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.features.architecture import sample_architecture
-from napari_nodepredict.features.ihc import grade
-from napari_nodepredict.features.ihc_settings import IhcSettings
+from napari_nodepredict.features.ihc.grading import grade
+from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.features.measure import measure_runs
-from napari_nodepredict.features.runs import Runs, find_runs
+from napari_nodepredict.features.nuclear.architecture import sample_architecture
 from napari_nodepredict.features.scores import Scores, score_nuclei
 from napari_nodepredict.features.selection import (
     in_architecture,
@@ -19,6 +18,7 @@ from napari_nodepredict.features.selection import (
 )
 from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.features.summary import MIN_NUCLEI, Moments, summarize
+from napari_nodepredict.geometry.runs import Runs, find_runs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.stain.adapt import SlideStain
 

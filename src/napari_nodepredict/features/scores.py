@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from napari_nodepredict.features.ihc import ihc_scores
+from napari_nodepredict.features.ihc.grading import ihc_scores
 from napari_nodepredict.features.settings import MeasureSettings
-from napari_nodepredict.slides.raster import enclosed_area
+from napari_nodepredict.geometry.raster import enclosed_area
 
 Scores = dict[str, Any]
 

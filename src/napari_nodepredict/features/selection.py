@@ -8,7 +8,7 @@ import pandas as pd
 from napari_nodepredict.arrays import Floats, Mask
 from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.colour import cut_at_green
+from napari_nodepredict.features.nuclear.colour import cut_at_green
 from napari_nodepredict.features.settings import Limit, MeasureSettings
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

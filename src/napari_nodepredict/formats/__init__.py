@@ -1,1 +1,1 @@
-"""Other programs' files: tables and annotations, in and out."""
+"""Other programs' annotations and label images, in and out."""

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.annotations import cut_out_negatives, read_annotations
-from napari_nodepredict.formats.geojson import write_geojson
-from napari_nodepredict.formats.label_images import write_label_tiff
-from napari_nodepredict.formats.label_painting import LabelPainting, split_objects
+from napari_nodepredict.formats.annotations.geojson import write_geojson
+from napari_nodepredict.formats.annotations.reading import cut_out_negatives, read_annotations
+from napari_nodepredict.formats.labels.images import write_label_tiff
+from napari_nodepredict.formats.labels.painting import LabelPainting, split_objects
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import refuse_to_overwrite

@@ -1,1 +1,1 @@
-"""Watershed, snake, outline geometry and corrections."""
+"""Finding nuclei, and keeping the user's corrections to them."""

@@ -6,16 +6,16 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Labels
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.nuclei.basins import depth_relief, watershed
-from napari_nodepredict.nuclei.candidates import (
+from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, stitch
+from napari_nodepredict.nuclei.watershed.basins import depth_relief, watershed
+from napari_nodepredict.nuclei.watershed.candidates import (
     REACH,
     TYPICAL_DIAMETER,
     Candidates,
     find_candidates,
 )
-from napari_nodepredict.nuclei.painting import paint
-from napari_nodepredict.nuclei.settings import MAX_OFFSET_UM, WatershedSettings
-from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, stitch
+from napari_nodepredict.nuclei.watershed.overlaps import paint
+from napari_nodepredict.nuclei.watershed.settings import MAX_OFFSET_UM, WatershedSettings
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide, SlideView, square_pixel_size
 from napari_nodepredict.stain.adapt import SlideStain, adapt_stain

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.models.calls import call_names
-from napari_nodepredict.models.evidence import Evidence
-from napari_nodepredict.models.metrics import Estimate, area_under_curve
-from napari_nodepredict.models.paper_scoring import PAPER_SHARE_CALLED, SHUFFLES
+from napari_nodepredict.outcome.calls import call_names
+from napari_nodepredict.outcome.evidence import Evidence
+from napari_nodepredict.outcome.metrics import Estimate, area_under_curve
+from napari_nodepredict.outcome.papers.scoring import PAPER_SHARE_CALLED, SHUFFLES
 from napari_nodepredict.report import figures
 from napari_nodepredict.report.rendering import Draw
 

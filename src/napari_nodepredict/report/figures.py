@@ -15,9 +15,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.models.calls import UNCERTAIN
-from napari_nodepredict.models.metrics import Estimate, Metrics, wilson_interval
-from napari_nodepredict.models.permutation import PermutationTest
+from napari_nodepredict.outcome.calls import UNCERTAIN
+from napari_nodepredict.outcome.metrics import Estimate, Metrics, wilson_interval
+from napari_nodepredict.outcome.validation.permutation import PermutationTest
 
 # Okabe and Ito's colours, without black and yellow, which each vanish in one theme.
 PALETTE = ORANGE, BLUE, *_ = ("#e69f00", "#3d9bdc", "#009e73", "#cc79a7", "#d55e00", "#8c8c8c")

@@ -9,10 +9,11 @@ from pathlib import Path
 import jinja2
 
 from napari_nodepredict import __version__
-from napari_nodepredict.models.evidence import Evidence
+from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.report import exhibits, exhibits_papers, wording
+from napari_nodepredict.report import exhibits, wording
 from napari_nodepredict.report.exhibits import Exhibit
+from napari_nodepredict.report.papers import exhibits as exhibits_papers
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import PathLike, write_bytes
 

@@ -6,29 +6,26 @@ from typing import Any
 import pandas as pd
 
 from napari_nodepredict import __version__
-from napari_nodepredict.columns import DIAGNOSIS, NODE_STATUS
-from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.tables import find_column, read_table, write_table
-from napari_nodepredict.formats.tables_layout import column_name
-from napari_nodepredict.models.cases import Cases, select_cases
-from napari_nodepredict.models.evidence import (
+from napari_nodepredict.errors import InputError, listed
+from napari_nodepredict.outcome.estimators.registry import options_of
+from napari_nodepredict.outcome.evidence import (
     Evidence,
     estimate_evidence_seconds,
     gather_evidence,
     with_descriptions,
 )
-from napari_nodepredict.models.outside import score_outside
-from napari_nodepredict.models.permutation import duration
-from napari_nodepredict.models.predictors import listed, statistics_of
-from napari_nodepredict.models.registry import options_of
-from napari_nodepredict.models.trained import TrainedModel
+from napari_nodepredict.outcome.outside import score_outside
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.validation.permutation import duration
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report import wording
 from napari_nodepredict.report.exhibits import prediction_table
 from napari_nodepredict.report.html import write_report
-from napari_nodepredict.report.request import Request
 from napari_nodepredict.storage import PathLike, write_json
-from napari_nodepredict.workflow.study import Study
+from napari_nodepredict.tables.files import find_column, read_table, write_table
+from napari_nodepredict.workflow.cohort.study import Study
+from napari_nodepredict.workflow.request import Request
+from napari_nodepredict.workflow.training import requested_cases
 
 REPORT = "report.html"
 
@@ -86,30 +83,6 @@ def outlook(table: pd.DataFrame, request: Request) -> str:
         texts = [text for text, read_as in cases.mapping.items() if read_as == name]
         lines.append(f"{sum(cases.outcome == outcome)} {name}: {listed(texts, 8)}")
     return "\n".join([*lines, *cases.notes])
-
-
-def requested_cases(table: pd.DataFrame, request: Request) -> Cases:
-    """The cases of a request whose column names are as the user typed them."""
-
-    def predictor(typed: str) -> str:
-        feature = column_name(typed)
-        return feature if statistics_of(table, feature) else find_column(table, typed)
-
-    return select_cases(
-        table,
-        find_column(table, request.target or default_target(table)),
-        features=list(map(predictor, request.features)),
-        clinical=list(map(predictor, request.clinical)),
-        patient=request.patient and find_column(table, request.patient),
-        site=request.site and find_column(table, request.site),
-    )
-
-
-def default_target(table: pd.DataFrame) -> str:
-    for name in (NODE_STATUS, DIAGNOSIS):
-        if name in table:
-            return name
-    raise InputError(f"The table has no {NODE_STATUS} or {DIAGNOSIS}. Name the target column.")
 
 
 def _examine_outside(table: pd.DataFrame, model: TrainedModel, request: Request) -> Evidence:

@@ -1,13 +1,13 @@
 """The evidence in words: the opening answer, and a methods paragraph."""
 
 from napari_nodepredict import __version__
-from napari_nodepredict.models.calls import MIN_LIKELIHOOD_RATIO, MIN_SIGNAL, certainty_for
-from napari_nodepredict.models.comparison import CLINICAL_ALONE, MARKER_ALONE
-from napari_nodepredict.models.evidence import Evidence
-from napari_nodepredict.models.permutation import PermutationTest, duration
-from napari_nodepredict.models.registry import options_of
-from napari_nodepredict.models.settings import ModelSettings
-from napari_nodepredict.models.validation_settings import DEFAULT_PERMUTATIONS
+from napari_nodepredict.outcome.calls import MIN_LIKELIHOOD_RATIO, MIN_SIGNAL, certainty_for
+from napari_nodepredict.outcome.estimators.registry import options_of
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.evidence import Evidence
+from napari_nodepredict.outcome.validation.comparison import CLINICAL_ALONE, MARKER_ALONE
+from napari_nodepredict.outcome.validation.permutation import PermutationTest, duration
+from napari_nodepredict.outcome.validation.settings import DEFAULT_PERMUTATIONS
 
 RESEARCH_USE = "For research use only. This is not a diagnostic device."
 

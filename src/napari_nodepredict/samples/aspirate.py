@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from napari_nodepredict.arrays import Floats, Outline, Rgb
-from napari_nodepredict.nuclei.outlines import box_around
-from napari_nodepredict.slides.raster import rasterize
+from napari_nodepredict.geometry.outlines import box_around
+from napari_nodepredict.geometry.raster import rasterize
 from napari_nodepredict.tiling import Box
 
 _MPP = 0.25

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict import columns
-from napari_nodepredict.formats.tables import write_table
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.samples.cache import synthetic_folder
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
 from napari_nodepredict.samples.tissue import Grade
 from napari_nodepredict.storage import PathLike
+from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tiling import map_on_threads
 
 FIELD_SHAPE = (640, 640)

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from napari_nodepredict.formats.tables import read_table
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report.outputs import REPORT, validate_table
-from napari_nodepredict.report.request import Request
-from napari_nodepredict.report.training import train_on_request
 from napari_nodepredict.report.wording import headline
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.cohort import sample_cohort_path
 from napari_nodepredict.samples.ihc_slide import sample_slide_path
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.workflow.cohort import run_cohort
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate, write_diagnosis
-from napari_nodepredict.workflow.outputs import case_summary, write_analysis
+from napari_nodepredict.tables.files import read_table
+from napari_nodepredict.workflow.cohort.run import run_cohort
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate, write_diagnosis
 from napari_nodepredict.workflow.prediction import predict_files
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region import analyze_slide
+from napari_nodepredict.workflow.region.analysis import analyze_slide
+from napari_nodepredict.workflow.region.outputs import case_summary, write_analysis
+from napari_nodepredict.workflow.request import Request
+from napari_nodepredict.workflow.training import train_on_request
 
 RECIPE = Recipe(stain="ihc")
 MODEL = "synthetic-model.json"

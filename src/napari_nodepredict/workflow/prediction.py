@@ -8,13 +8,13 @@ import pandas as pd
 
 from napari_nodepredict.columns import CASE, HISTOLOGY_COLUMNS
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.tables import TABLE_SUFFIXES, read_table, write_table
-from napari_nodepredict.models.rows import row_name
-from napari_nodepredict.models.trained import NOT_SCORED, TrainedModel
+from napari_nodepredict.outcome.trained import NOT_SCORED, TrainedModel
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Settings
 from napari_nodepredict.storage import PathLike, require_writable
-from napari_nodepredict.workflow.cohort_settings import CohortSettings
+from napari_nodepredict.tables.files import TABLE_SUFFIXES, read_table, write_table
+from napari_nodepredict.tables.rows import row_name
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
 
 
@@ -25,7 +25,7 @@ class _StudyDesign(Settings):
 
 def remember_study(model: TrainedModel, table: PathLike) -> TrainedModel:
     """The model with the recipe of the study beside its training table, if that made the table."""
-    from napari_nodepredict.workflow.study import Study
+    from napari_nodepredict.workflow.cohort.study import Study
 
     study = Study.beside(table)
     if study is None or study.recipe.measured_with() != model.measured_with:
@@ -108,7 +108,7 @@ def _measure_slides(
     progress: Progress,
 ) -> pd.DataFrame:
     """A cohort run in a temporary folder, so that slide and region are chosen as in training."""
-    from napari_nodepredict.workflow.cohort import run_cohort
+    from napari_nodepredict.workflow.cohort.run import run_cohort
 
     if (recipe := recipe or training_recipe(model)) is None:
         raise InputError(

@@ -6,11 +6,10 @@ from typing import ClassVar
 from pydantic import Field, field_validator
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.ihc_settings import IhcSettings
+from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.features.settings import MeasureSettings
-from napari_nodepredict.nuclei.settings import WatershedSettings
-from napari_nodepredict.nuclei.snake_settings import SnakeSettings
-from napari_nodepredict.regions.settings import HotspotSettings
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.settings import Settings, describe
 from napari_nodepredict.stain.settings import (
     CHOOSE_A_STAIN,
@@ -20,6 +19,7 @@ from napari_nodepredict.stain.settings import (
     is_ihc,
 )
 from napari_nodepredict.storage import Document
+from napari_nodepredict.tissue.settings import HotspotSettings
 
 ALGORITHMS = 1
 """Raise it when a change of code changes the features, so that older models refuse them."""

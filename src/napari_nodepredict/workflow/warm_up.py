@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from napari_nodepredict.arrays import Rgb
-from napari_nodepredict.features.cytology import measure_label_outlines
-from napari_nodepredict.features.painting import paint_nuclei
+from napari_nodepredict.features.cytology.measure import measure_label_outlines
+from napari_nodepredict.features.picture import paint_nuclei
 from napari_nodepredict.progress import Cancelled, Progress
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
-from napari_nodepredict.workflow.given_labels import measure_given_labels
-from napari_nodepredict.workflow.region import analyze_region
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.region.analysis import analyze_region
+from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
 
 def warm_up(keep_going: Callable[[], bool] = lambda: True) -> None:
@@ -34,7 +34,7 @@ def _run_steps(rgb: Rgb, progress: Progress) -> None:
     diagnose_aspirate(rgb, [rough, rough[:1]], preparation=None, mpp=0.5, progress=progress)
     measure_label_outlines(rgb, found.region_labels, mpp=0.5, progress=progress)
 
-    from napari_nodepredict.models.warm_up import warm_up_models  # It loads scikit-learn.
+    from napari_nodepredict.outcome.warm_up import warm_up_models  # It loads scikit-learn.
 
     warm_up_models(progress)
 

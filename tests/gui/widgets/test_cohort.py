@@ -6,14 +6,14 @@ import pytest
 from qtpy.QtCore import Qt
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.panel import Panel
-from napari_nodepredict.gui.widgets import cohort_gallery
-from napari_nodepredict.gui.widgets.cohort import Cohort
-from napari_nodepredict.gui.widgets.cohort_case import open_case, shown_case
+from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.session.study_case import open_case, shown_case
+from napari_nodepredict.gui.widgets.cohort import gallery as cohort_gallery
+from napari_nodepredict.gui.widgets.cohort.widget import Cohort
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
-from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.tables.files import read_table
+from napari_nodepredict.workflow.cohort.run import run_cohort
 from napari_nodepredict.workflow.recipe import Recipe
 
 
@@ -39,7 +39,7 @@ def widget(finished, tmp_path, open_panel, settle):
 
 
 def layer(widget, role):
-    return layers.result_of(widget.viewer, shown_case(widget.viewer).image, role)
+    return adapter.result_of(widget.viewer, shown_case(widget.viewer).image, role)
 
 
 def first_row(widget):

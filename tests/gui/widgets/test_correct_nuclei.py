@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
-from napari_nodepredict.gui.widgets.feature_table import FeatureTable
+from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
 
 Y, X = np.indices((120, 160))
 CLUMP = (np.hypot(Y - 30, X - 30) <= 10) | (np.hypot(Y - 30, X - 47) <= 10)

@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.saving import restore, snapshot
-from napari_nodepredict.gui.widgets.diagnosis import Diagnosis
-from napari_nodepredict.gui.widgets.feature_table import FeatureTable
-from napari_nodepredict.gui.widgets.snake import Snake
-from napari_nodepredict.models.wdbc import load_wdbc
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.widgets.diagnosis.widget import Diagnosis
+from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
+from napari_nodepredict.gui.widgets.snake.widget import Snake
+from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
-from napari_nodepredict.workflow.cytology_diagnosis import diagnose_aspirate
-from napari_nodepredict.workflow.saved_analysis import SavedAnalysis
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 IN_UM = {"scale": (0.25, 0.25), "units": ("um", "um")}
 
@@ -117,7 +117,7 @@ def test_no_call_until_the_pixel_size_is_known(viewer, sample, open_panel, settl
     panel.preparation.setCurrentIndex(1)
     settle(panel)
     assert "no pixel size" in panel.details.text()
-    layers.set_pixel_size(viewer, image, (0.25, 0.25))
+    adapter.set_pixel_size(viewer, image, (0.25, 0.25))
     settle(panel)
     assert panel.result.verdict.call == "malignant"
 

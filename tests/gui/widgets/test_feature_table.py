@@ -6,13 +6,13 @@ import pytest
 from qtpy.QtCore import Qt
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS, CYTOLOGY_FEATURES, HISTOLOGY_COLUMNS
-from napari_nodepredict.features.cytology import measure_label_outlines, measure_outlines
+from napari_nodepredict.features.cytology.measure import measure_label_outlines, measure_outlines
 from napari_nodepredict.features.region import measure_region
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.gui.nucleus_colours import palette
-from napari_nodepredict.gui.widgets.feature_table import CYTOLOGY, HISTOLOGY, FeatureTable
+from napari_nodepredict.gui.layers.nucleus_colours import palette
+from napari_nodepredict.gui.widgets.feature_table.widget import CYTOLOGY, HISTOLOGY, FeatureTable
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.tables.files import read_table
 
 PLACE = {"scale": (0.5, 0.5), "translate": (40, -25), "units": ("um", "um")}
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from napari.layers._layer_actions import _duplicate_layer
 
-from napari_nodepredict.gui import layers, roles
-from napari_nodepredict.gui.widgets.guide import Guide
-from napari_nodepredict.gui.widgets.guide_steps import State
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.widgets.guide.steps import State
+from napari_nodepredict.gui.widgets.guide.widget import Guide
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 
@@ -90,21 +90,21 @@ def test_all_steps_follow_the_user_from_slide_to_slide(
     assert (table.image, guide.widget("Hotspot").image.layer) == (image, image)
     assert guide.states()[2] is State.DONE
     assert not guide.current.status.text()
-    assert [x.visible for x in (image, second, *layers.results_of(viewer, second))] == [1, 0, 0]
+    assert [x.visible for x in (image, second, *adapter.results_of(viewer, second))] == [1, 0, 0]
     assert open_panel(Guide).widget("Hotspot").image.layer is image
 
 
 def test_duplicates_are_told_from_their_originals(viewer, image, guide, settle):
-    nuclei = layers.result_of(viewer, image, roles.NUCLEI)
+    nuclei = adapter.result_of(viewer, image, roles.NUCLEI)
     found = nuclei.data
     for original in (nuclei, image):
         viewer.layers.selection.active = original
         _duplicate_layer(viewer.layers)
     guide.show_widget("Watershed nuclei").run()
     settle()
-    assert layers.results_of(viewer, image, roles.NUCLEI) == [nuclei]
+    assert adapter.results_of(viewer, image, roles.NUCLEI) == [nuclei]
     assert nuclei.data is found
-    assert layers.result_of(viewer, viewer.layers["first copy"], roles.NUCLEI).data.any()
+    assert adapter.result_of(viewer, viewer.layers["first copy"], roles.NUCLEI).data.any()
     image.translate = (7, 9)
     assert np.array_equal(viewer.layers[f"{nuclei.name} copy"].translate, nuclei.translate)
 
@@ -122,14 +122,14 @@ def test_later_steps_are_marked_and_a_new_guide_resumes(viewer, image, guide, op
 def test_imported_shapes_serve_as_limits_and_outlines_but_ours_keep_to_their_job(
     viewer, image, guide
 ):
-    metadata = {layers.ROLE: roles.IMPORTED, layers.SOURCE: layers.id_of(image)}
-    imported = viewer.add_shapes([LEFT_HALF], metadata=metadata, **layers.placement(image))
+    metadata = {adapter.ROLE: roles.IMPORTED, adapter.SOURCE: adapter.id_of(image)}
+    imported = viewer.add_shapes([LEFT_HALF], metadata=metadata, **adapter.placement(image))
     stain = guide.widget("Stain classifier")
     stain.mark("shapes"), stain.mark("brush")
     guide.widget("Hotspot").limit.layer = imported
     assert marked(guide, State.OUTDATED) == ["Hotspot", "Nuclei", "Table"]
     assert guide.widget("Snake").outlines.layers == [imported]
-    nuclei = layers.result_of(viewer, image, roles.NUCLEI)
+    nuclei = adapter.result_of(viewer, image, roles.NUCLEI)
     assert guide.widget("Feature table").nuclei_choice.layers == [nuclei, imported]
 
 

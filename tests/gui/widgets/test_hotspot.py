@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import shapely
 
-from napari_nodepredict.gui import drawn_shapes, layers
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.hotspot import scope_of
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
-from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 
 FIRST, SECOND = shapely.Point(256, 1280), shapely.Point(768, 256)
@@ -37,7 +37,7 @@ def find(panel, settle, viewer):
     def click():
         panel.run_button.click()
         settle(panel)
-        return layers.result_of(viewer, panel.image.layer, "hotspot")
+        return adapter.result_of(viewer, panel.image.layer, "hotspot")
 
     return click
 
@@ -47,7 +47,7 @@ def test_run_says_what_it_waits_for(open_panel, viewer, rgb):
     assert "Open a slide" in panel.hint.text()
     image = viewer.add_image(rgb)
     assert "no pixel size" in panel.hint.text()
-    layers.set_pixel_size(viewer, image, (0.5, 0.5))
+    adapter.set_pixel_size(viewer, image, (0.5, 0.5))
     assert "Choose the stain" in panel.hint.text()
     assert not panel.run_button.isEnabled()
 
@@ -57,9 +57,9 @@ def test_window_and_map_lie_on_a_turned_image_and_are_reused(find, viewer, image
     window = find()
     assert drawn_shapes.area_on(window, image).centroid.distance(FIRST) < 100
     assert drawn_shapes.area_on(window, image).area == pytest.approx(500**2, rel=1e-4)
-    density = layers.result_of(viewer, image, "stain density")
+    density = adapter.result_of(viewer, image, "stain density")
     peak = np.unravel_index(np.nanargmax(density.data), density.data.shape)
-    peak = shapely.Point(layers.moved(peak, layers.between(density, image)))
+    peak = shapely.Point(adapter.moved(peak, adapter.between(density, image)))
     assert drawn_shapes.area_on(window, image).buffer(32).contains(peak)
     count = len(viewer.layers)
     assert find() is window
@@ -78,7 +78,7 @@ def test_a_moved_window_stays_until_the_user_gives_it_up(panel, find, viewer, im
     panel.best_button.click()
     assert drawn_shapes.area_on(window, image).centroid.distance(FIRST) < 100
     assert scope_of(window, image) == "hotspot"
-    assert layers.result_of(viewer, image, "best window") is None
+    assert adapter.result_of(viewer, image, "best window") is None
 
 
 def test_an_exclusion_moves_the_window_and_is_passed_on(panel, find, image):
@@ -89,7 +89,7 @@ def test_an_exclusion_moves_the_window_and_is_passed_on(panel, find, image):
     find()
     assert not panel.hint.text()
     assert drawn_shapes.area_on(window, image).centroid.distance(SECOND) < 100
-    assert not window.metadata[layers.GEOMETRY].contains(FIRST)
+    assert not window.metadata[adapter.GEOMETRY].contains(FIRST)
 
 
 def test_the_users_own_shapes_limit_the_search_at_their_own_scale(panel, find, viewer, image):

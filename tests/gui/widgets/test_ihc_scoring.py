@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from napari_nodepredict.features.settings import MeasureSettings
-from napari_nodepredict.formats.tables import read_table
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.nuclei_layer import show_nuclei
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.nuclei import show_nuclei
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
+from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.areas import HOTSPOT, pixel_area, region_on
 
 # 6 × 8 nuclei, of which the two left columns are brown, and those of the top row small.
 Y, X = np.indices((120, 160))
@@ -28,7 +28,7 @@ def segmented(viewer, open_panel, settle):
         )
         recipe = Recipe(stain=stain)
         region = region_on(
-            layers.slide_of(image), pixel_area(Box.of(RGB.shape)), recipe, scope=HOTSPOT
+            adapter.slide_of(image), pixel_area(Box.of(RGB.shape)), recipe, scope=HOTSPOT
         )
         show_nuclei(viewer, image, region, recipe, LABELS.copy(), LABELS)
         panel = open_panel(IhcScoring)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from napari_nodepredict.gui.widgets.metastasis_model import MetastasisModel
+from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
-from napari_nodepredict.models.trained import TrainedModel
+from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
 from napari_nodepredict.slides.opening import open_slide
-from napari_nodepredict.workflow.cohort import run_cohort
+from napari_nodepredict.workflow.cohort.run import run_cohort
 from napari_nodepredict.workflow.recipe import Recipe
 
 

@@ -8,12 +8,12 @@ from napari.layers import Labels, Points, Shapes
 from PIL import Image
 from qtpy.QtWidgets import QFileDialog
 
-from napari_nodepredict.formats.geojson import write_labels_geojson
-from napari_nodepredict.gui import drawn_shapes, layers
-from napari_nodepredict.gui.widgets.open_slide import OpenSlide
-from napari_nodepredict.gui.widgets.snake_layer import shapes_of, show_snakes
-from napari_nodepredict.gui.widgets.stain_classifier_marks import mark_layers, start_marking
-from napari_nodepredict.workflow.cytology import Tracing
+from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.snakes import shapes_of, show_snakes
+from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
+from napari_nodepredict.gui.widgets.stain_classifier.marks import mark_layers, start_marking
+from napari_nodepredict.workflow.cytology.measure import Tracing
 from napari_nodepredict.workflow.recipe import Recipe
 
 
@@ -46,7 +46,7 @@ def test_a_scan_opens_lazily_in_micrometres(open_panel, settle, viewer, data):
     panel.set_pixel_size(0.25)
     assert "as typed" in panel.about.text()
     panel.restore_button.click()
-    assert (layers.slide_of(image).mpp, "from the file" in panel.about.text()) == (0.499, True)
+    assert (adapter.slide_of(image).mpp, "from the file" in panel.about.text()) == (0.499, True)
 
 
 def test_a_missing_pixel_size_is_said_and_can_be_typed(panel, viewer):
@@ -55,13 +55,13 @@ def test_a_missing_pixel_size_is_said_and_can_be_typed(panel, viewer):
     for typed in ("", "250"):
         panel.pixel_size.across.setText(typed)
         panel.set_size_button.click()
-        assert layers.pixel_size(image) is None
+        assert adapter.pixel_size(image) is None
         assert "µm" in panel.status.text()
     panel.pixel_size.across.setText("0,25")
     panel.pixel_size.not_square.setChecked(True)
     panel.pixel_size.down.setText("0.5")
     panel.set_size_button.click()
-    assert layers.slide_of(image).pixel_size == tuple(image.scale) == (0.5, 0.25)
+    assert adapter.slide_of(image).pixel_size == tuple(image.scale) == (0.5, 0.25)
 
 
 def test_a_damaged_file_is_reported(panel, settle, tmp_path, viewer):
@@ -114,24 +114,24 @@ def analysis(panel, viewer):
     panel.set_pixel_size(0.25)
     panel.recipe.update(stain="he")
     image.metadata["preparation"] = "smear"
-    made = {layers.RECIPE: panel.recipe.value, layers.GEOMETRY: shapely.box(0, 0, 9, 9)}
-    nuclei = layers.show_result(
+    made = {adapter.RECIPE: panel.recipe.value, adapter.GEOMETRY: shapely.box(0, 0, 9, 9)}
+    nuclei = adapter.show_result(
         viewer, image, "nuclei", Labels, np.eye(9, dtype=np.int32), to_pixels=np.diag([2, 2, 1]),
-        metadata=made | {layers.ORIGINAL: np.ones((9, 9), np.int32)},
+        metadata=made | {adapter.ORIGINAL: np.ones((9, 9), np.int32)},
         features=pd.DataFrame({"index": [0, 1], "area_um2": [np.nan, 2.25]}),
     )  # fmt: skip
     nuclei.contour = 1
     for tool in ("shapes", "points", "brush"):
         start_marking(viewer, image, 1, tool).mode = "pan_zoom"
     rough = np.array([[1, 1], [1, 9.3], [9.7, 9.3], [9.7, 1]])
-    snakes = viewer.add_shapes([rough], shape_type="ellipse", **layers.placement(image))
+    snakes = viewer.add_shapes([rough], shape_type="ellipse", **adapter.placement(image))
     show_snakes(snakes, image, {shapes_of(snakes)[0].key: Tracing(rough / 3, Recipe().snake)})
     viewer.add_points([[3, 4]], features={"name": ["a"]}, rotate=20, units=image.units)
     return list(viewer.layers)
 
 
 def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_path):
-    layers.show_result(viewer, analysis[0], "map", Labels, np.ones((2, 2), int), helper=True)
+    adapter.show_result(viewer, analysis[0], "map", Labels, np.ones((2, 2), int), helper=True)
     panel.save_analysis(tmp_path / "a.nodepredict")
     settle(panel)
     viewer.layers.clear()
@@ -142,13 +142,13 @@ def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_pat
     assert panel.recipe.value == Recipe(stain="he")
     for before, after in zip(analysis, viewer.layers, strict=True):
         assert (type(after), after.name, after.units) == (type(before), before.name, before.units)
-        assert layers.to_world(after) == pytest.approx(layers.to_world(before))
+        assert adapter.to_world(after) == pytest.approx(adapter.to_world(before))
         np.testing.assert_equal(np.asarray(after.data), np.asarray(before.data))
-        np.testing.assert_equal(*({**x.metadata, layers.SLIDE: 0} for x in (after, before)))
+        np.testing.assert_equal(*({**x.metadata, adapter.SLIDE: 0} for x in (after, before)))
         if isinstance(before, Labels | Shapes | Points):
             pd.testing.assert_frame_equal(after.features, before.features, check_column_type=False)
     image, nuclei, marks, *_, snakes, _ = viewer.layers
-    assert (layers.slide_of(image).mpp, nuclei.contour, len(mark_layers(viewer))) == (0.25, 1, 3)
+    assert (adapter.slide_of(image).mpp, nuclei.contour, len(mark_layers(viewer))) == (0.25, 1, 3)
     assert marks.current_edge_color == analysis[2].current_edge_color
     assert shapes_of(snakes)[0].rough[1] == "ellipse"
     image.translate = (5, 5)
@@ -163,9 +163,9 @@ def test_a_second_copy_keeps_its_own_layers(panel, settle, viewer, analysis, tmp
     panel.reopen(tmp_path / "a.nodepredict")
     settle(panel)
     image, nuclei = viewer.layers[len(analysis)], viewer.layers[len(analysis) + 1]
-    assert layers.slide_of(image).path == moved
-    assert layers.source_of(viewer, nuclei) is image
-    assert layers.source_of(viewer, analysis[1]) is analysis[0]
+    assert adapter.slide_of(image).path == moved
+    assert adapter.source_of(viewer, nuclei) is image
+    assert adapter.source_of(viewer, analysis[1]) is analysis[0]
 
 
 def test_an_image_with_no_file_is_stored(open_panel, settle, viewer, tmp_path):

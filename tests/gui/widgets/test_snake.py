@@ -5,17 +5,17 @@ import pytest
 import shapely
 from qtpy.QtCore import QPoint, Qt
 
-from napari_nodepredict.gui import drawn_shapes, layers
-from napari_nodepredict.gui.widgets.snake import Snake
-from napari_nodepredict.gui.widgets.snake_layer import (
+from napari_nodepredict.geometry.raster import rasterize_labels
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.snakes import (
     NO_EDGE_COLOUR,
     SNAKE_COLOUR,
     shapes_of,
     snake_count,
     tracings_of,
 )
+from napari_nodepredict.gui.widgets.snake.widget import Snake
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
-from napari_nodepredict.slides.raster import rasterize_labels
 from napari_nodepredict.tiling import Box
 
 GLASS = np.array([[480.0, 10], [480, 50], [520, 50], [520, 10]])
@@ -79,7 +79,9 @@ def test_snakes_lie_on_a_moved_pyramid(viewer, sample, open_panel, settle):
     image = viewer.add_image(levels, scale=(0.3, 0.3), translate=(40, -9), rotate=25)
     shapes = viewer.add_shapes(ndim=2, scale=(2, 2))
     panel = open_panel(Snake)
-    shapes.add_polygons([layers.moved(x, layers.between(image, shapes)) for x in sample.rough[:3]])
+    shapes.add_polygons(
+        [adapter.moved(x, adapter.between(image, shapes)) for x in sample.rough[:3]]
+    )
     settle(panel)
     assert_on_nuclei(shapes, image, sample.outlines[:3])
 
@@ -168,7 +170,7 @@ def test_with_a_real_mouse(make_napari_viewer, qtbot, sample, settle):
 
     def on_screen(nucleus, points):
         centre = sample.outlines[nucleus].mean(0)
-        layers.go_to(viewer, image, centre, span=120)
+        adapter.go_to(viewer, image, centre, span=120)
         offsets = (points - centre) * 0.25 * viewer.scene.camera.zoom
         return [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.widgets.stain_classifier import StainClassifier
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.widgets.stain_classifier.widget import StainClassifier
 from napari_nodepredict.stain.settings import StainModel
 
 COLOURS = np.array([(235, 230, 235), (110, 120, 180), (130, 80, 40)])
@@ -55,7 +55,7 @@ def test_shapes_points_and_brush_on_two_images_train_one_classifier(
 def test_the_users_own_layer_keeps_its_classes(viewer, widget, settle):
     features = pd.DataFrame({"classification": ["Background", "Negative", "Positive"]})
     viewer.add_points(
-        [[9, 20], [9, 60], [9, 100]], features=features, **layers.placement(widget.image.layer)
+        [[9, 20], [9, 60], [9, 100]], features=features, **adapter.placement(widget.image.layer)
     )
     widget.adopt()
     widget.train()

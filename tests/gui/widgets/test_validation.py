@@ -3,7 +3,7 @@ import json
 import pytest
 from qtpy.QtCore import QPoint, Qt
 
-from napari_nodepredict.gui.widgets.validation import Validation
+from napari_nodepredict.gui.widgets.validation.widget import Validation
 from napari_nodepredict.report.outputs import validate_table
 from napari_nodepredict.samples.case_table import random_case_table
 
@@ -60,7 +60,7 @@ def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
 def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(
-        "napari_nodepredict.gui.widgets.cohort_case.open_case", lambda *args: opened.append(args[2])
+        "napari_nodepredict.gui.session.study_case.open_case", lambda *args: opened.append(args[2])
     )
     plot = validated.results.plot
     validated.show()

@@ -5,13 +5,13 @@ import shapely
 from napari.layers import Shapes
 
 import napari_nodepredict as nodepredict
-from napari_nodepredict.gui import layers, roles
-from napari_nodepredict.gui.widgets.hotspot_layers import Found, show_window
+from napari_nodepredict.geometry.labels import edges
+from napari_nodepredict.geometry.outlines import label_outlines
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.hotspot import Found, show_window
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
-from napari_nodepredict.nuclei.outlines import label_outlines
-from napari_nodepredict.regions.hotspot import Hotspot
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
-from napari_nodepredict.workflow.outputs import edges
+from napari_nodepredict.tissue.hotspot import Hotspot
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def segment(viewer, image, widget, settle):
     def run():
         widget.run_button.click()
         settle(widget)
-        return layers.result_of(viewer, image, "nuclei")
+        return adapter.result_of(viewer, image, "nuclei")
 
     return run
 
@@ -46,7 +46,7 @@ def test_run_says_why_it_is_off(viewer, open_panel, field):
     assert "Open a slide" in widget.hint.text()
     image = viewer.add_image(field.rgb)
     assert "no pixel size" in widget.hint.text()
-    layers.set_pixel_size(viewer, image, (0.5, 0.5))
+    adapter.set_pixel_size(viewer, image, (0.5, 0.5))
     assert "Choose the stain" in widget.hint.text()
     assert not widget.run_button.isEnabled()
     widget.stain.setCurrentIndex(1)
@@ -89,7 +89,7 @@ def test_corrections_outside_a_new_region_stay_in_their_own_layer(viewer, image,
     first = segment()
     first.data_setitem((np.array([290]), np.array([390])), 9999)
     widget.region.layer = viewer.add_shapes(
-        [[[9.5, 19.5], [109.5, 219.5]]], **layers.placement(image)
+        [[[9.5, 19.5], [109.5, 219.5]]], **adapter.placement(image)
     )
     second = segment()
     assert second.data.shape == (100, 200)
@@ -98,7 +98,7 @@ def test_corrections_outside_a_new_region_stay_in_their_own_layer(viewer, image,
 
 
 def test_a_region_off_the_image_is_named(viewer, image, widget, segment):
-    widget.region.layer = viewer.add_shapes([[[900, 900], [990, 990]]], **layers.placement(image))
+    widget.region.layer = viewer.add_shapes([[[900, 900], [990, 990]]], **adapter.placement(image))
     assert segment() is None
     assert "lies off" in widget.status.text()
 
@@ -107,7 +107,7 @@ def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
     widget.recipe.update(watershed={"min_area_um2": 200, "sensitivity": 0})
     outlines = sorted(label_outlines(field.labels).values(), key=len)[-30::3]
     widget.outlines.layer = viewer.add_shapes(
-        outlines, shape_type="polygon", **layers.placement(image)
+        outlines, shape_type="polygon", **adapter.placement(image)
     )
     widget.learn_button.click()
     settle(widget)
@@ -117,7 +117,7 @@ def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
 
 def test_the_whole_slide_keeps_to_the_hotspots_limits(viewer, image, widget, settle, tmp_path):
     limit = shapely.box(0, 0, 299, 200)
-    layers.show_result(viewer, image, roles.LIMIT, Shapes, [[[0, 0], [299, 200]]])
+    adapter.show_result(viewer, image, roles.LIMIT, Shapes, [[[0, 0], [299, 200]]])
     hotspot = Hotspot(shapely.box(0, 0, 50, 50), None, False)
     show_window(viewer, image, Found(widget.recipe.value, limit, hotspot, None))
     widget.run_whole_slide(tmp_path)

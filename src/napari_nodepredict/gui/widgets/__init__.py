@@ -1,1 +1,1 @@
-"""One module per widget."""
+"""A module or a package per widget."""

@@ -9,10 +9,10 @@ from napari.layers import Vectors
 
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers
-from napari_nodepredict.gui.measured_panel import MeasuredPanel, dim
-from napari_nodepredict.gui.measurements import MEASURING
-from napari_nodepredict.gui.panel import side_by_side, text_label
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel, dim
+from napari_nodepredict.gui.controls.panel import side_by_side, text_label
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.session.measurements import MEASURING
 from napari_nodepredict.progress import Progress
 
 if TYPE_CHECKING:
@@ -147,10 +147,10 @@ class CorrectNuclei(MeasuredPanel):
         self._armed, self._trace = (
             layer,
             Vectors(
-                name="Stroke", metadata={layers.HELPER: True}, **layers.placement(layer), **style
+                name="Stroke", metadata={adapter.HELPER: True}, **adapter.placement(layer), **style
             ),
         )
-        layers.add_result(self.viewer, layer, self._trace)
+        adapter.add_result(self.viewer, layer, self._trace)
         layer.mouse_drag_callbacks.append(self._drag)
         layer.events.mode.connect(self._show_tool)
 
@@ -159,7 +159,7 @@ class CorrectNuclei(MeasuredPanel):
         if layer is not None:
             layer.mouse_drag_callbacks.remove(self._drag)
             layer.events.mode.disconnect(self._show_tool)
-            layers.discard(self.viewer, self._trace)
+            adapter.discard(self.viewer, self._trace)
             if layer.mode == "pick":
                 layer.mode = "pan_zoom"
 
@@ -172,7 +172,7 @@ class CorrectNuclei(MeasuredPanel):
         yield
         while event.type == "mouse_move":
             points.append(layer.world_to_data(event.position))
-            is_click &= bool(np.hypot(*(event.pos - start)) < layers.CLICK_SCREEN_PIXELS)
+            is_click &= bool(np.hypot(*(event.pos - start)) < adapter.CLICK_SCREEN_PIXELS)
             if not is_click:
                 self._show_trace(np.array(points))
             yield
@@ -182,7 +182,7 @@ class CorrectNuclei(MeasuredPanel):
 
     def _show_trace(self, points: Floats) -> None:
         trace = self._trace
-        pixel = np.hypot(*layers.to_world(trace)[:2, 0]) * self.viewer.scene.camera.zoom
+        pixel = np.hypot(*adapter.to_world(trace)[:2, 0]) * self.viewer.scene.camera.zoom
         trace.edge_width = 3 / pixel
         trace.data = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
 
@@ -191,16 +191,16 @@ class CorrectNuclei(MeasuredPanel):
         layer, image, settings = self.layer, self.image, self.recipe.value.snake
         if image is None:
             raise InputError("A click needs the image. Open it, or draw round the nucleus.")
-        slide, matrix = layers.slide_of(image), layers.between(layer, image)
+        slide, matrix = adapter.slide_of(image), adapter.between(layer, image)
 
         def outline(progress: Progress) -> Floats:
             progress(0, "Finding the edge")
-            from napari_nodepredict.workflow.cytology import refine_on_slide
+            from napari_nodepredict.workflow.cytology.measure import refine_on_slide
 
-            (snake,) = refine_on_slide(slide, [layers.moved(click, matrix)], settings)
+            (snake,) = refine_on_slide(slide, [adapter.moved(click, matrix)], settings)
             if not snake.found_edge:
                 raise InputError("No edge was found here. Draw round the nucleus instead.")
-            return layers.moved(snake.outline, np.linalg.inv(matrix))
+            return adapter.moved(snake.outline, np.linalg.inv(matrix))
 
         def add(found: Floats) -> None:
             from napari_nodepredict.nuclei import editing

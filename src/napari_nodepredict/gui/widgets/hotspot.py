@@ -10,19 +10,20 @@ from napari.layers import Image, Shapes
 from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import layers, open_images, roles
-from napari_nodepredict.gui.layer_choice import LayerChoice
-from napari_nodepredict.gui.outdated import why_hotspot_outdated
-from napari_nodepredict.gui.panel import Panel, side_by_side
-from napari_nodepredict.gui.search_area import area_layer, choose_area_layer, search_area
-from napari_nodepredict.gui.stain_choice import StainList
-from napari_nodepredict.gui.table_view import TableView
-from napari_nodepredict.gui.widgets import hotspot_layers as shown
-from napari_nodepredict.gui.widgets.hotspot_layers import Found
+from napari_nodepredict.gui.controls.layer_choice import LayerChoice
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.stain_choice import StainList
+from napari_nodepredict.gui.controls.table_view import TableView
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers import hotspot as shown
+from napari_nodepredict.gui.layers.hotspot import Found
+from napari_nodepredict.gui.session import open_images
+from napari_nodepredict.gui.session.outdated import why_hotspot_outdated
+from napari_nodepredict.gui.session.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.progress import Progress, stage
-from napari_nodepredict.regions.maps import smoothed
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.tissue.maps import smoothed
 from napari_nodepredict.workflow.recipe import Recipe
 
 _SMOOTHING_UM = 80
@@ -78,13 +79,13 @@ class Hotspot(Panel):
     def run(self) -> None:
         """Search the chosen slide, and show its window and density map."""
         image, recipe = self.image.layer, self.recipe.value
-        search = partial(_search, layers.slide_of(image), recipe, search_area(self.viewer, image))
+        search = partial(_search, adapter.slide_of(image), recipe, search_area(self.viewer, image))
         self.runner.start(search, partial(self._show, image), needs=[image])
 
     def rank(self) -> None:
         """List the open slides by stained share, and choose the most stained."""
         images, recipe = self._slides(), self.recipe.value
-        jobs = [(layers.slide_of(image), search_area(self.viewer, image)) for image in images]
+        jobs = [(adapter.slide_of(image), search_area(self.viewer, image)) for image in images]
         names = [image.name for image in images]
 
         def work(progress: Progress) -> pd.DataFrame:
@@ -99,7 +100,7 @@ class Hotspot(Panel):
             return table.sort_values("Stained %", ascending=False, kind="stable")
 
         def show(table: pd.DataFrame) -> None:
-            self._ranked = [layers.id_of(images[place]) for place in table.index]
+            self._ranked = [adapter.id_of(images[place]) for place in table.index]
             self.ranking.show_table(table)
             self._ranked_with = recipe.stain, recipe.hotspot
             self.refresh()
@@ -129,7 +130,7 @@ class Hotspot(Panel):
         self.he_settings.setHidden(now.stain is None or is_ihc(now.stain))
         self.ranking.setVisible(self._ranked_with == (now.stain, now.hotspot))
         image = self.image.layer
-        if layers.why_unfit(image):
+        if adapter.why_unfit(image):
             return
         self.limit.follow(area_layer(self.viewer, image, roles.LIMIT))
         self.exclude.follow(area_layer(self.viewer, image, roles.EXCLUDED))
@@ -138,7 +139,7 @@ class Hotspot(Panel):
 
     def _add_area_choice(self, label: str, role: str, none: str, tip: str) -> LayerChoice:
         def accept(shapes: Shapes) -> bool:
-            return layers.may_serve(self.viewer, shapes, self.image.layer, role)
+            return adapter.may_serve(self.viewer, shapes, self.image.layer, role)
 
         def record() -> None:
             if self.image.layer is not None:
@@ -157,33 +158,35 @@ class Hotspot(Panel):
 
     def _show_window(self, image: Image, found: Found) -> None:
         shown.show_window(self.viewer, image, found)
-        if shown.is_moved(layers.result_of(self.viewer, image, roles.HOTSPOT), image):
+        if shown.is_moved(adapter.result_of(self.viewer, image, roles.HOTSPOT), image):
             self.say("Your window stays where you put it. The thin outline shows the best one.")
         else:
             (self.warn if found.hotspot.lymphocyte_rich else self.say)(_describe(found))
 
     def _show_maps(self, visible: bool) -> None:
         for layer in self.viewer.layers:
-            if layers.role_of(layer) in (roles.DENSITY, roles.ARTEFACTS):
-                layer.visible = visible and layers.source_of(self.viewer, layer) is self.image.layer
+            if adapter.role_of(layer) in (roles.DENSITY, roles.ARTEFACTS):
+                layer.visible = (
+                    visible and adapter.source_of(self.viewer, layer) is self.image.layer
+                )
 
     def _make_way(self, event: Any) -> None:
         """The map would tint the nuclei that the user goes on to look at."""
         if event.type in ("inserted", "visible"):
             layer = event.value if event.type == "inserted" else event.sources[0]
-            shows_nuclei = layers.role_of(layer) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI)
+            shows_nuclei = adapter.role_of(layer) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI)
             if shows_nuclei and (layer.visible or event.type == "inserted"):
                 self.maps.setChecked(False)
 
     def _choose_ranked(self, place: int) -> None:
-        if (chosen := layers.with_id(self.viewer, self._ranked[place])) is not None:
+        if (chosen := adapter.with_id(self.viewer, self._ranked[place])) is not None:
             open_images.show_only(self.viewer, chosen)
 
     def _slides(self) -> list[Image]:
-        return [image for image in open_images.images(self.viewer) if not layers.why_unfit(image)]
+        return [image for image in open_images.images(self.viewer) if not adapter.why_unfit(image)]
 
     def _why_no_image(self) -> str | None:
-        return layers.why_unfit(self.image.layer)
+        return adapter.why_unfit(self.image.layer)
 
     def _why_not_ready(self) -> str | None:
         if self.limit.layer is not None and self.limit.layer is self.exclude.layer:
@@ -196,15 +199,15 @@ class Hotspot(Panel):
         return self.stain.why_unset()
 
     def _why_not_moved(self) -> str | None:
-        window = layers.result_of(self.viewer, self.image.layer, roles.HOTSPOT)
+        window = adapter.result_of(self.viewer, self.image.layer, roles.HOTSPOT)
         return None if shown.is_moved(window, self.image.layer) else "You have not moved a window."
 
 
 def _search(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
 ) -> Found:
-    from napari_nodepredict.regions.hotspot import find_hotspot
     from napari_nodepredict.stain.adapt import adapt_stain
+    from napari_nodepredict.tissue.hotspot import find_hotspot
 
     stain = adapt_stain(recipe.chosen_stain(), slide)
     hotspot = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
@@ -217,8 +220,8 @@ def _search(
 def _ranking_row(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
 ) -> tuple[float, float]:
-    from napari_nodepredict.regions.hotspot import survey_slide
     from napari_nodepredict.stain.adapt import adapt_stain
+    from napari_nodepredict.tissue.hotspot import survey_slide
 
     try:
         stain = adapt_stain(recipe.chosen_stain(), slide)

@@ -9,27 +9,27 @@ import shapely
 from napari.layers import Shapes
 from qtpy.QtWidgets import QCheckBox
 
-from napari_nodepredict.formats.annotation_record import Annotation
-from napari_nodepredict.gui import drawn_shapes, layers, roles
-from napari_nodepredict.gui.file_dialogs import TABLES_OUT
-from napari_nodepredict.gui.measured_panel import (
+from napari_nodepredict.formats.annotations.record import Annotation
+from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
+from napari_nodepredict.gui.controls.measured_panel import (
     COMPACT,
     MeasuredPanel,
     dim,
 )
-from napari_nodepredict.gui.measurements import measuring_job
-from napari_nodepredict.gui.nucleus_colours import GRADES, LEFT_OUT_COLOUR, Legend
-from napari_nodepredict.gui.panel import side_by_side, text_label
-from napari_nodepredict.gui.plot import Plot
-from napari_nodepredict.gui.table_view import TableView
+from napari_nodepredict.gui.controls.panel import side_by_side, text_label
+from napari_nodepredict.gui.controls.plot import Plot
+from napari_nodepredict.gui.controls.table_view import TableView
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.nucleus_colours import GRADES, LEFT_OUT_COLOUR, Legend
+from napari_nodepredict.gui.session.measurements import measuring_job
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.stain.settings import is_ihc
-from napari_nodepredict.workflow.areas import HOTSPOT, named_areas
+from napari_nodepredict.workflow.region.areas import HOTSPOT, named_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from napari_nodepredict.workflow.given_labels import Measured
+    from napari_nodepredict.workflow.region.given_labels import Measured
 
 _HEADINGS = {
     "covers": "Covers",
@@ -59,7 +59,7 @@ class IhcScoring(MeasuredPanel):
             "Each shape of this layer gets its own scores. Outline the invasive tumour.",
             none="(none)",
             prefer=roles.SCORED_AREAS,
-            accept=lambda layer: layers.may_serve(
+            accept=lambda layer: adapter.may_serve(
                 self.viewer, layer, self.image, roles.SCORED_AREAS, roles.LIMIT
             ),
         )

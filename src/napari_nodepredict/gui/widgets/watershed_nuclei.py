@@ -12,24 +12,24 @@ from qtpy.QtWidgets import QCheckBox
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui import drawn_shapes, layers, roles
-from napari_nodepredict.gui.nuclei_layer import segmentation_on, show_nuclei
-from napari_nodepredict.gui.outdated import why_hotspot_outdated, why_nuclei_outdated
-from napari_nodepredict.gui.panel import Panel, side_by_side, text_label
-from napari_nodepredict.gui.preview import Preview
-from napari_nodepredict.gui.search_area import limited, search_area
-from napari_nodepredict.gui.stain_choice import StainList
-from napari_nodepredict.gui.whole_slide import HeatMapList, show_whole_slide
-from napari_nodepredict.gui.widgets.hotspot_layers import scope_of
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.controls.preview import Preview
+from napari_nodepredict.gui.controls.stain_choice import StainList
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.hotspot import scope_of
+from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.whole_slide import HeatMapList, show_whole_slide
+from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
+from napari_nodepredict.gui.session.search_area import limited, search_area
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import WRONG_STAIN
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 
 if TYPE_CHECKING:
-    from napari_nodepredict.nuclei.learn import Learned
+    from napari_nodepredict.nuclei.watershed.learn import Learned
 
 _PREVIEW_SIDE = 1280
 _GREEN = CyclicLabelColormap(["transparent", "#00e682"])
@@ -101,10 +101,10 @@ class WatershedNuclei(Panel):
         if not self.hint.text():
             viewer, image = self.viewer, self.image.layer
             made = roles.ALL_NUCLEI if self.whole_slide.isChecked() else roles.NUCLEI
-            uses_window = self.region.layer is layers.result_of(viewer, image, roles.HOTSPOT)
+            uses_window = self.region.layer is adapter.result_of(viewer, image, roles.HOTSPOT)
             self.show_hint(
                 (why_hotspot_outdated(viewer, image) if uses_window else None)
-                or why_nuclei_outdated(viewer, layers.result_of(viewer, image, made))
+                or why_nuclei_outdated(viewer, adapter.result_of(viewer, image, made))
             )
 
     def run(self) -> None:
@@ -114,11 +114,11 @@ class WatershedNuclei(Panel):
                 self.run_whole_slide(folder)
             return
         image, recipe = self.image.layer, self.recipe.value
-        slide, (area, scope) = layers.slide_of(image), self._area()
+        slide, (area, scope) = adapter.slide_of(image), self._area()
         shapes, within = self.region.layer, search_area(self.viewer, image)
 
         def work(progress: Progress) -> tuple[Region, Labels]:
-            from napari_nodepredict.workflow.region import hotspot_region, segment_region
+            from napari_nodepredict.workflow.region.analysis import hotspot_region, segment_region
 
             if area is None:
                 region = hotspot_region(slide, recipe, within, stage(progress, 0, 0.3))
@@ -133,13 +133,13 @@ class WatershedNuclei(Panel):
     def run_whole_slide(self, folder: Path) -> None:
         """Segment and measure all tissue into `folder`, and show the result."""
         image, recipe = self.image.layer, self.recipe.value
-        slide, (area, scope) = layers.slide_of(image), self._area()
+        slide, (area, scope) = adapter.slide_of(image), self._area()
         # A hotspot's window does not limit it, but the areas that limited its search do.
         shapes = self.region.layer if scope == DRAWN else None
         within = area if shapes else search_area(self.viewer, image)
 
         def work(progress: Progress) -> dict[str, Any]:
-            from napari_nodepredict.workflow.whole_slide import analyze_whole_slide
+            from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
             done = analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
             return done.case_row()
@@ -161,14 +161,14 @@ class WatershedNuclei(Panel):
     def learn(self) -> None:
         """Tune the settings to the outlines, and say how well they match before and after."""
         image, recipe = self.image.layer, self.recipe.value
-        slide, drawn = layers.slide_of(image), drawn_shapes.outlines_on(self.outlines.layer, image)
+        slide, drawn = adapter.slide_of(image), drawn_shapes.outlines_on(self.outlines.layer, image)
 
         def work(progress: Progress) -> "Learned":
-            from napari_nodepredict.nuclei.learn import learn_settings
+            from napari_nodepredict.nuclei.watershed.learn import learn_settings
             from napari_nodepredict.stain.adapt import adapt_stain
 
             view = slide.at(recipe.resolution_um)
-            outlines = [layers.moved(one, np.linalg.inv(view.to_slide_pixels)) for one in drawn]
+            outlines = [adapter.moved(one, np.linalg.inv(view.to_slide_pixels)) for one in drawn]
             stain = adapt_stain(recipe.chosen_stain(), slide)
             return learn_settings(view, outlines, stain, recipe.watershed, progress)
 
@@ -191,9 +191,9 @@ class WatershedNuclei(Panel):
     ) -> None:
         """Put the user's corrections into the fresh nuclei, and show them."""
         from napari_nodepredict.stain.adapt import adapt_stain
-        from napari_nodepredict.workflow.resegment import Segmentation, carry_over
+        from napari_nodepredict.workflow.region.resegment import Segmentation, carry_over
 
-        layer = layers.result_of(self.viewer, image, roles.NUCLEI)
+        layer = adapter.result_of(self.viewer, image, roles.NUCLEI)
         earlier = segmentation_on(self.viewer, image)
 
         def work(progress: Progress) -> tuple[Segmentation | None, Segmentation, bool]:
@@ -206,7 +206,7 @@ class WatershedNuclei(Panel):
                 return self._merge(image, shapes, recipe, region, fresh)  # It was edited meanwhile.
             note = ""
             if not holds_all_corrections:
-                layer.metadata[layers.ROLE] = roles.EARLIER_NUCLEI
+                layer.metadata[adapter.ROLE] = roles.EARLIER_NUCLEI
                 layer.name, layer.visible = f"Earlier nuclei · {image.name}", False
                 note = f" The earlier region, with all your corrections, stays as '{layer.name}'."
             self.preview.setChecked(False)
@@ -231,17 +231,17 @@ class WatershedNuclei(Panel):
 
     def _offers(self, *own_roles: str) -> Callable[[Shapes], bool]:
         """Accepts the user's own shapes, and those with these roles, unless on another image."""
-        return lambda shapes: layers.may_serve(self.viewer, shapes, self.image.layer, *own_roles)
+        return lambda shapes: adapter.may_serve(self.viewer, shapes, self.image.layer, *own_roles)
 
     def _explain_preview(self, seen: Box) -> None:
-        slide = layers.slide_of(self.image.layer)
+        slide = adapter.slide_of(self.image.layer)
         self.preview_note.setVisible(max(seen.shape) > 2 * _reach(slide, self.recipe.value))
 
     def _previewed(self) -> Image | None:
         return None if self._why_not_ready() else self.image.layer
 
     def _why_not_ready(self) -> str | None:
-        return layers.why_unfit(self.image.layer) or self.stain.why_unset()
+        return adapter.why_unfit(self.image.layer) or self.stain.why_unset()
 
     def _why_no_region(self) -> str | None:
         shapes = self.region.layer
@@ -262,8 +262,8 @@ def _outline_nuclei(
     slide: Slide, seen: Box, recipe: Recipe, progress: Progress
 ) -> tuple[Array, Floats]:
     """The nuclei's edge pixels in the field of view, or in its middle if it is too wide."""
-    from napari_nodepredict.workflow.outputs import edges
-    from napari_nodepredict.workflow.region import segment_region
+    from napari_nodepredict.geometry.labels import edges
+    from napari_nodepredict.workflow.region.analysis import segment_region
 
     area = pixel_area(seen)
     middle = area.centroid.buffer(_reach(slide, recipe), cap_style="square")

@@ -1,0 +1,1 @@
+"""Wolberg's features of outlined nuclei."""

@@ -1,0 +1,1 @@
+"""DAB in each nucleus, and its grade."""

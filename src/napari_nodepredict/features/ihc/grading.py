@@ -1,0 +1,76 @@
+"""DAB in each nucleus, its grade, and the scores of a region."""
+
+import numpy as np
+import pandas as pd
+
+from napari_nodepredict.arrays import Array, Labels, Rgb
+from napari_nodepredict.features.ihc.settings import IhcSettings
+from napari_nodepredict.stain.adapt import SlideStain
+from napari_nodepredict.stain.settings import POSITIVE, StainModel
+
+
+def stain_columns(rgb: Rgb, labels: Labels, stain: SlideStain) -> pd.DataFrame:
+    """Each nucleus's mean optical density of DAB as `dab_od`, indexed by label.
+
+    A trained classifier adds `positive_pixels_percent`, the share that it classes as positive.
+    """
+    owners = labels.ravel().astype(np.intp)
+    areas = np.bincount(owners)
+    present = np.flatnonzero(areas[1:]) + 1
+    pixels = {"dab_od": stain.dab(rgb)}
+    if isinstance(stain.choice, StainModel):
+        pixels["positive_pixels_percent"] = 100.0 * (stain.classify(rgb) == POSITIVE)
+    means = {
+        name: np.bincount(owners, values.ravel())[present] / areas[present]
+        for name, values in pixels.items()
+    }
+    return pd.DataFrame(means, index=pd.Index(present, name="label"))
+
+
+def grade(table: pd.DataFrame, settings: IhcSettings) -> pd.DataFrame:
+    """The table with `intensity` (0 to 3) and `positive`, from the columns of `stain_columns`.
+
+    With a trained classifier, a positive nucleus also has at least half of its pixels classed so.
+    """
+    dab = table["dab_od"].to_numpy()
+    thresholds = settings.weak_od, settings.moderate_od, settings.strong_od
+    intensity = np.sum([dab >= threshold for threshold in thresholds], axis=0)
+    if "positive_pixels_percent" in table:
+        intensity *= table["positive_pixels_percent"].to_numpy() >= 50
+    return table.assign(positive=intensity > 0, intensity=intensity)
+
+
+def ihc_scores(table: pd.DataFrame) -> dict[str, float | None]:
+    """The scores of a graded table. See `scores_from_counts`."""
+    return scores_from_counts(np.bincount(table["intensity"].to_numpy(np.intp), minlength=4))
+
+
+def scores_from_counts(counts: Array) -> dict[str, float | None]:
+    """Counts, percent positive, H-score and Allred score from the nuclei at 0, 1+, 2+ and 3+.
+
+    Without nuclei the scores are None, which is not the same as a negative result.
+    """
+    negative, weak, moderate, strong = map(int, counts)
+    positive = weak + moderate + strong
+    total, weighted = negative + positive, weak + 2 * moderate + 3 * strong
+    # Allred's steps: any, then 1/100, and over 1/10, 1/3 and 2/3. Integers keep them exact.
+    proportion = 0
+    if positive:
+        steps = 100 * positive >= total, 10 * positive > total, 3 * positive > total
+        proportion = 1 + sum(steps) + (3 * positive > 2 * total)
+    intensity = (2 * weighted + positive) // (2 * positive) if positive else 0
+    scores = {
+        "percent_positive": 100 * positive / max(total, 1),
+        "h_score": 100 * weighted / max(total, 1),
+        "allred_proportion": proportion,
+        "allred_intensity": intensity,
+        "allred": proportion + intensity,
+    }
+    return {
+        "negative_count": negative,
+        "positive_count": positive,
+        "weak_count": weak,
+        "moderate_count": moderate,
+        "strong_count": strong,
+        **(scores if total else dict.fromkeys(scores)),
+    }

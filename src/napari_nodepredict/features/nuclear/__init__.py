@@ -1,0 +1,1 @@
+"""The histology features: colour, shape and architecture."""

@@ -1,0 +1,1 @@
+"""Annotation files: a reader per format, and the record that they all give."""

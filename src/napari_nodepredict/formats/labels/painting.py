@@ -1,0 +1,99 @@
+"""From many annotations to a label image, which viewers and other tools handle with ease."""
+
+import uuid
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from napari_nodepredict.arrays import Labels
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.record import Annotation, transformed
+from napari_nodepredict.geometry.raster import rasterize_labels
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.tiling import Box, refuse_large_region
+
+_REGION_TO_OBJECT_AREA = 200
+_TILE = 2048
+_STEP = 4
+
+
+def split_objects(annotations: Sequence[Annotation]) -> tuple[list[Annotation], list[Annotation]]:
+    """The nuclei or cells, and the rest: regions around them, exclusions, lines and points."""
+    areas = shapely.area([annotation.geometry for annotation in annotations])
+    is_object = (areas > 0) & np.array([not a.is_negative for a in annotations], bool)
+    is_detected = is_object & np.array([a.is_detection for a in annotations], bool)
+    if is_detected.any():
+        is_object = is_detected
+    elif is_object.any():
+        is_object &= areas <= _REGION_TO_OBJECT_AREA * np.median(areas[is_object])
+    return list(compress(annotations, is_object)), list(compress(annotations, ~is_object))
+
+
+def annotation_table(annotations: Sequence[Annotation]) -> pd.DataFrame:
+    """A row for each: its measurements, and its name and class if any has one."""
+    table = pd.DataFrame([a.measurements for a in annotations], index=range(len(annotations)))
+    for column in ("classification", "name"):
+        if any(texts := [getattr(annotation, column) for annotation in annotations]):
+            table[column] = texts
+    return table
+
+
+class LabelPainting:
+    """Objects as labels at the slide's resolution. Labels that they were saved with are kept.
+
+    Attributes
+    ----------
+    table
+        A row for each object, with its `label`.
+    box
+        The slide's pixels around the objects.
+    """
+
+    def __init__(self, objects: Sequence[Annotation], slide: Slide | None = None) -> None:
+        self.table = annotation_table(objects)
+        saved = self.table.get("label", pd.Series(np.nan))
+        is_usable = saved.is_unique and (saved.between(1, 2**31 - 1) & (saved % 1 == 0)).all()
+        self._labels = np.asarray(saved if is_usable else np.arange(len(objects)) + 1, np.int32)
+        self.table["label"] = self._labels
+        self._geometries = np.array([annotation.geometry for annotation in objects], object)
+        if not objects:
+            raise InputError("There is no outline to make a label from, only points or lines.")
+        # The margin keeps the outermost objects from counting as cut by the edge.
+        around = Box(*np.ceil(shapely.total_bounds(self._geometries)).astype(int).tolist()).grown(2)
+        self.box = around.clipped(Box.of(slide.shape if slide else around[2:]))
+        if not self.box.area:
+            raise InputError("The objects lie off the slide. Choose the one they were made on.")
+
+    def paint(self, box: Box) -> Labels:
+        """The labels in a box of slide pixels."""
+        refuse_large_region(box)
+        return rasterize_labels(self._geometries, box, self._labels)
+
+    def pyramid(self) -> list[Any]:
+        """Lazy levels that cover `box`, for objects that spread too far to paint at once."""
+        import dask.array as da
+
+        index = shapely.STRtree(self._geometries)
+
+        def tile(block_info: dict[None, Any], step: int) -> Labels:
+            (top, bottom), (left, right) = block_info[None]["array-location"]
+            y, x = np.add(self.box[:2], (step - 1) / 2)
+            to_slide = np.array([[step, 0, y], [0, step, x], [0, 0, 1]])
+            near = np.sort(
+                index.query(transformed(shapely.box(top, left, bottom, right), to_slide))
+            )
+            shapes = transformed(self._geometries[near], np.linalg.inv(to_slide))
+            return rasterize_labels(shapes, Box(top, left, bottom, right), self._labels[near])
+
+        levels: list[Any] = []
+        while not levels or max(levels[-1].shape) > _TILE:
+            step = _STEP ** len(levels)
+            shape = tuple(-(-side // step) for side in self.box.shape)
+            chunks = da.core.normalize_chunks(_TILE, shape)
+            name, meta = f"labels-{uuid.uuid4().hex}", np.empty((0, 0), np.int32)
+            levels.append(da.map_blocks(tile, step=step, chunks=chunks, meta=meta, name=name))
+        return levels

@@ -1,0 +1,163 @@
+"""Outline geometry: from strokes and labels to simple closed polygons."""
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.arrays import Array, Labels, Outline
+from napari_nodepredict.compiled import kernel
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.geometry.raster import enclosed_area
+from napari_nodepredict.tiling import Box, Plane
+
+MAX_OUTLINE_PIXELS = 1000
+"""A wider outline is a region, not a nucleus, and none of its pixels are read."""
+
+
+def as_outline(points: Array) -> Outline:
+    """Check that `points` are finite (row, column) pairs, and lay them out for the kernels."""
+    outline = np.array(points, dtype=np.float64, order="C", ndmin=2)
+    if outline.shape[1:] != (2,) or not outline.size or not np.isfinite(outline).all():
+        raise InputError(
+            f"An outline needs finite (row, column) points, shaped (n, 2). One has the shape "
+            f"{outline.shape} or a missing value. Pass a list with one such array per nucleus."
+        )
+    return outline
+
+
+def untangled(outline: Outline) -> Outline:
+    """The outline itself or, if it crosses itself, the rim of the largest area that it encloses."""
+    if len(outline) < 4 or shapely.is_simple(shapely.linearrings(outline)):
+        return outline
+    valid = enclosed_area(shapely.polygons(outline))
+    if valid.is_empty:
+        return outline
+    largest = max(shapely.get_parts(valid), key=shapely.area)
+    return shapely.get_coordinates(largest.exterior)[:-1]
+
+
+def box_around(outline: Outline) -> Box:
+    """The pixels that an outline spans."""
+    low, high = np.floor(outline.min(axis=0)), np.ceil(outline.max(axis=0)) + 1
+    return Box(int(low[0]), int(low[1]), int(high[0]), int(high[1]))
+
+
+def touches_border(outline: Outline, shape: tuple[int, ...]) -> bool:
+    """Whether an outline reaches the centres of an image's outermost pixels."""
+    return bool(outline.min() <= 0 or (outline >= (shape[0] - 1, shape[1] - 1)).any())
+
+
+def label_outlines(labels: Labels) -> dict[int, Outline]:
+    """Each label's outline, free of pixel steps, in label order. Of pieces, the largest counts."""
+    padded = np.pad(labels.astype(np.int32, copy=False), 1)
+    largest: dict[int, tuple[float, Outline]] = {}
+    for label, area, rim in _rims(padded):
+        if label not in largest or area > largest[label][0]:
+            largest[label] = area, rim
+    return {label: largest[label][1] for label in sorted(largest)}
+
+
+def label_outline_at(labels: Plane, point: Array) -> Outline | None:
+    """The outline of the label at a (row, column) point, if any. Only its surroundings are read."""
+    pixel = box_around(as_outline(point).round()).clipped(Box.of(labels.shape))
+    if not pixel.area or not (label := np.asarray(labels[pixel.slices]).item()):
+        return None
+    box = pixel.grown(MAX_OUTLINE_PIXELS // 4).clipped(Box.of(labels.shape))
+    return label_outlines((np.asarray(labels[box.slices]) == label).astype(np.int32))[1] + box[:2]
+
+
+@kernel
+def area_and_centroid(outline: Outline) -> tuple[float, float, float]:
+    """The signed area, and the centroid's row and column."""
+    area = row = col = 0.0
+    for i in range(len(outline)):
+        y0, x0 = outline[i - 1, 0] - outline[0, 0], outline[i - 1, 1] - outline[0, 1]
+        y1, x1 = outline[i, 0] - outline[0, 0], outline[i, 1] - outline[0, 1]
+        cross = y0 * x1 - y1 * x0
+        area += cross / 2
+        row += (y0 + y1) * cross / 6
+        col += (x0 + x1) * cross / 6
+    return area, outline[0, 0] + row / area, outline[0, 1] + col / area
+
+
+@kernel
+def distance(outline: Outline, i: int, j: int) -> float:
+    return np.sqrt((outline[i, 0] - outline[j, 0]) ** 2 + (outline[i, 1] - outline[j, 1]) ** 2)
+
+
+@kernel
+def perimeter(outline: Outline) -> float:
+    length = 0.0
+    for i in range(len(outline)):
+        length += distance(outline, i - 1, i)
+    return length
+
+
+@kernel
+def resampled(outline: Outline, count: int, start: int) -> Outline:
+    """`count` points, evenly spaced along the outline from its point `start`."""
+    points = np.empty((count, 2))
+    n = len(outline)
+    spacing, ahead, done = perimeter(outline) / count, 0.0, 0
+    for step in range(n):
+        i, j = (start + step) % n, (start + step + 1) % n
+        length = distance(outline, i, j)
+        while ahead <= length and done < count:
+            share = ahead / max(length, 1e-12)
+            for axis in range(2):
+                points[done, axis] = outline[i, axis] * (1 - share) + outline[j, axis] * share
+            ahead += spacing
+            done += 1
+        ahead -= length
+    return points
+
+
+@kernel
+def smooth_ring(values: Array, passes: int) -> None:
+    """Blur each column of `values` around the ring of its rows, in place."""
+    n = len(values)
+    for column in range(values.shape[1]):
+        for _ in range(passes):
+            first, before = values[0, column], values[n - 1, column]
+            for i in range(n):
+                here = values[i, column]
+                after = values[i + 1, column] if i + 1 < n else first
+                values[i, column] = (before + 2 * here + after) / 4
+                before = here
+
+
+@kernel
+def _rims(padded: Labels) -> list[tuple[int, float, Outline]]:
+    """(label, area, outline) of each piece, found by walking along the sides of its pixels."""
+    walked = np.zeros(padded.shape, np.bool_)
+    rims = []
+    for top in range(1, padded.shape[0] - 1):
+        for left in range(1, padded.shape[1] - 1):
+            label = padded[top, left]
+            if label == 0 or padded[top - 1, left] == label or walked[top, left]:
+                continue
+            # (down, right) is the heading; the outside lies at (-right, down).
+            row, col, down, right = top, left, 0, 1
+            sides = []
+            while not (right == 1 and walked[row, col]):
+                walked[row, col] |= right == 1
+                sides.append((row - 1 - right / 2, col - 1 + down / 2))
+                if padded[row + down - right, col + right + down] == label:
+                    row, col, down, right = row + down - right, col + right + down, -right, down
+                elif padded[row + down, col + right] == label:
+                    row, col = row + down, col + right
+                else:
+                    down, right = right, -down
+            rim = np.empty((len(sides), 2))
+            for i in range(len(sides)):
+                rim[i, 0], rim[i, 1] = sides[i]
+            # Cutting the pixels' corners loses half a pixel in all. A hole winds the other way.
+            area = 0.5 - area_and_centroid(rim)[0]
+            if area > 0.5:
+                smooth_ring(rim, min(len(rim) // 4, 6))
+                shrunk, y, x = area_and_centroid(rim)
+                growth = np.sqrt(area / abs(shrunk))
+                for i in range(len(rim)):
+                    rim[i, 0] = y + (rim[i, 0] - y) * growth
+                    rim[i, 1] = x + (rim[i, 1] - x) * growth
+                rims.append((int(label), area, rim))
+    return rims

@@ -1,0 +1,62 @@
+"""From labels to valid polygons that follow the pixels' edges exactly."""
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.arrays import Array, Labels, Mask
+from napari_nodepredict.compiled import kernel
+from napari_nodepredict.geometry.labels import as_labels
+
+
+def trace_labels(labels: Array) -> tuple[Array, Array]:
+    """The labels that occur, in rising order, and a polygon or multipolygon for each."""
+    padded = np.pad(as_labels(labels), 1)
+    count = _trace(padded, np.zeros(padded.shape, bool), np.empty((0, 4), np.int32))
+    corners = np.empty((count, 4), np.int32)
+    _trace(padded, np.zeros(padded.shape, bool), corners)
+    if not count:
+        return np.empty(0, np.int32), np.empty(0, object)
+    rings = shapely.linearrings(corners[:, :2] - 1.5, indices=corners[:, 2])
+    owners = corners[np.flatnonzero(np.diff(corners[:, 2], prepend=-1)), 3]
+    order = np.argsort(owners, kind="stable")
+    found, index = np.unique(owners[order], return_inverse=True)
+    # Further rings count as holes for now. That is invalid for separate pieces and for a ring
+    # that touches itself, and the repair sorts those out by the even-odd rule.
+    outlines = shapely.polygons(rings[order], indices=index)
+    tangled = ~shapely.is_valid(outlines)
+    outlines[tangled] = shapely.make_valid(outlines[tangled], method="linework")
+    return found, outlines
+
+
+@kernel
+def _trace(padded: Labels, walked: Mask, corners: Labels) -> int:
+    """Walk each ring with its label on the right, and count its corners.
+
+    As far as there is room, they go into `corners` as (row, column, ring, label).
+    """
+    count = ring = 0
+    for top in range(1, padded.shape[0] - 1):
+        for left in range(1, padded.shape[1] - 1):
+            label = padded[top, left]
+            if label == 0 or padded[top - 1, left] == label or walked[top, left]:
+                continue
+            row, column, down, across = top, left, 0, 1
+            while not (across == 1 and walked[row, column]):
+                if across == 1:
+                    walked[row, column] = True
+                ahead = padded[row + down, column + across] == label
+                if ahead and padded[row + down - across, column + across + down] != label:
+                    row, column = row + down, column + across
+                    continue
+                if count < len(corners):
+                    corners[count, 0] = row + (down - across + 1) // 2
+                    corners[count, 1] = column + (across + down + 1) // 2
+                    corners[count, 2], corners[count, 3] = ring, label
+                count += 1
+                if ahead:
+                    row, column = row + down - across, column + across + down
+                    down, across = -across, down
+                else:
+                    down, across = across, -down
+            ring += 1
+    return count

@@ -1,0 +1,127 @@
+"""The Validation widget's form for the part that each column of the table plays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QListWidget,
+    QListWidgetItem,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+    QWidgetAction,
+)
+
+from napari_nodepredict.columns import DIAGNOSIS, MEASURED_WITH, NODE_STATUS, split_column
+from napari_nodepredict.workflow.request import ColumnChoice
+
+
+class OneColumn(QComboBox):
+    """A column, or none, which `unset` describes."""
+
+    changed = Signal()
+
+    def __init__(self, unset: str) -> None:
+        super().__init__()
+        self._unset = unset
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.currentIndexChanged.connect(self.changed)
+        self.offer([])
+
+    def offer(self, names: Sequence[str]) -> None:
+        self.clear()
+        self.addItems([self._unset, *names])
+
+    @property
+    def value(self) -> str | None:
+        return self.currentText() if self.currentIndex() > 0 else None
+
+    def choose(self, name: str | None) -> None:
+        self.setCurrentIndex(max(self.findText(name or ""), 0))
+
+
+class SomeColumns(QPushButton):
+    """A list of columns to tick, which stays open between ticks."""
+
+    changed = Signal()
+
+    def __init__(self, unset: str) -> None:
+        super().__init__(unset)
+        self._unset, self._list, menu = unset, QListWidget(), QMenu(self)
+        holder = QWidgetAction(menu)
+        holder.setDefaultWidget(self._list)
+        menu.addAction(holder)
+        self.setMenu(menu)
+        self.setStyleSheet("text-align: left; padding-left: 10px")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._list.setSelectionMode(QListWidget.SelectionMode.MultiSelection)
+        self._list.itemSelectionChanged.connect(self._show_choice)
+
+    def offer(self, names: Sequence[str]) -> None:
+        self._list.clear()
+        self._list.addItems(names)
+        self._show_choice()
+
+    @property
+    def value(self) -> tuple[str, ...]:
+        return tuple(item.text() for item in self._items() if item.isSelected())
+
+    def choose(self, names: Sequence[str]) -> None:
+        for item in self._items():
+            item.setSelected(item.text() in names)
+
+    def _items(self) -> list[QListWidgetItem]:
+        return [self._list.item(row) for row in range(self._list.count())]
+
+    def _show_choice(self) -> None:
+        # The ticks only mirror the selection, so that a click anywhere on a row toggles it.
+        for item in self._items():
+            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
+            item.setCheckState(Qt.CheckState(2 * item.isSelected()))
+        self.setText(", ".join(self.value) or self._unset)
+        self.changed.emit()
+
+
+class ColumnForm(QWidget):
+    """Edits a ColumnChoice. `controls` holds the control of each of its fields."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.controls: dict[str, Any] = {
+            "target": OneColumn("Choose a column"),
+            "features": SomeColumns("All measured features"),
+            "clinical": SomeColumns("None"),
+            "describe": SomeColumns("Grade and markers"),
+            "patient": OneColumn("patient, or else case"),
+            "site": OneColumn("None: use folds"),
+        }
+        rows = QFormLayout(self)
+        rows.setContentsMargins(0, 0, 0, 0)
+        rows.setVerticalSpacing(3)
+        rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for name, control in self.controls.items():
+            field = ColumnChoice.model_fields[name]
+            control.setToolTip(f"<p>{field.description}</p>")
+            control.changed.connect(self.changed)
+            rows.addRow(field.title, control)
+
+    @property
+    def value(self) -> ColumnChoice:
+        return ColumnChoice(**{name: control.value for name, control in self.controls.items()})
+
+    def offer(self, columns: Sequence[str]) -> None:
+        """List a new table's columns, and start from the defaults."""
+        measured = {name: parts[0] for name in columns if (parts := split_column(name))}
+        others = [name for name in columns if name not in measured and name != MEASURED_WITH]
+        everything = [*dict.fromkeys(measured.values()), *others, *measured]
+        offers = {"features": everything, "clinical": [*others, *measured]}
+        for name, control in self.controls.items():
+            control.offer(offers.get(name, others))
+        usual = (name for name in (NODE_STATUS, DIAGNOSIS) if name in columns)
+        self.controls["target"].choose(next(usual, None))

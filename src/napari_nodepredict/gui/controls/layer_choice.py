@@ -1,0 +1,89 @@
+"""A drop-down list of the viewer's layers that picks the obvious one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QComboBox
+from superqt.utils import signals_blocked
+
+from napari_nodepredict.gui.layers.adapter import is_helper, role_of
+
+
+class LayerChoice(QComboBox):
+    """Lists the layers of some kinds, but no previews or maps.
+
+    A newly added layer is chosen if it has the preferred role, or if the choice is required and
+    does not already hold a layer with that role. `picked` fires before `changed`, but not when
+    the list chooses by itself.
+    """
+
+    picked = Signal()
+    changed = Signal()
+
+    def __init__(
+        self,
+        viewer: Any,
+        kinds: type | tuple[type, ...],
+        *,
+        none: str | None = None,
+        prefer: str | None = None,
+        accept: Callable[[Any], bool] = lambda layer: True,
+    ) -> None:
+        super().__init__()
+        self._viewer, self._none, self._prefer = viewer, none, prefer
+        self._accepts = lambda x: isinstance(x, kinds) and not is_helper(x) and accept(x)
+        self._listed: list[Any] = []
+        self._chosen: Any = None
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setPlaceholderText("(none open)")
+        self.update_list()
+        self.currentIndexChanged.connect(lambda: self._note_choice(is_picked=True))
+
+    @property
+    def layer(self) -> Any:
+        return self._chosen
+
+    @layer.setter
+    def layer(self, layer: Any) -> None:
+        self.setCurrentIndex(self._listed.index(layer))
+
+    @property
+    def layers(self) -> list[Any]:
+        """Those on offer."""
+        return [layer for layer in self._listed if layer is not None]
+
+    def follow(self, layer: Any) -> None:
+        """Choose this layer, if it is listed, because it was picked elsewhere."""
+        if layer in self._listed:
+            with signals_blocked(self):
+                self.layer = layer
+            self._note_choice()
+
+    def update_list(self) -> None:
+        layers = [layer for layer in self._viewer.layers if self._accepts(layer)]
+        chosen = self._chosen if self._chosen in layers else None
+        for layer in layers:
+            is_new = layer not in self._listed or (chosen is None and self._none is None)
+            is_fallback = self._none is None and not self._is_preferred(chosen)
+            if is_new and (self._is_preferred(layer) or is_fallback):
+                chosen = layer
+        if chosen is None and self._none is None and layers:
+            chosen = layers[-1]
+        self._listed = layers if self._none is None else [None, *layers]
+        with signals_blocked(self):
+            self.clear()
+            self.addItems([self._none if layer is None else layer.name for layer in self._listed])
+            self.setCurrentIndex(self._listed.index(chosen) if self._listed else -1)
+        self._note_choice()
+
+    def _is_preferred(self, layer: Any) -> bool:
+        return layer is not None and self._prefer is not None and role_of(layer) == self._prefer
+
+    def _note_choice(self, *, is_picked: bool = False) -> None:
+        chosen = self._listed[self.currentIndex()] if self._listed else None
+        if chosen is not self._chosen:
+            self._chosen = chosen
+            if is_picked:
+                self.picked.emit()
+            self.changed.emit()

@@ -1,0 +1,29 @@
+"""What the Snake and Diagnosis widgets share: an image, and the outlines that lie on it."""
+
+from typing import Any
+
+from napari.layers import Layer, Shapes
+
+from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.session.open_images import image_under
+
+
+class OutlinesPanel(Panel):
+    """Offers only the chosen image's outlines, so that two open cases are never mixed."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.image = self.add_image_choice("The aspirate.")
+        self.outlines = self.add_layer_choice(
+            "Outlines",
+            Shapes,
+            "A Shapes layer with one outline per nucleus, above this image in the layer list.",
+            prefer=roles.SNAKES,
+            accept=lambda layer: self.may_serve(layer, roles.SNAKES),
+        )
+
+    def may_serve(self, layer: Layer, *own_roles: str) -> bool:
+        image = self.image.layer
+        is_above = image_under(self.viewer, layer) is image
+        return is_above and adapter.may_serve(self.viewer, layer, image, *own_roles)

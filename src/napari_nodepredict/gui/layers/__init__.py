@@ -1,0 +1,1 @@
+"""Our data as napari's layers, and back."""

@@ -1,0 +1,79 @@
+"""What the user draws: handing over the lasso, and reading shapes in an image's pixels."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from napari.layers import Image, Layer, Points, Shapes
+
+from napari_nodepredict.arrays import Outline
+from napari_nodepredict.geometry.ellipses import ellipse_outline
+from napari_nodepredict.geometry.raster import enclosed_area
+from napari_nodepredict.gui.layers.adapter import (
+    between,
+    field_of_view,
+    moved,
+    result_of,
+    show_result,
+)
+
+_LINES_ACROSS_THE_VIEW = 300
+
+
+def start_lasso(
+    viewer: Any,
+    image: Image,
+    role: str,
+    edge: str,
+    face: str = "transparent",
+    chosen: Shapes | None = None,
+) -> Shapes:
+    """Hand the user the lasso: in the `chosen` layer, or else in the image's own of this role."""
+    layer = chosen or result_of(viewer, image, role)
+    if layer is None:
+        layer = show_result(viewer, image, role, Shapes, None, ndim=2, opacity=1)
+        layer.current_edge_color, layer.current_face_color = edge, face
+    if layer is result_of(viewer, image, role):
+        layer.selected_data = set()  # Or they would take on the new width.
+        seen = max(field_of_view(viewer, image).shape)
+        layer.current_edge_width = max(seen / _LINES_ACROSS_THE_VIEW, 1)
+    layer.visible, viewer.layers.selection.active = True, layer
+    layer.mode = "add_polygon_lasso"
+    return layer
+
+
+def shape_outline(points: Any, shape_type: str) -> Outline:
+    """The outline of one shape. An ellipse is stored as the four corners of its box."""
+    corners = np.asarray(points, float)[:, -2:]
+    return ellipse_outline(corners) if shape_type == "ellipse" else corners
+
+
+def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
+    """Each shape's outline in the image's pixels."""
+    matrix = between(shapes, image)
+    kinds = zip(shapes.data, shapes.shape_type, strict=True)
+    return [moved(shape_outline(points, kind), matrix) for points, kind in kinds]
+
+
+def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
+    """Each shape's area in the image's pixels. That of a line is empty."""
+    return [
+        enclosed_area(shapely.Polygon(outline if len(outline) > 2 else None))
+        for outline in outlines_on(shapes, image)
+    ]
+
+
+def geometries_on(layer: Shapes | Points, image: Layer) -> list[shapely.Geometry]:
+    """Each point, line or area of a layer in the image's pixels."""
+    if isinstance(layer, Points):
+        return list(shapely.points(moved(layer.data, between(layer, image))))
+    shapes = polygons_on(layer, image), outlines_on(layer, image), layer.shape_type
+    return [
+        shapely.LineString(outline) if kind in ("line", "path") or area.is_empty else area
+        for area, outline, kind in zip(*shapes, strict=True)
+    ]
+
+
+def area_on(shapes: Shapes, image: Layer) -> shapely.Geometry:
+    """The area that all of a layer's shapes cover, in the image's pixels."""
+    return shapely.union_all(polygons_on(shapes, image))

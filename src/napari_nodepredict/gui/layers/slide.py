@@ -1,0 +1,33 @@
+"""A slide as an Image layer, and what a user should know about it."""
+
+from typing import Any
+
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.slides.slide import Slide
+
+LayerData = tuple[Any, dict[str, Any], str]
+"""Data, options and kind, as napari's readers return a layer."""
+
+
+def slide_layer(slide: Slide) -> LayerData:
+    """A lazy pyramid, in µm if the slide has a pixel size."""
+    levels = slide.pyramid()
+    options = {
+        "name": slide.name,
+        "rgb": True,
+        "multiscale": len(levels) > 1,
+        "contrast_limits": (0, 255),
+        "metadata": {adapter.SLIDE: slide},
+    }
+    if slide.pixel_size:
+        options |= {"scale": slide.pixel_size, "units": ("um", "um")}
+    return levels if len(levels) > 1 else levels[0], options, "image"
+
+
+def caution(slide: Slide) -> str | None:
+    """Why a slide that has opened cannot be analysed yet, if so."""
+    if slide.is_fluorescence:
+        return f"{slide.name} is a fluorescence scan. It can be viewed, but not analysed."
+    if slide.pixel_size is None:
+        return f"{slide.name} records no pixel size. Type one in Open slide to measure in µm."
+    return None

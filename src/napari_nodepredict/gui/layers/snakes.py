@@ -1,0 +1,180 @@
+"""Snakes in a Shapes layer, each with the rough outline that it came from.
+
+The layer's metadata holds a record per snake, as plain data. A record finds its shape by the
+vertices, so it survives deleting and reordering, and notices when the user corrects a vertex.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from napari.layers import Image, Shapes
+from napari.layers.base import ActionType
+from napari.utils.colormaps.standardize_color import transform_color
+
+from napari_nodepredict.arrays import Array, Outline
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.outcome.diagnosis.settings import Preparation
+from napari_nodepredict.workflow.cytology.traced import Tracing
+
+SNAKES, PREPARATION = "snakes", "preparation"
+ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#1aff66", "#d55e00"])
+
+_ANCHOR_STEP = 16
+_FEW = 5
+_LINE_PIXELS = 2
+
+
+class Record(TypedDict):
+    snake: list[list[float]]
+    rough: list[list[float]]
+    shape_type: str
+    found_edge: bool
+    settings: dict[str, float]
+
+
+class Shape(NamedTuple):
+    """One of a layer's shapes. `key` tells whether it has changed since."""
+
+    points: Array
+    shape_type: str
+    record: Record | None
+    is_corrected: bool
+
+    @property
+    def key(self) -> bytes:
+        return self.points.tobytes()
+
+    @property
+    def rough(self) -> tuple[Array, str]:
+        """What the user drew, and its type."""
+        if self.record is None:
+            return self.points, self.shape_type
+        return np.array(self.record["rough"]), self.record["shape_type"]
+
+
+class _Change(NamedTuple):
+    points: Array
+    shape_type: str
+    colour: Array
+    record: Record | None
+
+
+def shapes_of(layer: Shapes) -> list[Shape]:
+    """Each shape, with its record if it is a snake or a corrected one."""
+    anchors: dict[tuple[float, ...], list[Record]] = {}
+    for record in layer.metadata.get(SNAKES, ()):
+        for vertex in record["snake"][::_ANCHOR_STEP]:
+            anchors.setdefault(tuple(vertex), []).append(record)
+    shapes = []
+    for points, shape_type in zip(layer.data, layer.shape_type, strict=True):
+        vertices = (points if anchors else points[:1]).tolist()
+        same = [r for r in anchors.get(tuple(vertices[0]), ()) if r["snake"] == vertices]
+        # Where no edge was found, an edited outline is simply a new drawing.
+        edited = (r for v in vertices for r in anchors.get(tuple(v), ()) if r["found_edge"])
+        found = same[0] if same else next(edited, None)
+        shapes.append(Shape(points.copy(), shape_type, found, bool(found and not same)))
+    return shapes
+
+
+def snake_count(layer: Shapes) -> int:
+    """How many shapes have been refined."""
+    return sum(shape.record is not None for shape in shapes_of(layer))
+
+
+def tracings_of(layer: Shapes, image: Image) -> list[Tracing]:
+    """Each shape's outline in the image's pixels, with what is known of its snake."""
+    return [
+        Tracing(outline, SnakeSettings(**record["settings"]), record["found_edge"])
+        if (record := shape.record)
+        else Tracing(outline)
+        for shape, outline in zip(
+            shapes_of(layer), drawn_shapes.outlines_on(layer, image), strict=True
+        )
+    ]
+
+
+def preparation_of(image: Image) -> Preparation | None:
+    """What the user has stated about this image in the Diagnosis widget."""
+    return image.metadata.get(PREPARATION)
+
+
+def rough_outlines(shapes: Sequence[Shape], layer: Shapes, image: Image) -> list[Outline]:
+    """What the user drew, in the image's pixels."""
+    matrix = adapter.between(layer, image)
+    return [adapter.moved(drawn_shapes.shape_outline(*shape.rough), matrix) for shape in shapes]
+
+
+def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) -> None:
+    """Put snakes in place of the shapes with these keys. Any that has changed since is left."""
+    shapes, matrix = shapes_of(layer), adapter.between(image, layer)
+    changes = {}
+    for index, shape in enumerate(shapes):
+        if (tracing := fitted.get(shape.key)) is None:
+            continue
+        assert tracing.settings is not None
+        layer._data_view.shapes[index].edge_width = _LINE_PIXELS * np.hypot(*matrix[:2, 0])
+        rough, shape_type = shape.rough
+        record = Record(
+            snake=[],
+            rough=rough.tolist(),
+            shape_type=shape_type,
+            found_edge=tracing.found_edge,
+            settings=tracing.settings.model_dump(),
+        )
+        changes[index] = (
+            _Change(adapter.moved(tracing.outline, matrix), "polygon", SNAKE_COLOUR, record)
+            if tracing.found_edge
+            else _Change(rough, shape_type, NO_EDGE_COLOUR, record)
+        )
+    _replace(layer, shapes, changes)
+
+
+def show_rough(layer: Shapes, indices: Sequence[int]) -> None:
+    """Put back what the user drew."""
+    shapes = shapes_of(layer)
+    changes = {
+        i: _Change(*shapes[i].rough, ROUGH_COLOUR, None) for i in indices if shapes[i].record
+    }
+    _replace(layer, shapes, changes)
+
+
+def _replace(layer: Shapes, shapes: list[Shape], changes: Mapping[int, _Change]) -> None:
+    if not changes:
+        return
+    # napari can crash while it highlights a selected shape that has been replaced.
+    layer.selected_data = set(layer.selected_data) - set(changes)
+    with layer.events.data.blocker():
+        (_edit_in_place if len(changes) <= _FEW else _rebuild)(layer, changes)
+    records, data = [shape.record for shape in shapes], layer.data
+    for index, change in changes.items():
+        records[index] = change.record
+        if change.record:
+            change.record["snake"] = data[index].tolist()
+    layer.metadata[SNAKES] = [record for record in records if record]
+    layer.events.data(
+        value=data, action=ActionType.CHANGED, data_indices=tuple(changes), vertex_indices=((),)
+    )
+
+
+def _edit_in_place(layer: Shapes, changes: Mapping[int, _Change]) -> None:
+    """Quick for a few shapes, and a stroke that is being drawn goes on."""
+    view = layer._data_view
+    with view.batched_updates():
+        for index, change in changes.items():
+            view.edit(index, change.points, new_type=change.shape_type)
+            view.update_edge_color(index, change.colour)
+            view.update_face_color(index, np.zeros(4))
+    layer.refresh(thumbnail=False)
+
+
+def _rebuild(layer: Shapes, changes: Mapping[int, _Change]) -> None:
+    """Quick for many, since each edit in place copies the mesh of the whole layer."""
+    data = list(zip(layer.data, layer.shape_type, strict=True))
+    view = layer._data_view
+    for index, change in changes.items():
+        data[index] = change.points, change.shape_type
+        # Setting the data takes its colours from here, which spares a second pass over the mesh.
+        view.edge_color[index], view.face_color[index] = change.colour, 0
+    layer.data = data

@@ -1,0 +1,68 @@
+"""The demo in napari: the Guide takes the sample slide through its steps by itself."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import QTimer
+
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.work.runner import all_idle
+from napari_nodepredict.progress import Progress
+
+_CLOSE_UP_PIXELS = 700
+
+
+def show_demo(out: Path) -> None:
+    """Open napari, run the demo in it, and return when its window is closed."""
+    viewer = napari.Viewer(title="napari-nodepredict demo (synthetic data)")
+    # napari's first window is so small that the Guide would leave no room for the slide.
+    start_demo(viewer, out).window().showMaximized()
+    napari.run()
+
+
+def start_demo(viewer: Any, out: Path) -> Any:
+    """Open the Guide, and take each step once the one before it is done. Returns the Guide."""
+    guide = viewer.window.add_plugin_dock_widget("napari-nodepredict", "Guide")[1]
+    steps, timer = _steps(guide, out), QTimer(guide, interval=200)
+
+    def go_on() -> None:
+        if all_idle():
+            next(steps, None)
+
+    timer.timeout.connect(go_on)
+    timer.start()
+    return guide
+
+
+def _steps(guide: Any, out: Path) -> Iterator[None]:
+    def draw_slide(progress: Progress) -> Path:
+        from napari_nodepredict.samples.ihc_slide import sample_slide_path
+
+        return sample_slide_path(progress)
+
+    def write_results(progress: Progress) -> Path:
+        from napari_nodepredict.samples.demo import MODEL, run_demo
+
+        print(*run_demo(out, progress), sep="\n")
+        return out / MODEL
+
+    def offer_model(path: Path) -> None:
+        guide.widget("Metastasis model").load_model(path)
+        guide.say(f"Click Model for the slide's score. The cohort's report is in {out.resolve()}.")
+
+    guide.runner.start(draw_slide, guide.current.open)
+    yield
+    guide.recipe.update(stain="ihc")
+    # A user who cancels, or takes over meanwhile, ends the tour.
+    for expected in ("Open slide", "Hotspot", "Watershed nuclei"):
+        if guide.current is not guide.widget(expected) or not guide.is_done():
+            return
+        guide.advance()
+        yield
+    if (nuclei := guide.current.layer) is not None:
+        middle = [side / 2 for side in nuclei.data.shape]
+        adapter.go_to(guide.viewer, nuclei, middle, span=_CLOSE_UP_PIXELS)
+    guide.say("Look around. Meanwhile a model is trained on the synthetic cohort.")
+    guide.runner.start(write_results, offer_model)

@@ -1,0 +1,115 @@
+"""The entries of File > Open Sample."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers.adapter import HELPER
+from napari_nodepredict.gui.layers.slide import LayerData, slide_layer
+from napari_nodepredict.gui.layers.snakes import ROUGH_COLOUR
+from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.slide import Slide
+
+_DIALOG_AFTER_MS = 300
+
+
+def synthetic_slide() -> list[LayerData]:
+    """A Ki-67 slide with a hotspot."""
+
+    def make(progress: Progress) -> Path:
+        from napari_nodepredict.samples.ihc_slide import sample_slide_path
+
+        return sample_slide_path(progress)
+
+    return [slide_layer(open_slide(_wait_for(make)))]
+
+
+def cmu_slide() -> list[LayerData]:
+    """A real H&E slide, downloaded on first use."""
+    from napari_nodepredict.samples.cache import cmu_slide_path
+
+    return [slide_layer(open_slide(_wait_for(cmu_slide_path)))]
+
+
+def synthetic_aspirate() -> list[LayerData]:
+    """A malignant-looking aspirate, with rough outlines for the Snake widget to refine."""
+    from napari_nodepredict.samples import aspirate
+
+    sample = aspirate.synthetic_aspirate()
+    image = slide_layer(Slide.from_arrays([sample.rgb], sample.mpp, sample.name))
+    outlines = {
+        "name": "Rough outlines",
+        "shape_type": "polygon",
+        "edge_color": ROUGH_COLOUR,
+        "opacity": 1,
+        "edge_width": 2,
+        "face_color": "transparent",
+        **{name: image[1][name] for name in ("scale", "units")},
+    }
+    return [image, (sample.rough, outlines, "shapes")]
+
+
+def synthetic_cohort() -> list[LayerData]:
+    """A cohort in the Cohort widget, and its first case."""
+
+    def make(progress: Progress) -> Path:
+        from napari_nodepredict.samples.cohort import sample_cohort_path
+
+        return sample_cohort_path(progress)
+
+    cases = _wait_for(make)
+    data, options, kind = slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))
+    if (viewer := napari.current_viewer()) is not None:
+        cohort = _cohort_widget(viewer)
+        cohort.set_cases(cases)
+        cohort.pages.setCurrentWidget(cohort.setup)
+        cohort.say("These are the 60 synthetic cases. Their stain is IHC.")
+        if viewer.layers:  # napari insists on a layer, but the user's slide stays the one in use.
+            options["visible"], options["metadata"][HELPER] = False, True
+    return [(data, options, kind)]
+
+
+def _cohort_widget(viewer: Any) -> Any:
+    """That of the Guide if it is open, or else a dock of its own."""
+    from napari_nodepredict.gui.widgets.guide.widget import Guide
+
+    for widget in viewer.window.dock_widgets.values():
+        if isinstance(widget, Guide) and not widget.is_put_away:
+            return widget.show_widget("Cohort")
+    return viewer.window.add_plugin_dock_widget("napari-nodepredict", "Cohort")[1]
+
+
+def _wait_for(make: Callable[[Progress], Path]) -> Path:
+    """napari wants a sample at once, so keep its window alive while a thread makes the file."""
+    if QApplication.instance() is None:
+        return make(silent)
+    dialog = QDialog(QApplication.activeWindow(), modal=True, windowTitle="Preparing the sample")
+    dialog.setMinimumWidth(420)
+    runner, loop = Runner(None, dialog), QEventLoop()
+    QVBoxLayout(dialog).addWidget(runner)
+    outcome: list[Path | str] = []
+
+    def finish(result: Path | str) -> None:
+        outcome.append(result)
+        loop.quit()
+
+    runner.failed.connect(finish)
+    dialog.rejected.connect(runner.cancel_button.click)
+    delay = QTimer(dialog, singleShot=True)
+    delay.timeout.connect(dialog.show)
+    delay.start(_DIALOG_AFTER_MS)
+    runner.start(make, finish)
+    loop.exec()
+    delay.stop()
+    dialog.hide()
+    dialog.deleteLater()
+    if isinstance(outcome[0], str):
+        raise InputError(outcome[0])
+    return outcome[0]

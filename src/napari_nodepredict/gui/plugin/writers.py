@@ -1,0 +1,143 @@
+"""napari's Save menu: GeoJSON for QuPath, calibrated label TIFF, and measurement tables."""
+
+from contextlib import suppress
+from typing import Any
+
+import napari
+import numpy as np
+import pandas as pd
+import shapely
+from napari.layers import Image, Labels, Layer, Shapes
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.geojson import (
+    EXCLUDED,
+    label_annotations,
+    table_annotations,
+    write_geojson,
+)
+from napari_nodepredict.formats.annotations.record import Annotation
+from napari_nodepredict.formats.labels.images import write_label_tiff
+from napari_nodepredict.geometry.labels import resample_labels
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.features import label_features
+from napari_nodepredict.gui.layers.slide import LayerData
+from napari_nodepredict.gui.layers.snakes import snake_count, tracings_of
+from napari_nodepredict.gui.session.measurements import measuring_job
+from napari_nodepredict.gui.session.open_images import image_under
+from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.progress import silent
+from napari_nodepredict.storage import write_json
+from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.tiling import Box, refuse_large_region
+from napari_nodepredict.workflow.cytology.measure import measure_tracings
+from napari_nodepredict.workflow.region.outputs import provenance
+
+
+def write_geojson_layers(path: str, layer_data: list[LayerData]) -> list[str]:
+    """Write Labels as detections, and Shapes and Points as annotations, in their slide's pixels."""
+    subjects = [_Subject(*one) for one in layer_data]
+    if len({id(subject.image) for subject in subjects}) > 1:
+        raise InputError("These layers belong to different images. Save one image's at a time.")
+    image = subjects[0].image
+    annotations = [annotation for subject in subjects for annotation in subject.annotations()]
+    slide = None if image is None else adapter.slide_of(image)
+    write_geojson(path, annotations, slide, subjects[0].provenance())
+    return [path]
+
+
+def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
+    """Write labels with their pixel size and their place on the slide."""
+    subject = _Subject(data, options, "labels")
+    labels, image = subject.labels(), subject.image
+    if image is None:
+        unit = 1.0 * subject.layer.units[-1]
+        size = (unit.to("um").magnitude,) * 2 if unit.check("[length]") else None
+        matrix = adapter.to_world(subject.layer) if size else np.eye(3)
+    else:
+        size, matrix = adapter.pixel_size(image), adapter.between(subject.layer, image)
+    is_upright = np.allclose(matrix[:2, :2], np.abs(np.diag(matrix.diagonal()[:2])))
+    if image is not None and not (size and is_upright):
+        # The file cannot say where these labels lie, so they go onto the image's own grid.
+        shape = adapter.slide_of(image).shape
+        refuse_large_region(Box.of(shape))
+        labels, matrix = resample_labels(labels, np.linalg.inv(matrix), shape), np.eye(3)
+    elif not is_upright:
+        raise InputError("The labels are turned or flipped. Open their image, and save again.")
+    mpp, origin_um = (
+        (matrix.diagonal()[:2] * size, matrix[:2, 2] * size) if size else (None, (0, 0))
+    )
+    write_label_tiff(path, labels, mpp, origin_um, subject.provenance())
+    return [path]
+
+
+def write_measurements(path: str, layer_data: list[LayerData]) -> list[str]:
+    """Measure a Labels or Shapes layer as it is now, and write a row per object."""
+    if len(layer_data) > 1:
+        raise InputError("A table holds the measurements of one layer. Select only that one.")
+    subject = _Subject(*layer_data[0])
+    write_table(path, subject.measurements())
+    write_json(f"{path}.json", subject.provenance())
+    return [path]
+
+
+class _Subject:
+    """A layer that is being saved, and the image under it. napari hands over only its state."""
+
+    def __init__(self, data: Any, options: dict[str, Any], kind: str) -> None:
+        self.viewer = napari.current_viewer()
+        open_layers = self.viewer.layers if self.viewer else ()
+        layer = next((x for x in open_layers if x.metadata is options.get("metadata")), None)
+        self.layer = Layer.create(data, options, kind) if layer is None else layer
+        self.image: Image | None = None if layer is None else image_under(self.viewer, layer)
+        if self.layer.ndim != 2:
+            raise InputError(f"'{self.layer.name}' is a stack. Save a two-dimensional layer.")
+
+    def provenance(self) -> dict[str, Any] | None:
+        if self.image is None:
+            return None
+        recipe = self.layer.metadata.get(adapter.RECIPE) or recipe_of(self.viewer).value
+        return provenance(adapter.slide_of(self.image), recipe)
+
+    def labels(self) -> Any:
+        labels = self.layer.data[0] if self.layer.multiscale else self.layer.data
+        refuse_large_region(Box.of(labels.shape))
+        return np.asarray(labels)
+
+    def measurements(self) -> pd.DataFrame:
+        if self.image is None:
+            raise InputError(f"Open the image that '{self.layer.name}' lies on, to measure it.")
+        if isinstance(self.layer, Labels):
+            nuclei = measuring_job(self.viewer, self.layer)(silent).nuclei
+        else:
+            slide = adapter.slide_of(self.image)
+            nuclei = measure_tracings(slide, tracings_of(self.layer, self.image))
+            areas = shapely.area(drawn_shapes.polygons_on(self.layer, self.image))
+            nuclei["area_um2"] = areas * np.prod(slide.pixel_size or np.nan)
+        own = self._own_columns().drop(columns=nuclei.columns.drop("label"), errors="ignore")
+        return nuclei.merge(own, "left", "label")
+
+    def annotations(self) -> list[Annotation]:
+        layer = self.layer
+        if self.image is None and layer.metadata.get(adapter.SOURCE):
+            raise InputError(f"Open the slide that '{layer.name}' lies on, to place it for QuPath.")
+        onto = layer if self.image is None else self.image
+        table = self._own_columns()
+        if isinstance(layer, Labels) or (isinstance(layer, Shapes) and snake_count(layer)):
+            with suppress(InputError):  # Outlines are of use even where nothing can be measured.
+                table = self.measurements()
+        if isinstance(layer, Labels):
+            return label_annotations(self.labels(), adapter.between(layer, onto), table)
+        if adapter.role_of(layer) == roles.EXCLUDED:
+            table["classification"] = EXCLUDED
+        if "name" not in table and "classification" not in table:
+            table["name"] = layer.name
+        table = table.drop(columns="label")
+        return table_annotations(drawn_shapes.geometries_on(layer, onto), table, is_detection=False)
+
+    def _own_columns(self) -> pd.DataFrame:
+        """What the layer's features hold per `label`, such as imported names and classes."""
+        features = self.layer.features
+        if isinstance(self.layer, Labels):
+            return label_features(features, None).rename(columns={"index": "label"})
+        return features.assign(label=np.arange(len(features)) + 1)

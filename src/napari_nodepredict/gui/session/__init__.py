@@ -1,0 +1,1 @@
+"""What a viewer's widgets share, and how it is kept current."""

@@ -1,0 +1,138 @@
+"""The gallery of a study's cases. Only the tiles on the screen are loaded and drawn."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
+from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPen
+from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+if TYPE_CHECKING:
+    from napari_nodepredict.workflow.cohort.tables import CaseView
+
+FILTERS: dict[str, Callable[["CaseView"], object]] = {
+    "All cases": lambda view: True,
+    "Flagged": lambda view: view.flags,
+    "With a problem": lambda view: view.problem,
+    "Corrected": lambda view: view.result.corrected,
+}
+
+_SIDE, _MARGIN = 104, 3
+_ORANGE, _BLUE, _GREY = QColor("#e69f00"), QColor("#56b4e9"), QColor("#c8c8c8")
+
+
+class _Cases(QAbstractListModel):
+    views: Sequence["CaseView"] = ()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.views)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        return self.views[index.row()].case.id if role == Qt.ItemDataRole.DisplayRole else None
+
+
+class _Tile(QStyledItemDelegate):
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        return QSize(_SIDE + 2 * _MARGIN, _SIDE + 2 * _MARGIN + option.fontMetrics.height())
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        view, metrics = self.parent().cases.views[index.row()], option.fontMetrics
+        picture = QRect(option.rect.x() + _MARGIN, option.rect.y() + _MARGIN, _SIDE, _SIDE)
+        line = QRect(picture.left(), picture.bottom() + 1, _SIDE, metrics.height())
+
+        def write(place: QRect, text: str, colour: QColor, elide: Qt.TextElideMode) -> None:
+            painter.setPen(colour)
+            text = metrics.elidedText(text, elide, _SIDE)
+            painter.drawText(place, Qt.AlignmentFlag.AlignCenter, text)
+
+        painter.save()
+        painter.fillRect(picture, QColor(128, 128, 128, 70))
+        if view.result.slide is not None:
+            painter.drawImage(picture, _thumbnail(view.thumbnail, view.result.stamps[0]))
+        write(line, view.case.id, option.palette.text().color(), Qt.TextElideMode.ElideMiddle)
+        if badge := _badge(view):
+            line.moveBottom(picture.bottom())
+            painter.fillRect(line, badge[1])
+            write(line, badge[0], QColor("black"), Qt.TextElideMode.ElideRight)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.setPen(QPen(_BLUE, 2 * _MARGIN - 2))
+            painter.drawRect(picture)
+        painter.restore()
+
+
+def _badge(view: "CaseView") -> tuple[str, QColor] | None:
+    state = view.result.state
+    if state != "done":
+        return state, _ORANGE if view.problem else _BLUE if state == "running" else _GREY
+    if view.result.corrected:
+        return "corrected", _BLUE
+    more = f" +{len(view.flags) - 1}" if len(view.flags) > 1 else ""
+    return (view.flags[0].partition(":")[0] + more, _ORANGE) if view.flags else None
+
+
+@lru_cache(maxsize=256)
+def _thumbnail(path: Path, stamp: str | None) -> QImage:
+    """The stamp tells a changed slide's picture from the earlier one at the same path."""
+    smooth = Qt.TransformationMode.SmoothTransformation
+    picture = QImage(str(path))
+    return picture if picture.isNull() else picture.scaledToWidth(_SIDE, smooth)
+
+
+class Gallery(QListView):
+    """Tiles of cases. A click or Enter emits `opened`, and moving among them `pointed_at`."""
+
+    opened = Signal(str)
+    pointed_at = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases = _Cases(self)
+        self.setModel(self.cases)
+        self.setItemDelegate(_Tile(self))
+        self.setViewMode(QListView.ViewMode.IconMode)
+        self.setMovement(QListView.Movement.Static)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setUniformItemSizes(True)
+        self.setMinimumHeight(150)
+        self.clicked.connect(self._open_current)
+        self.selectionModel().currentChanged.connect(self.pointed_at)
+
+    @property
+    def current(self) -> "CaseView | None":
+        index = self.currentIndex()
+        return self.cases.views[index.row()] if index.isValid() else None
+
+    def show_cases(self, views: Sequence["CaseView"]) -> None:
+        """Show these cases, keeping the selection and the scroll position."""
+        current, scrolled = self.current, self.verticalScrollBar().value()
+        self.cases.beginResetModel()
+        self.cases.views = views
+        self.cases.endResetModel()
+        if current:
+            self.select(current.case.id)
+        self.doItemsLayout()
+        self.verticalScrollBar().setValue(scrolled)
+        self.pointed_at.emit()
+
+    def select(self, case_id: str) -> None:
+        for row, view in enumerate(self.cases.views):
+            if view.case.id == case_id:
+                self.setCurrentIndex(self.cases.index(row))
+
+    def step(self, by: int) -> None:
+        """Open the case this many tiles on."""
+        row = max(self.currentIndex().row() + by, 0) % len(self.cases.views)
+        self.setCurrentIndex(self.cases.index(row))
+        self._open_current()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._open_current()
+        else:
+            super().keyPressEvent(event)
+
+    def _open_current(self) -> None:
+        if self.current:
+            self.opened.emit(self.current.case.id)

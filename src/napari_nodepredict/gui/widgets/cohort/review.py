@@ -1,0 +1,193 @@
+"""The Cohort widget's Review page: the gallery, and saving corrections back to the study."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
+
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.session.study_case import (
+    Loaded,
+    ShownCase,
+    load,
+    open_case,
+    show_case,
+    shown_case,
+)
+from napari_nodepredict.gui.widgets.cohort.gallery import FILTERS, Gallery
+from napari_nodepredict.progress import Progress, stage
+
+if TYPE_CHECKING:
+    from napari_nodepredict.workflow.cohort.study import Study
+    from napari_nodepredict.workflow.cohort.tables import CaseView
+
+
+class Review(QWidget):
+    """Shows a study's cases, opens one on a click, and stores what the user corrects in it."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self._panel = panel
+        self.study: Study | None = None
+        self.views: Sequence[CaseView] = ()
+        self.headline, self.details = text_label("Run a cohort, or open a study."), text_label()
+        self.filter, self.search = QComboBox(), QLineEdit(placeholderText="Find a case or flag")
+        self.filter.addItems(list(FILTERS))
+        self.filter.currentIndexChanged.connect(self._fill_gallery)
+        self.search.textChanged.connect(self._fill_gallery)
+        # It has a runner of its own, so that finished cases open while the others still run.
+        self._opener = panel.new_runner(self, visible=True)
+        self.gallery = Gallery()
+        self.gallery.opened.connect(lambda case: panel.attempt(lambda: self.open_case(case)))
+        self.gallery.pointed_at.connect(self._describe)
+
+        button, no_case, fixed = panel.button, self._why_no_cases, self._why_not_correctable
+        tip = "Store the moved region and the corrected nuclei, and measure the case again."
+        self.save_button = button("Save to cohort", self.save, tip, blocker=fixed, key="Alt+K")
+        steps = (
+            button(
+                "←",
+                lambda: self.gallery.step(-1),
+                "Open the case before.",
+                blocker=no_case,
+                key="Alt+Left",
+            ),
+            button(
+                "→",
+                lambda: self.gallery.step(1),
+                "Open the next case.",
+                blocker=no_case,
+                key="Alt+Right",
+            ),
+        )
+        move = button("Move region", self.move_region, "Drag the square, then save.", blocker=fixed)
+        discard = button("Discard", self.discard, "Undo the changes not yet saved.", blocker=fixed)
+        tip = "Return to the automatic region and nuclei. Saved corrections stay on disk."
+        withdraw = button("Back to automatic", self.withdraw, tip, blocker=self._why_not_corrected)
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(2, 4, 2, 2)
+        layout.setSpacing(4)
+        layout.addWidget(self.headline)
+        layout.addWidget(side_by_side(self.filter, self.search, *steps))
+        layout.addWidget(self.gallery, 1)
+        layout.addWidget(self._opener)
+        layout.addWidget(self.details)
+        layout.addWidget(side_by_side(move, self.save_button))
+        layout.addWidget(side_by_side(discard, withdraw))
+
+    def show_study(self, study: "Study", views: Sequence["CaseView"]) -> None:
+        from napari_nodepredict.workflow.cohort.summary import headline
+
+        self.study, self.views = study, views
+        self.headline.setText(headline(views, study.plan))
+        self._fill_gallery()
+        self._panel.refresh()
+
+    def reload(self) -> None:
+        """Show what the study's folder holds now."""
+        if study := self.study:
+            self._panel.live.start(lambda _: study.review(), lambda v: self.show_study(study, v))
+
+    def open_case(self, case_id: str) -> None:
+        """Show a case in the viewer."""
+        assert self.study is not None
+        self.gallery.select(case_id)
+        self._panel.say("")
+        open_case(self._panel, self.study.features_path, case_id, self._opener)
+
+    def move_region(self) -> None:
+        """Hand the user the region's square, ready to be dragged."""
+        viewer, image = self._panel.viewer, self._shown().image
+        if (window := adapter.result_of(viewer, image, roles.HOTSPOT)) is not None:
+            viewer.layers.selection.active = window
+            window.mode = "select"
+            viewer.reset_view()
+            self._panel.say("Drag the square or its corners, then Save to cohort.")
+
+    def save(self) -> None:
+        """Store the open case's region and nuclei in its study."""
+        shown = self._shown()
+        if not shown.has_unsaved_changes():
+            self._panel.say("Nothing has changed. Move the region or correct nuclei first.")
+            return
+        case, window, edits = shown.case, shown.moved_window(), shown.nuclei()
+
+        def store(progress: Progress) -> None:
+            from napari_nodepredict.workflow.cohort.corrections import save_correction
+
+            save_correction(case, window=window, edits=edits, progress=progress)
+
+        self._change(shown, store, f"Saved {case.job.id}, and updated the feature table.")
+
+    def withdraw(self) -> None:
+        """Return the open case to its automatic result."""
+        from napari_nodepredict.workflow.cohort.corrections import withdraw_corrections
+
+        shown = self._shown()
+        case = shown.case
+        message = f"{case.job.id} has its automatic result again."
+        self._change(shown, lambda progress: withdraw_corrections(case, progress), message)
+
+    def discard(self) -> None:
+        """Show the open case as its study holds it."""
+        self._change(self._shown(), lambda progress: None, "")
+
+    def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
+        job, window, before = shown.case.job, shown.moved_window(), shown.labels().copy()
+
+        def work(progress: Progress) -> Loaded:
+            change(stage(progress, 0, 0.6))
+            return load(job.study_folder, job.id, stage(progress, 0.6, 1))
+
+        def show(loaded: Loaded) -> None:
+            if loaded.case.fingerprint != shown.case.fingerprint:
+                show_case(self._panel, loaded)
+                self._panel.say(message)
+            elif shown.moved_window() == window and np.array_equal(before, shown.labels()):
+                shown.show(loaded)
+                self._panel.say(message)
+            else:
+                shown.remember(loaded.case)
+                self._panel.warn(f"{message} What you changed meanwhile is not saved yet.")
+            self.reload()
+
+        self._opener.cancel()
+        self._panel.runner.start(work, show, needs=[shown.image])
+
+    def _shown(self) -> ShownCase:
+        shown = shown_case(self._panel.viewer)
+        assert shown is not None
+        return shown
+
+    def _fill_gallery(self) -> None:
+        passes, text = FILTERS[self.filter.currentText()], self.search.text().strip().casefold()
+        self.gallery.show_cases(
+            [
+                view
+                for view in self.views
+                if passes(view) and text in " ".join([view.case.id, *view.flags]).casefold()
+            ]
+        )
+
+    def _describe(self) -> None:
+        from napari_nodepredict.workflow.cohort.summary import case_in_words
+
+        view = self.gallery.current
+        self.details.setText(case_in_words(view) if view else "Click a case to open it.")
+
+    def _why_no_cases(self) -> str | None:
+        return None if self.views else "Run a cohort, or open a study."
+
+    def _why_not_correctable(self) -> str | None:
+        if (shown := shown_case(self._panel.viewer)) is None:
+            return "Click a case to open it."
+        return None if shown.case.region else "A whole-slide analysis cannot be corrected."
+
+    def _why_not_corrected(self) -> str | None:
+        shown = shown_case(self._panel.viewer)
+        result = shown and shown.case.result
+        has_any = result and (result.corrected or result.corrections_unused)
+        return None if has_any else "The open case has no saved corrections."

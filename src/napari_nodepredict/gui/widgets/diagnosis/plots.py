@@ -1,0 +1,78 @@
+"""The case among the training cases. These draw on a thread, and touch no widget."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_nodepredict.columns import DIAGNOSIS
+from napari_nodepredict.outcome.cases.predictors import predictors_of
+from napari_nodepredict.outcome.cases.selection import Cases, select_cases
+from napari_nodepredict.outcome.diagnosis.bundled import SIZE, bundled_rule
+from napari_nodepredict.outcome.diagnosis.wdbc import PLANE_FEATURES, load_wdbc
+from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
+from napari_nodepredict.report.figures import CLASS_STYLES, GREY
+from napari_nodepredict.report.papers.figures import draw_plane
+from napari_nodepredict.workflow.cytology.diagnosis import AspirateDiagnosis
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# As in the paper's Fig. 1.
+_AXES = dict(
+    zip(np.roll(PLANE_FEATURES, -1).tolist(), ("Texture", "Smoothness", "Area"), strict=True)
+)
+
+
+def draw_sizes(figure: "Figure", found: AspirateDiagnosis | None, own: Cases | None) -> None:
+    """Histograms of the worst radius: of the user's cases, or else WDBC's with the cut-offs."""
+    cases, axes = own or _wdbc_cases(), figure.subplots()
+    sizes = predictors_of(cases.rows, [SIZE])[SIZE].to_numpy()
+    bins = np.histogram_bin_edges(sizes[np.isfinite(sizes)], 2 * round(len(sizes) ** 0.5)).tolist()
+    for outcome, style in enumerate(CLASS_STYLES):
+        label = f"{'Your' if own else 'WDBC'} {cases.class_names[outcome]}"
+        axes.hist(
+            sizes[cases.outcome == outcome], bins, color=style["color"], alpha=0.7, label=label
+        )
+    if own is None:
+        rule = bundled_rule()
+        limits = rule.benign_below_um, rule.malignant_above_um
+        axes.axvspan(*limits, color=GREY, alpha=0.3, linewidth=0, zorder=0, label="Suspicious")
+    if found and found.row and found.size_um:
+        size = found.row[SIZE] if own else found.size_um
+        axes.axvline(size, color=axes.xaxis.label.get_color(), linewidth=2, label="This case")
+    axes.set(xlabel="Worst radius (µm)", ylabel="Cases")
+    axes.legend(loc="upper right")
+
+
+def draw_three_features(
+    figure: "Figure", found: AspirateDiagnosis | None, own: Cases | None
+) -> None:
+    """The paper's three features, standardised, with the plane that best parts these cases."""
+    columns = list(_AXES)
+    cases = (own or _wdbc_cases()).with_predictors(columns)
+    values = cases.predictors
+    planes = MSMTree(max_features=0, max_planes=1).fit(values, cases.outcome).planes_
+    draw_plane(figure, cases, columns, planes[0] if planes else None)
+    axes: Any = figure.axes[0]
+    axes.set(**{f"{axis}label": name for axis, name in zip("xyz", _AXES.values(), strict=True)})
+    axes.set(xticklabels=[], yticklabels=[], zticklabels=[])
+    for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+        axis.labelpad = -12
+    if found and found.row:
+        point = ([found.row[name] for name in columns] - values.mean()) / values.std()
+        ink = axes.xaxis.label.get_color()
+        axes.plot(*point, "*", color=ink, markersize=13, label="This case", zorder=9)
+        for axis, value in zip("xyz", point.fillna(0), strict=True):
+            low, high = getattr(axes, f"get_{axis}lim")()
+            axes.set(**{f"{axis}lim": (min(low, value), max(high, value))})
+    axes.set_box_aspect((1, 1, 1), zoom=1.1)
+    figure.set_layout_engine("none")  # It cannot fit zoomed 3D axes into so small a figure.
+    axes.set_position((0.02, 0.1, 0.6, 0.88))
+    figure.legends.clear()
+    figure.legend(loc="upper right", handletextpad=0)
+
+
+@cache
+def _wdbc_cases() -> Cases:
+    return select_cases(load_wdbc(), DIAGNOSIS)

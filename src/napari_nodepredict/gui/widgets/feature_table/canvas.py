@@ -1,0 +1,131 @@
+"""The Feature table's link to the canvas: from row to nucleus, back again, and colours."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from napari.layers import Points, Shapes
+
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.controls.table_view import TableView
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.nucleus_colours import colouring, palette
+from napari_nodepredict.gui.widgets.feature_table.sheet import Sheet
+from napari_nodepredict.gui.work.lifetime import when_destroyed
+
+_RING = "chosen nucleus"
+_RING_STYLE: Any = {"face_color": "transparent", "border_color": "#f0e442", "border_width": 0.08}
+_VIEW_UM = 120
+
+
+class CanvasLink:
+    """A ring marks the chosen nucleus, which stays chosen while the table changes."""
+
+    def __init__(self, panel: MeasuredPanel, table: TableView) -> None:
+        self._panel, self._table = panel, table
+        self._sheet: Sheet | None = None
+        self._chosen: int | None = None
+        self._ring: Points | None = None
+        self._shapes_column: str | None = None
+        self._shapes_legend: list[tuple[range, str]] = []
+        self._own_faces: tuple[Shapes, Any, str] | None = None
+        table.row_chosen.connect(self._go_to_row)
+        panel.viewer.mouse_drag_callbacks.append(self._on_press)
+        when_destroyed(panel, self._close)
+
+    def show_sheet(self, sheet: Sheet | None) -> None:
+        self._sheet = sheet
+        self._choose(self._chosen if sheet else None)
+        if self._panel.colours is None or self._own_faces:
+            self._colour_shapes()
+        if sheet and self._panel.colours and self._panel.colours.column:
+            self.colour_by(self._panel.colours.column)
+
+    def choose_at(self, position: Any) -> None:
+        """Select the row of the nucleus at a position in the world."""
+        layer, active = self._panel.layer, self._panel.viewer.layers.selection.active
+        is_editing = active is not None and active.mode not in ("pan_zoom", "select")
+        if self._sheet is None or is_editing or not self._table.isVisibleTo(self._panel):
+            return
+        value = layer.get_value(position, world=True)
+        if isinstance(layer, Shapes):
+            self._choose(None if not value or value[0] is None else value[0] + 1)
+        else:
+            self._choose(value[1] if value and layer.multiscale else value)
+
+    def colours(self) -> tuple[str | None, list[tuple[range, str]]]:
+        """The column that the nuclei are coloured by, and its legend."""
+        shared = self._panel.colours
+        return (
+            (shared.column, shared.legend) if shared else (self._shapes_column, self._shapes_legend)
+        )
+
+    def colour_by(self, column: str | None) -> None:
+        if self._panel.colours:
+            self._panel.colours.colour_by(column, self._sheet.nuclei if self._sheet else None)
+        else:
+            self._shapes_column = column
+            self._colour_shapes()
+
+    def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.hypot(*(event.pos - start)) < adapter.CLICK_SCREEN_PIXELS:
+            self.choose_at(event.position)
+
+    def _close(self) -> None:
+        self._panel.viewer.mouse_drag_callbacks.remove(self._on_press)
+        if self._ring is not None:
+            adapter.discard(self._panel.viewer, self._ring)
+
+    def _colour_shapes(self) -> None:
+        """Fill the shapes, whose edges may mean something else. Their own fill comes back."""
+        layer, sheet, self._shapes_legend = self._panel.layer, self._sheet, []
+        if self._own_faces:
+            (coloured, faces, next_face), self._own_faces = self._own_faces, None
+            coloured.current_face_color = next_face  # selecting a shape has changed it
+            if coloured.nshapes:
+                coloured.face_color = faces if len(faces) == coloured.nshapes else faces[0]
+        column = self._shapes_column if isinstance(layer, Shapes) and layer.nshapes else None
+        if sheet and column and column in sheet.nuclei:
+            codes, self._shapes_legend = colouring(sheet.nuclei, column)
+            self._own_faces = layer, layer.face_color.copy(), layer.current_face_color
+            places, faces = sheet.nuclei["label"].to_numpy() - 1, np.zeros((layer.nshapes, 4))
+            faces[places[places < len(faces)]] = palette()[codes[places < len(faces)]]
+            layer.face_color = faces
+
+    def _go_to_row(self, row: int) -> None:
+        assert self._sheet is not None
+        self._choose(self._sheet.nuclei["label"].iloc[row])
+        if self._ring is not None:
+            span = _VIEW_UM / (self._sheet.slide.mpp or 1)
+            adapter.go_to(self._panel.viewer, self._panel.image, self._ring.data[0], span=span)
+
+    def _choose(self, label: int | None) -> None:
+        sheet, viewer, image = self._sheet, self._panel.viewer, self._panel.image
+        rows: Any = np.flatnonzero(sheet.nuclei["label"] == label) if sheet and label else []
+        nucleus = sheet.nuclei.iloc[rows[0]] if sheet and len(rows) else None
+        if sheet is None or nucleus is None or image is None or np.isnan(nucleus["y_um"]):
+            ring, self._ring, self._chosen = self._ring, None, None
+            if ring is not None:
+                self._table.clearSelection()
+                adapter.discard(viewer, ring)
+            return
+        self._chosen = label
+        if self._table.chosen_row() != rows[0]:
+            self._table.select_row(int(rows[0]))
+        centre = np.array([[nucleus["y_um"], nucleus["x_um"]]]) / sheet.slide.pixel_size
+        area = nucleus.get("area_um2", nucleus.get("cyto_area_um2"))
+        self._ring = adapter.show_result(
+            viewer,
+            image,
+            _RING,
+            Points,
+            centre,
+            helper=True,
+            name=_RING.capitalize(),
+            **_RING_STYLE,
+        )
+        self._ring.size = (1.8 * np.sqrt(area) + 4) / sheet.slide.mpp

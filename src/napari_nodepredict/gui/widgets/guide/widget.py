@@ -1,0 +1,184 @@
+"""The Guide: one panel that leads through the other widgets in order."""
+
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from npe2 import PluginManifest
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QComboBox, QGridLayout, QPushButton, QStackedWidget, QWidget
+
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.recipe_buttons import recipe_buttons
+from napari_nodepredict.gui.controls.request_page import RequestPage
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.session.open_images import image_in_use
+from napari_nodepredict.gui.widgets.guide.steps import ANALYSES, State, Step, states_of
+
+_COLUMNS = 5
+_STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of date, run it again"}
+
+
+class Guide(Panel):
+    """Shows the steps of an analysis, which of them are done, and the widget of the current one."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.position = 0
+        self.widgets: dict[str, Any] = {}
+        self.analysis = QComboBox(toolTip="Tissue sections, or fine needle aspirates.")
+        self.analysis.addItems(list(ANALYSES))
+        if State.DONE in self._states_of("Cytology")[1:]:
+            self.analysis.setCurrentText("Cytology")
+        self.analysis.currentIndexChanged.connect(self._resume)
+        # A job's result arrives after its runner has gone idle.
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._refresh_safely)
+        self.add(side_by_side(self.analysis, recipe_buttons(self)))
+
+        grid = QGridLayout(self.add(QWidget()))
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(2)
+        self.step_buttons = []
+        for position in range(max(map(len, ANALYSES.values()))):
+            button = QPushButton(checkable=True, autoExclusive=True)
+            button.clicked.connect(lambda checked=False, to=position: self.show_step(to))
+            grid.addWidget(button, *divmod(position, _COLUMNS))
+            self.step_buttons.append(button)
+
+        tip = "Go on to the next step."
+        self.next_button = self.button(
+            "Next", self.advance, tip, blocker=self._why_wait, key="Alt+Return"
+        )
+        self.stain_buttons = {
+            stain: self.button(text, partial(self.recipe.update, stain=stain), "Use this preset.")
+            for stain, text in (("he", "This is H&&E"), ("ihc", "This is IHC"))
+        }
+        for button in self.stain_buttons.values():
+            button.setCheckable(True)
+            button.clicked.connect(self._refresh_safely)
+        row = self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
+        row.layout().setSpacing(2)
+        self._stack = self.add(QStackedWidget())
+        self.rows.setContentsMargins(2, 2, 2, 0)
+        self.listen(self.viewer.layers.events, self._note_measurement)
+        self._resume()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return ANALYSES[self.analysis.currentText()]
+
+    @property
+    def current(self) -> Any:
+        """The widget on show."""
+        return self._stack.currentWidget()
+
+    def states(self) -> list[State]:
+        """Where each step stands, for the image that the user works on."""
+        return self._states_of(self.analysis.currentText())
+
+    def is_done(self) -> bool:
+        """Whether the step on show is done and up to date."""
+        return self.states()[self.position] is State.DONE
+
+    def widget(self, name: str) -> Any:
+        """The Guide's own copy of a widget, made when it is first needed."""
+        if name not in self.widgets:
+            widget = self.widgets[name] = _widget_class(name)(self.viewer)
+            for runner in (widget.runner, widget.live):
+                runner.busy_changed.connect(self._soon.start)
+            widget.runner.busy_changed.connect(self._update_actions)
+            self._stack.addWidget(widget)
+        return self.widgets[name]
+
+    def show_step(self, position: int) -> None:
+        active = self.viewer.layers.selection.active
+        if position != self.position and active is not None:
+            active.mode = "pan_zoom"  # The last step's tool would draw at the next attempt to pan.
+        self._stack.setCurrentWidget(self.widget(self.steps[position].widget))
+        self.position = position
+        self.step_buttons[position].setChecked(True)
+        self._hand_on_cohort()
+        self.refresh()
+
+    def show_widget(self, name: str) -> Any:
+        """Go to the step of this widget, in the other analysis if need be, and return it."""
+        for analysis in (self.analysis.currentText(), *ANALYSES):
+            if name in (names := [step.widget for step in ANALYSES[analysis]]):
+                self.analysis.setCurrentText(analysis)
+                self.show_step(names.index(name))
+                break
+        return self.current
+
+    def advance(self) -> None:
+        """Open the next step, and run it unless it is done."""
+        self.show_step(self._next_position())
+        if self.steps[self.position].action and not self.is_done():
+            self.current.run_button.click()
+
+    def refresh(self) -> None:
+        if not self.widgets:
+            return
+        super().refresh()
+        states = self.states()
+        for position, button in enumerate(self.step_buttons):
+            button.setVisible(position < len(states))
+        for button, step, state in zip(self.step_buttons, self.steps, states, strict=False):
+            button.setText(state.value + step.label)
+            button.setToolTip(step.widget + _STATE_WORDS[state])
+        # The stain stays from slide to slide, so each new one shows which it will be taken for.
+        asks_stain = self._has_stain_step() and states[0] is State.DONE
+        asks_stain &= self.position == 0 or self._needs_stain()
+        for stain, button in self.stain_buttons.items():
+            button.setVisible(asks_stain)
+            button.setChecked(stain == self.recipe.value.stain)
+        is_last = self.position + 1 == len(self.steps)
+        self.next_button.setVisible(not is_last and not (asks_stain and self._needs_stain()))
+        following = self.steps[self._next_position()]
+        self.next_button.setText(f"Next: {following.action or following.widget}")
+        self.next_button.setShortcut("Alt+Return")  # Qt drops the key with each new text.
+
+    def _states_of(self, analysis: str) -> list[State]:
+        return states_of(analysis, self.viewer, image_in_use(self.viewer), self.widgets)
+
+    def _resume(self) -> None:
+        """Show the first step that is out of date, or else the last one that left a result."""
+        states, self.position = self.states(), 0
+        done = [
+            position
+            for position, step in enumerate(self.steps)
+            if states[position] is State.DONE and step.label != "Stain"
+        ]
+        is_outdated = State.OUTDATED in states
+        self.show_step(states.index(State.OUTDATED) if is_outdated else max(done, default=0))
+
+    def _hand_on_cohort(self) -> None:
+        """A step that has no case table yet starts with that of the Cohort step."""
+        cohort, page = self.widgets.get("Cohort"), self.current.findChild(RequestPage)
+        if cohort and cohort.features_path and page and page.path is None:
+            page.load_table(cohort.features_path)
+
+    def _note_measurement(self, event: Any) -> None:
+        if event.type == "features":
+            self._soon.start()
+
+    def _next_position(self) -> int:
+        """The step after this one, passing over a stain that is already chosen."""
+        position = min(self.position + 1, len(self.steps) - 1)
+        return position + (self.steps[position].label == "Stain" and not self._needs_stain())
+
+    def _needs_stain(self) -> bool:
+        return self.recipe.value.stain is None and self._has_stain_step()
+
+    def _has_stain_step(self) -> bool:
+        return any(step.label == "Stain" for step in self.steps)
+
+    def _why_wait(self) -> str | None:
+        if self.current.runner.busy:
+            return "Wait for this step to finish."
+        return adapter.why_unfit(image_in_use(self.viewer)) if self.position == 0 else None
+
+
+def _widget_class(display_name: str) -> Any:
+    manifest = PluginManifest.from_distribution("napari-nodepredict").contributions
+    return resolve_name(next(x.python_name for x in manifest.commands if x.title == display_name))

@@ -1,0 +1,1 @@
+"""The Metastasis model widget."""

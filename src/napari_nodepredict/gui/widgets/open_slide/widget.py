@@ -1,0 +1,255 @@
+"""The Open slide widget: slides, their pixel size, annotations and saved analyses."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pint
+from napari.layers import Image, Layer
+from qtpy.QtWidgets import QComboBox
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.slide import LayerData, caution, slide_layer
+from napari_nodepredict.gui.session.open_images import show_only
+from napari_nodepredict.gui.widgets.open_slide.pixel_size import PixelSizeEdit
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.slides.slide import PixelSize, Slide, checked_pixel_size
+
+_ANALYSES = "Saved analysis (*.nodepredict);;All files (*)"
+
+
+class OpenSlide(Panel):
+    """Opens a slide without loading it, calibrates it, and takes work in and out."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self._shown: tuple[Any, ...] | None = None
+        self._add_slide_rows()
+        self._add_annotation_rows()
+        self._add_analysis_rows()
+        self.refresh()
+
+    def _add_slide_rows(self) -> None:
+        tooltip = "Open a whole-slide scan, a TIFF or a plain image. Only what you view is read."
+        self.open_button = self.add(
+            self.button("Open slide…", self._choose_slide, tooltip, main=True, key="Alt+O")
+        )
+        self.image = self.add_image_choice("The image to calibrate, or to import annotations onto.")
+        self.about = self.add(text_label())
+        self.pixel_size = self.add(PixelSizeEdit(), "Pixel size")
+        self.set_size_button = self.button(
+            "Set pixel size",
+            lambda: self.set_pixel_size(self.pixel_size.value()),
+            "Use the typed pixel size for all measurements on this image.",
+            blocker=self._why_no_image,
+        )
+        self.pixel_size.entered.connect(self.set_size_button.click)
+        self.restore_button = self.button(
+            "Use the file's",
+            self.restore_defaults,
+            "Go back to the pixel size that the file records.",
+            blocker=lambda: None if self._size_in_file() else "The file records no pixel size.",
+        )
+        self.add(side_by_side(self.set_size_button, self.restore_button))
+
+    def _add_annotation_rows(self) -> None:
+        self.add_heading("Annotations")
+        self.outlines = self.add(
+            QComboBox(),
+            "Outlines as",
+            "Shapes serve as regions, marks and rough outlines. Labels can be measured and "
+            "corrected as nuclei. Automatic makes labels of more than 500 outlines.",
+        )
+        self.outlines.addItems(["Automatic", "Shapes", "Labels"])
+        self.import_button = self.add(
+            self.button(
+                "Import annotations…",
+                self._choose_annotations,
+                "QuPath GeoJSON, ImageScope or ASAP XML, ImageJ ROIs, or a label image.",
+                blocker=self._why_no_image,
+            )
+        )
+        self.add(
+            text_label(
+                "You can also drop the file on the window. To export, select layers and use "
+                "File > Save Selected Layers."
+            )
+        )
+
+    def _add_analysis_rows(self) -> None:
+        self.add_heading("Analysis")
+        self.save_button = self.button(
+            "Save…",
+            self._choose_where_to_save,
+            "Save the layers, settings and results in one file, with the slide's location.",
+            blocker=lambda: None if self.viewer.layers else "There is nothing to save yet.",
+        )
+        self.reopen_button = self.button(
+            "Reopen…", self._choose_analysis, "Bring back a saved analysis and its settings."
+        )
+        self.add(side_by_side(self.save_button, self.reopen_button))
+
+    def refresh(self) -> None:
+        super().refresh()
+        image = self.image.layer
+        size = None if image is None else adapter.pixel_size(image)
+        self.about.setText(_description(image, size))
+        self.pixel_size.setEnabled(image is not None)
+        if self._shown != (id(image), size):  # Other changes must not wipe what is being typed.
+            self._shown = id(image), size
+            self.pixel_size.show_value(size)
+
+    def open(self, path: str | Path) -> None:
+        """Add a slide or image file as a layer."""
+
+        def work(progress: Progress) -> tuple[Slide, LayerData]:
+            from napari_nodepredict.slides.opening import open_slide
+
+            progress(0, "Opening")
+            pint.Unit("um")  # Or napari builds the registry of units on the GUI thread.
+            slide = open_slide(path)
+            layer = slide_layer(slide)
+            # napari shows the top level at once, and a flat file has to be read through for it.
+            top = layer[0][-1] if layer[1]["multiscale"] else layer[0]
+            for done, block in enumerate(top.blocks.ravel()):
+                progress(done / top.npartitions, "Making an overview")
+                block.compute(scheduler="synchronous")
+            return slide, layer
+
+        def done(opened: tuple[Slide, LayerData]) -> None:
+            slide, layer = opened
+            self.viewer.add_layer(image := Layer.create(*layer))
+            show_only(self.viewer, image)
+            self.warn(caution(slide) or "")
+            if slide.pixel_size is None:
+                self.pixel_size.setFocus()
+
+        self.runner.start(work, done)
+
+    def set_pixel_size(self, mpp: PixelSize) -> None:
+        """Calibrate the chosen image, in µm per pixel."""
+        image = self._chosen_image()
+        view = adapter.field_of_view(self.viewer, image)
+        adapter.set_pixel_size(self.viewer, image, checked_pixel_size(mpp))
+        if view.area:  # The image has changed its size in the world, and would leave the screen.
+            centre = np.reshape(view, (2, 2)).mean(axis=0)
+            adapter.go_to(self.viewer, image, centre, span=max(view.shape))
+        self.say(f"Measurements on {image.name} now use this pixel size.")
+
+    def restore_defaults(self) -> None:
+        if size := self._size_in_file():
+            self.set_pixel_size(size)
+            self.pixel_size.show_value(size)
+
+    def import_annotations(self, path: str | Path) -> None:
+        """Lay a file's annotations or labels on the chosen image."""
+        from napari_nodepredict.gui.session.importing import import_job, placed
+
+        image = self._chosen_image()
+
+        def done(imported: list[LayerData]) -> None:
+            added = [Layer.create(*layer) for layer in placed(imported, image)]
+            for layer in added:
+                adapter.add_result(self.viewer, image, layer)
+            text = f"Added {', '.join(repr(layer.name) for layer in added)}."
+            if any(layer.multiscale for layer in added):
+                text += " The labels span too much of the slide to edit or measure."
+            self.say(text)
+
+        job = import_job(Path(path), image, self.outlines.currentText().lower())
+        self.runner.start(job, done, needs=[image])
+
+    def save_analysis(self, path: str | Path) -> None:
+        """Save the layers and the recipe."""
+        from napari_nodepredict.gui.session.saving import snapshot
+
+        analysis, left_out = snapshot(self.viewer)
+
+        def done(_: None) -> None:
+            if left_out:
+                self.warn(f"Saved {Path(path).name}, but it cannot hold: {', '.join(left_out)}.")
+            else:
+                self.say(f"Saved {Path(path).name}.")
+
+        self.runner.start(lambda progress: analysis.save(path, progress), done)
+
+    def reopen(self, path: str | Path, moved_to: dict[str, Path] | None = None) -> None:
+        """Add the layers of a saved analysis, and ask for any slide that has moved."""
+        from napari_nodepredict.gui.session.saving import ask_for_slide, restore
+        from napari_nodepredict.workflow.saved.analysis import SavedAnalysis, SlideMovedError
+
+        def work(progress: Progress) -> SavedAnalysis | SlideMovedError:
+            try:
+                return SavedAnalysis.load(path, moved_to, progress)
+            except SlideMovedError as error:
+                return error
+
+        def done(found: SavedAnalysis | SlideMovedError) -> None:
+            if isinstance(found, SlideMovedError):
+                place = {found.saved_path: ask_for_slide(self, found.saved_path)}
+                self.reopen(path, (moved_to or {}) | place)
+            else:
+                restore(self.viewer, found)
+                self.say(f"Reopened {Path(path).name}. All widgets now have its settings.")
+
+        self.runner.start(work, done)
+
+    def _choose_slide(self) -> None:
+        from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
+
+        kinds = f"{_kind('Slides and images', SLIDE_SUFFIXES)};;All files (*)"
+        if path := self.ask_open("Open slide", kinds):
+            self.open(path)
+
+    def _choose_annotations(self) -> None:
+        from napari_nodepredict.formats.annotations.reading import ANNOTATION_SUFFIXES
+        from napari_nodepredict.formats.labels.images import LABEL_SUFFIXES
+
+        kinds = _kind("Annotations", ANNOTATION_SUFFIXES), _kind("Label images", LABEL_SUFFIXES)
+        if path := self.ask_open("Import annotations", ";;".join(kinds)):
+            self.import_annotations(path)
+
+    def _choose_where_to_save(self) -> None:
+        name = Path(self.image.layer.name).stem if self.image.layer else "analysis"
+        if path := self.ask_save("Save analysis", f"{name}.nodepredict", _ANALYSES):
+            self.save_analysis(path)
+
+    def _choose_analysis(self) -> None:
+        if path := self.ask_open("Reopen analysis", _ANALYSES):
+            self.reopen(path)
+
+    def _why_no_image(self) -> str | None:
+        return adapter.why_unfit(self.image.layer, calibrated=False)
+
+    def _chosen_image(self) -> Image:
+        if problem := self._why_no_image():
+            raise InputError(problem)
+        return self.image.layer
+
+    def _size_in_file(self) -> tuple[float, float] | None:
+        slide = self.image.layer.metadata.get(adapter.SLIDE) if self.image.layer else None
+        return slide.pixel_size if isinstance(slide, Slide) else None
+
+
+def _description(image: Image | None, size: tuple[float, float] | None) -> str:
+    if image is None:
+        return "For research use only, not for diagnosis."
+    if problem := adapter.why_unfit(image, calibrated=False):
+        return problem
+    rows, columns = image.data.shape[:2]
+    pixels = f"{columns:,} × {rows:,} pixels"
+    if size is None:
+        return f"{pixels} of unknown size. Nothing is measured until you type it below."
+    slide = image.metadata.get(adapter.SLIDE)
+    if isinstance(slide, Slide) and slide.pixel_size == size:
+        origin = "from the file"
+    else:
+        origin = "as typed" if adapter.PIXEL_SIZE in image.metadata else "from the layer"
+    extent = f"{columns * size[1] / 1000:.3g} × {rows * size[0] / 1000:.3g} mm"
+    return f"{pixels}, {extent}. The pixel size is {origin}."
+
+
+def _kind(title: str, suffixes: tuple[str, ...]) -> str:
+    return f"{title} (*{' *'.join(suffixes)})"

@@ -1,0 +1,71 @@
+"""Where snakes start when nothing is drawn: at clicks, and at the labels under them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+from napari.layers import Image, Labels, Shapes
+
+from napari_nodepredict.arrays import Outline
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.progress import Progress
+
+MAX_CLICKS = 300
+
+# A Shapes layer holds no points, and the snake takes an outline this small as a click.
+_CLICK = np.array([[-1, 0], [0, 1], [1, 0], [0, -1]]) * 0.9
+
+
+def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> int:
+    """Add a dot for each click (in the image's pixels) outside all outlines; return how many."""
+    if len(clicks) > MAX_CLICKS:
+        raise InputError(
+            f"There are {len(clicks):,} points, and the limit is {MAX_CLICKS}. "
+            "Mark a sample of 10 to 20 nuclei."
+        )
+    taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
+    fresh = np.delete(clicks, taken.query(shapely.points(clicks), "intersects")[0], axis=0)
+    if len(fresh):
+        matrix = adapter.between(image, shapes)
+        with (
+            shapes.events.data.blocker(),
+            shapes.events.set_data.blocker(),
+        ):  # The snakes announce it.
+            shapes.add_polygons([adapter.moved(click + _CLICK, matrix) for click in fresh])
+    return len(fresh)
+
+
+def label_lookup(
+    labels: Labels | None, image: Image, settings: SnakeSettings
+) -> Callable[[Outline], Outline]:
+    """A function for any thread that swaps a click on a label for that label's outline."""
+    if labels is None:
+        return lambda rough: rough
+    plane = labels.data[0] if labels.multiscale else labels.data
+    to_labels, to_image = adapter.between(image, labels), adapter.between(labels, image)
+
+    def look_up(rough: Outline) -> Outline:
+        from napari_nodepredict.geometry.outlines import label_outline_at
+        from napari_nodepredict.nuclei.snake.refine import is_click, loosened
+
+        point = adapter.moved(rough.mean(axis=0), to_labels)
+        rim = label_outline_at(plane, point) if is_click(rough) else None
+        return rough if rim is None else loosened(adapter.moved(rim, to_image), settings)
+
+    return look_up
+
+
+def selected_label_finder(labels: Labels, image: Image) -> Callable[[Progress], Outline]:
+    """Work for a thread, which yields a click on the selected label, in the image's pixels."""
+    data, label, to_image = labels.data, labels.selected_label, adapter.between(labels, image)
+
+    def work(progress: Progress) -> Outline:
+        pixels = np.argwhere(data == label) if label else np.empty((0, 2))
+        if not len(pixels):
+            raise InputError(f"No nucleus has the label {label}. Pick one in the Labels layer.")
+        middle = np.argmin(np.hypot(*(pixels - pixels.mean(axis=0)).T))
+        return adapter.moved([pixels[middle]], to_image)
+
+    return work

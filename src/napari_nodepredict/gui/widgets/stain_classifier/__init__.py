@@ -1,0 +1,1 @@
+"""The Stain classifier widget."""

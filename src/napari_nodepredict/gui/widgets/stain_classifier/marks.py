@@ -1,0 +1,88 @@
+"""The layers that hold stain examples: making them, adopting the user's own, and reading them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer, Points, Shapes
+from napari.utils.colormaps import DirectLabelColormap
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
+from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
+from napari_nodepredict.tiling import Box
+
+MARK_CLASS, MARKED_IMAGE = "stain_class", "marked_image"
+CLASS_COLOURS = ("#009e73", "#0072b2", "#d55e00")
+
+# QuPath calls a nucleus without DAB "Negative".
+_CLASS_OF_NAME = {name: kind for kind, name in enumerate(CLASS_NAMES)} | {"negative": NUCLEUS}
+_LARGEST_PATCH = 2048
+
+
+def start_marking(viewer: Any, image: Image, kind: int, tool: str) -> Layer:
+    """Select this class's layer for 'shapes', 'points' or 'brush', ready to draw in."""
+    name, colour = CLASS_NAMES[kind], CLASS_COLOURS[kind]
+    role = f"{name} {tool}"
+    options: dict[str, Any] = {"name": f"{name.capitalize()} marks"}
+    if tool == "shapes":
+        layer_type, data, mode = Shapes, None, "add_polygon_lasso"
+        options |= {"edge_color": colour, "face_color": f"{colour}66"}
+    elif tool == "points":
+        layer_type, data, mode = Points, np.empty((0, 2)), "add"
+        options |= {"face_color": colour, "size": 6}
+    else:
+        patch = _patch_in_view(viewer, image)
+        role += f" at {patch.top}, {patch.left}"
+        layer_type, data, mode = Labels, np.zeros(patch.shape, np.uint8), "paint"
+        options["to_pixels"] = patch.to_image
+        options["colormap"] = DirectLabelColormap(color_dict={0: "transparent", None: colour})
+    layer = adapter.result_of(viewer, image, role)
+    if layer is None:
+        layer = adapter.show_result(viewer, image, role, layer_type, data, **options)
+        adopt(layer, image, kind)
+        if tool == "brush":
+            layer.brush_size = 4
+    viewer.layers.selection.active = layer
+    layer.mode = mode
+    return layer
+
+
+def adopt(layer: Layer, image: Image, kind: int) -> None:
+    """Count a layer's contents as examples of a class on `image`."""
+    layer.metadata.update({MARK_CLASS: kind, MARKED_IMAGE: adapter.id_of(image)})
+    adapter.announce(layer)
+
+
+def mark_layers(viewer: Any) -> list[tuple[Layer, Image]]:
+    """Each layer of marks whose image is open, with that image."""
+    marked = [(x, adapter.with_id(viewer, x.metadata.get(MARKED_IMAGE))) for x in viewer.layers]
+    return [(layer, image) for layer, image in marked if image is not None]
+
+
+def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:
+    """Copy what a layer holds now. The function returned turns it into marks, on any thread."""
+    slide, matrix = adapter.slide_of(image), adapter.between(layer, image)
+    kind = layer.metadata[MARK_CLASS]
+    if isinstance(layer, Labels):
+        if layer.multiscale or layer.ndim != 2:
+            raise InputError(f"'{layer.name}' is a pyramid or stack. Paint marks with Brush.")
+        painted = np.array(layer.data)
+        return lambda: [Mark(slide, adapter.moved(s, matrix), kind) for s in strokes_in(painted)]
+    names = layer.features.get("classification", [""] * len(layer.data))
+    kinds = [_CLASS_OF_NAME.get(str(name).lower(), kind) for name in names]
+    marked = list(zip(drawn_shapes.geometries_on(layer, image), kinds, strict=True))
+    return lambda: [Mark(slide, points_in(geometry), own) for geometry, own in marked]
+
+
+def _patch_in_view(viewer: Any, image: Image) -> Box:
+    # A Labels layer over a whole slide would take gigabytes, so the brush gets a patch.
+    whole = Box.of(image.data.shape)
+    if max(whole.shape) <= 2 * _LARGEST_PATCH:
+        return whole
+    view = adapter.field_of_view(viewer, image)
+    if not view.area or max(view.shape) > _LARGEST_PATCH:
+        raise InputError("Zoom in until you see single nuclei, then choose Brush again.")
+    top, left = (edge // _LARGEST_PATCH * _LARGEST_PATCH for edge in view[:2])
+    return Box(top, left, top + 2 * _LARGEST_PATCH, left + 2 * _LARGEST_PATCH).clipped(whole)

@@ -1,0 +1,183 @@
+"""The Stain classifier widget: pick a preset, or train the HSV SVM on marked examples."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image, Labels, Points, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
+from qtpy.QtWidgets import QComboBox
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.controls.plot import Plot
+from napari_nodepredict.gui.controls.preview import Preview
+from napari_nodepredict.gui.controls.stain_choice import StainList
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.widgets.stain_classifier import marks
+from napari_nodepredict.gui.widgets.stain_classifier.plot import draw_samples
+from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.marks import marked_colours
+from napari_nodepredict.stain.settings import StainModel
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.recipe import Recipe
+
+if TYPE_CHECKING:
+    from napari_nodepredict.stain.training import StainTraining
+
+_KINDS = "Stain classifier (*.json)"
+_OVERLAY_SIDE = 1500
+_TOOLS = {
+    "shapes": "Circle examples of this class.",
+    "points": "Click on examples of this class.",
+    "brush": "Paint over examples of this class.",
+}
+
+
+class StainClassifier(Panel):
+    """Sets the viewer's stain, and shows what it takes for nuclei (blue) and positives (orange)."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.training: StainTraining | None = None
+        self._has_new_marks = False
+        self.image = self.add_image_choice("The image to preview and to mark.")
+        self.stain = self.add(StainList(self), "Stain")
+        colours = CyclicLabelColormap(["transparent", *marks.CLASS_COLOURS[1:]])
+        style = {"colormap": colours, "opacity": 0.6}
+        self.preview = self.add(Preview(self, roles.STAIN, self._previewed, _classify, **style))
+        self.preview.setText("Live overlay: nuclei blue, positive nuclei orange")
+        self.preview.setChecked(True)
+
+        self.add_heading("Or train your own, on one or several images")
+        self.kind = self.add(QComboBox(), "Class", "What the next marks are examples of.")
+        self.kind.addItems(["Background and stroma", "Nucleus", "Positive nucleus (IHC)"])
+        tools = [
+            self.button(
+                tool.capitalize(), partial(self.mark, tool), tip, blocker=self._why_no_image
+            )
+            for tool, tip in _TOOLS.items()
+        ]
+        self.add(side_by_side(*tools), "Mark with")
+        tip = (
+            "Use the layer that is selected in the layer list as examples of this class. Imported "
+            "marks of class Background, Nucleus, Negative or Positive keep their class."
+        )
+        self.add(self.button("Use selected layer", self.adopt, tip, blocker=self._why_no_layer), "")
+        tip = "Train on the marks of all open images, and use the result as the stain."
+        self.train_button = self.button("Train", self.train, tip, blocker=self._why_no_marks)
+        self.save_button = self.button(
+            "Save…", self._ask_save, "Save the trained classifier.", blocker=self._why_untrained
+        )
+        load = self.button("Load…", self._ask_load, "Use a saved classifier as the stain.")
+        self.add(side_by_side(self.train_button, self.save_button, load))
+        self.accuracy = self.add(text_label())
+        self.plot = self.add(Plot(self, height=210))
+        self.listen(self.viewer.layers.events, self._note_marks)
+        self.refresh()
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.preview.renew()
+        is_current = self.training is not None and self.training.model == self.recipe.value.stain
+        self.accuracy.setText(_describe(self.training) if self.training and is_current else "")
+        self.plot.setVisible(is_current)
+        if not self.hint.text():
+            again = "The marks have changed. Train again." * (is_current and self._has_new_marks)
+            self.show_hint(self._why_no_image() or self.stain.why_unset() or again)
+
+    def mark(self, tool: str) -> Any:
+        """Start marking examples of the chosen class with 'shapes', 'points' or 'brush'."""
+        return marks.start_marking(self.viewer, self.image.layer, self.kind.currentIndex(), tool)
+
+    def adopt(self) -> None:
+        """Take the selected layer as examples of the chosen class."""
+        layer = self.viewer.layers.selection.active
+        marks.adopt(layer, self.image.layer, self.kind.currentIndex())
+        self.say(f"'{layer.name}' now marks: {self.kind.currentText()}.")
+
+    def train(self) -> None:
+        """Train on all marks, and make the result the viewer's stain."""
+        readers = [marks.mark_reader(*pair) for pair in marks.mark_layers(self.viewer)]
+        self._has_new_marks = False
+
+        def work(progress: Progress) -> "StainTraining":
+            from napari_nodepredict.stain.training import train_stain
+
+            found = [mark for read in readers for mark in read()]
+            examples = marked_colours(found, stage(progress, 0, 0.5))
+            return train_stain(*examples, progress=stage(progress, 0.5, 1))
+
+        self.runner.start(work, self._use)
+
+    def save(self, path: Path) -> None:
+        stain = self.recipe.value.stain
+        assert isinstance(stain, StainModel)
+        stain.save(path)
+        self.say(f"Saved {path.name}.")
+
+    def load(self, path: Path) -> None:
+        self.recipe.update(stain=StainModel.load(path))
+
+    def _use(self, training: "StainTraining") -> None:
+        self.training = training
+        self.plot.draw(partial(draw_samples, training=training))
+        self.recipe.update(stain=training.model)
+        self.refresh()
+
+    def _note_marks(self, event: Any) -> None:
+        is_edit = event.type in ("data", "paint", "metadata") and adapter.is_settled(event)
+        if is_edit and marks.MARKED_IMAGE in event.sources[0].metadata:
+            self._has_new_marks = True
+            self._refresh_safely()
+
+    def _ask_save(self) -> None:
+        if path := self.ask_save("Save stain classifier", "stain.json", _KINDS):
+            self.save(path)
+
+    def _ask_load(self) -> None:
+        if path := self.ask_open("Load stain classifier", _KINDS):
+            self.load(path)
+
+    def _previewed(self) -> Image | None:
+        return None if self._why_no_image() or self.stain.why_unset() else self.image.layer
+
+    def _why_no_image(self) -> str | None:
+        return adapter.why_unfit(self.image.layer, calibrated=False)
+
+    def _why_no_layer(self) -> str | None:
+        layer = self.viewer.layers.selection.active
+        is_fit = isinstance(layer, Shapes | Points | Labels) and not adapter.is_helper(layer)
+        return self._why_no_image() if is_fit else "Select a Shapes, Points or Labels layer."
+
+    def _why_no_marks(self) -> str | None:
+        return None if marks.mark_layers(self.viewer) else "Mark background and nuclei first."
+
+    def _why_untrained(self) -> str | None:
+        is_trained = isinstance(self.recipe.value.stain, StainModel)
+        return None if is_trained else "Train a classifier first. Presets need no file."
+
+
+def _describe(training: "StainTraining") -> str:
+    if training.accuracy is None:
+        return "Trained, but not tested. Make at least two marks of each class to get an accuracy."
+    return f"{training.accuracy:.1%} of pixels are classed rightly in marks held out of training."
+
+
+def _classify(slide: Slide, box: Box, recipe: Recipe, progress: Progress) -> tuple[Array, Floats]:
+    from napari_nodepredict.stain.adapt import adapt_stain
+
+    slide.require_brightfield()
+    stain = adapt_stain(recipe.chosen_stain(), slide)
+    level = slide.level_for(2 * max(box.shape) / _OVERLAY_SIDE)
+    span = slide.downsamples[level]
+    seen = Box(
+        *(int(edge / span) for edge in box[:2]), *(math.ceil(edge / span) for edge in box[2:])
+    )
+    step = math.ceil(max(seen.shape) / _OVERLAY_SIDE)
+    rgb = np.ascontiguousarray(slide.read(seen, level)[::step, ::step])
+    top, left = (edge * span + (span - 1) / 2 for edge in seen[:2])
+    return stain.classify(rgb), np.array([[span * step, 0, top], [0, span * step, left], [0, 0, 1]])

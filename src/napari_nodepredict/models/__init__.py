@@ -1,1 +1,0 @@
-"""Classifiers and their validation. They see tables only."""

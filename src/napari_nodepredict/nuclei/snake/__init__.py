@@ -1,0 +1,1 @@
+"""From a rough outline or a click to the edge of a nucleus."""

@@ -1,0 +1,1 @@
+"""Predicting a patient's outcome from a case table. It sees tables only."""

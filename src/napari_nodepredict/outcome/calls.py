@@ -1,0 +1,108 @@
+"""From scores to probabilities and calls, learned from held-out scores only."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict
+from scipy.special import expit, logit
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.outcome.estimators.logistic import fit_logistic
+from napari_nodepredict.outcome.metrics import area_under_curve
+
+CALLS = NEGATIVE, UNCERTAIN, POSITIVE = ("negative", "uncertain", "positive")
+
+MIN_SIGNAL = 2.0
+"""How many standard errors held-out scores must rank above 0.5 before any case is called."""
+
+MIN_LIKELIHOOD_RATIO = 1.5
+"""A call must raise its class's odds by this factor, so that being common never makes one."""
+
+# A unanimous vote scores exactly 0 or 1, and one such miss must not flatten the calibration.
+_SCORE_FLOOR = 0.02
+_BENIGN_OR_MALIGNANT = ("benign", "malignant")
+_DIAGNOSES = ("benign", "suspicious", "malignant")
+
+
+class Calibration(BaseModel):
+    """A monotone map from score to probability, and the scores past which a case is called.
+
+    A threshold is None where no score is sure enough.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    slope: float
+    intercept: float
+    negative_below: float | None = None
+    positive_above: float | None = None
+
+    def probability(self, scores: ArrayLike) -> Floats:
+        """The probability of the positive class, at the training cases' prevalence."""
+        return expit(self.slope * _log_odds(scores) + self.intercept)
+
+    def calls(self, scores: ArrayLike) -> Array:
+        """'negative', 'uncertain' or 'positive' for each score."""
+        scores = np.asarray(scores, dtype=float)
+        calls = np.full(scores.shape, UNCERTAIN, dtype=object)
+        if self.negative_below is not None:
+            calls[scores < self.negative_below] = NEGATIVE
+        if self.positive_above is not None:
+            calls[scores > self.positive_above] = POSITIVE
+        return calls
+
+
+def call_names(class_names: tuple[str, str]) -> dict[str, str]:
+    """What users see for each of CALLS. An aspirate is benign, suspicious or malignant."""
+    is_diagnosis = class_names == _BENIGN_OR_MALIGNANT
+    return dict(zip(CALLS, _DIAGNOSES if is_diagnosis else CALLS, strict=True))
+
+
+def certainty_for(class_names: tuple[str, str], percent: float) -> float:
+    """The certainty that a call needs. A diagnosis between 30% and 70% is always suspicious."""
+    return max(percent, 70) if class_names == _BENIGN_OR_MALIGNANT else percent
+
+
+def calibrate(
+    scores: Floats, outcome: Array, patients: Array, certainty_percent: float
+) -> Calibration:
+    """Learn probabilities and thresholds from scores of cases that the scoring model never saw.
+
+    Parameters
+    ----------
+    scores
+        Held-out scores from 0 to 1.
+    outcome
+        0 or 1 for each score.
+    patients
+        Each score's patient. All of a patient's scores together count as one.
+    certainty_percent
+        The probability that a call needs. Raising it calls fewer cases.
+    """
+    _, patient, counts = np.unique(patients, return_inverse=True, return_counts=True)
+    weights = 1 / counts[patient]
+    negatives, positives = np.bincount(outcome, weights, minlength=2)
+    prior = float(np.log(positives / negatives))
+    null_error = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))
+    if area_under_curve(outcome, scores) < 0.5 + MIN_SIGNAL * null_error:
+        return Calibration(slope=0, intercept=prior)
+
+    # Platt's softened targets keep the slope finite when the classes separate.
+    targets = np.where(outcome, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    design = np.column_stack([_log_odds(scores), np.ones(len(scores))])
+    slope, intercept = fit_logistic(design, targets, np.zeros(2), weights).coefficients
+    if slope <= 0:
+        return Calibration(slope=0, intercept=prior)
+
+    sure, shift = logit(certainty_percent / 100), np.log(MIN_LIKELIHOOD_RATIO)
+    needed = np.array([min(-sure, prior - shift), max(sure, prior + shift)])
+    low, high = expit((needed - intercept) / slope)
+    return Calibration(
+        slope=slope,
+        intercept=intercept,
+        negative_below=min(low, 1 - _SCORE_FLOOR) if low > _SCORE_FLOOR else None,
+        positive_above=max(high, _SCORE_FLOOR) if high < 1 - _SCORE_FLOOR else None,
+    )
+
+
+def _log_odds(scores: ArrayLike) -> Floats:
+    return logit(np.clip(scores, _SCORE_FLOOR, 1 - _SCORE_FLOOR))

@@ -1,0 +1,128 @@
+"""Which columns of a case table are predictors, and their values as numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from napari_nodepredict.arrays import Floats
+from napari_nodepredict.columns import CYTOLOGY_FEATURES, HISTOLOGY_FEATURES, split_column
+from napari_nodepredict.errors import InputError, listed
+from napari_nodepredict.tables.rows import row_name
+
+MAX_CATEGORIES = 20
+MAX_PREDICTORS = 2000
+
+_OUTCOME_WORDS = re.compile(
+    r"(^|_)(nodes?|nodal|metasta\w*|surviv\w*|recur\w*|relapse|follow\w*|death|outcome|stage"
+    r"|diagnosis|time|days|months|years|ids?)(_|$)"
+)
+_MISSING = {"", "na", "n/a", "nan", "none", "null", "?", "-", "unknown", "#n/a"}
+
+
+def measured_columns(table: pd.DataFrame, target: str) -> list[str]:
+    """The columns named `<feature>_<statistic>`, without those that may be something else.
+
+    Left out are names that sound like an outcome and, beside our own features, a name that has
+    only one statistic, such as a clinical `age_mean`.
+    """
+    features = {
+        name: parts[0]
+        for name in map(str, table.columns)
+        if name != target and (parts := split_column(name))
+        if not _OUTCOME_WORDS.search(name.lower())
+    }
+    ours = set(HISTOLOGY_FEATURES + CYTOLOGY_FEATURES) & set(features.values())
+    statistics = Counter(features.values())
+    return [name for name, f in features.items() if f in ours or not ours or statistics[f] > 1]
+
+
+def statistics_of(table: pd.DataFrame, feature: str) -> list[str]:
+    """The columns that hold a feature's statistics."""
+    return [name for name in table.columns if (split_column(str(name)) or ("",))[0] == feature]
+
+
+def named_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The columns that the user named. A feature's name stands for all its statistics."""
+    columns: list[str] = []
+    for name in names:
+        columns += [name] if name in table else statistics_of(table, name) or [name]
+    require_columns(table, columns)
+    return list(dict.fromkeys(columns))
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
+    """Refuse a table that lacks one of these columns."""
+    if missing := [name for name in names if name not in table]:
+        raise InputError(
+            f"The table has no column {listed(missing)}. It has {listed(list(table.columns), 12)}."
+        )
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Trimmed text in which 2 and 2.0 agree, and NaN for the usual ways of writing 'missing'."""
+    text = values.astype("string").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    blank = text.isna() | text.str.lower().isin(_MISSING) | text.str.fullmatch(r"\[Not .*\]")
+    return text.astype(object).mask(blank.to_numpy(bool, na_value=True), np.nan)
+
+
+def as_numbers(values: pd.Series) -> Floats:
+    """A column as floats. Missing and infinite values are NaN, and other text is refused."""
+    if not pd.api.types.is_numeric_dtype(values):
+        text = as_text(values)
+        numbers = pd.to_numeric(text, errors="coerce")
+        if len(stray := text[numbers.isna() & text.notna()]):
+            raise InputError(
+                f"{values.name} in {row_name(values, stray.index[0])} is '{stray.iloc[0]}', which "
+                "is no number. Correct that cell or leave it empty."
+            )
+        values = numbers
+    floats = values.to_numpy(float, na_value=np.nan)
+    return np.where(np.isinf(floats), np.nan, floats)
+
+
+def is_categorical(values: pd.Series) -> bool:
+    """Whether a column holds words. A few words among many numbers are taken for mistakes."""
+    if pd.api.types.is_numeric_dtype(values) or split_column(str(values.name)):
+        return False
+    levels = as_text(values).dropna().drop_duplicates()
+    numbers = pd.to_numeric(levels, errors="coerce").notna().sum()
+    return numbers < len(levels) and numbers <= MAX_CATEGORIES // 2
+
+
+def encoded_names(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """The predictors that these columns give: itself, or `column=level` for each category."""
+    names = []
+    for column in columns:
+        if not is_categorical(table[column]):
+            names.append(column)
+            continue
+        levels = sorted(set(as_text(table[column]).dropna().str.casefold()))
+        if len(levels) > MAX_CATEGORIES:
+            raise InputError(
+                f"Column '{column}' has {len(levels)} different words, and a predictor may have "
+                f"{MAX_CATEGORIES}. If it is no id, merge its rare categories."
+            )
+        names += [f"{column}={level}" for level in levels]
+    if len(names) > MAX_PREDICTORS:
+        raise InputError(
+            f"There are {len(names):,} predictors, and the limit is {MAX_PREDICTORS:,}. "
+            "Name the features to use."
+        )
+    return names
+
+
+def predictors_of(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The named predictors of any table, as floats. `grade=2` is 1 where the grade is 2."""
+    sources = {name: name if name in table else name.partition("=")[0] for name in names}
+    require_columns(table, dict.fromkeys(sources.values()))
+
+    def encode(name: str, source: str) -> Floats:
+        if name == source:
+            return as_numbers(table[name])
+        text = as_text(table[source]).astype("string").str.casefold()
+        return (text == name.partition("=")[2]).to_numpy(float, na_value=np.nan)
+
+    return pd.DataFrame({n: encode(n, source) for n, source in sources.items()}, index=table.index)

@@ -1,0 +1,1 @@
+"""Benign, suspicious or malignant, from a case's cytology features."""

@@ -1,0 +1,1 @@
+"""Zarella's ensemble, and the SVM solver that makes it quick."""

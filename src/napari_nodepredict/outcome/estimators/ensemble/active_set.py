@@ -1,0 +1,190 @@
+"""An exact active-set method for the SVM's dual.
+
+With coefficients a = alpha y / C and `unit` = 1 / C, a point's residual is K a + bias - unit y.
+It is 0 where the point is free, and has a fixed sign where the coefficient rests at a bound.
+While the sets stay the same, the solution is linear in `unit` and in the coefficients of points
+that are being taken out, so it can be followed exactly from one change of set to the next.
+"""
+
+import numpy as np
+
+from napari_nodepredict.arrays import Floats
+from napari_nodepredict.compiled import kernel
+from napari_nodepredict.outcome.estimators.ensemble.tableau import (
+    BIAS,
+    COLUMN,
+    DRIVE,
+    KERNEL,
+    PIVOTS,
+    SPARE_PIVOTS,
+    Tableau,
+    pivot,
+    restart,
+)
+
+TOLERANCE = 1e-4
+"""How far a converged fit may miss its optimality conditions, in margins. libsvm allows 1e-3."""
+
+# Margins differ by this share at random, so that equal cases never tie.
+_JITTER = 1e-5
+# Overshoots below this are rounding. It must stay well under the gaps that the jitter leaves.
+_ROUNDING = 1e-10
+_ATTEMPTS = 8
+
+# Rows of a problem: y, the coefficient's bounds, and the kernel's diagonal.
+TARGET, _LOW, _HIGH, _DIAGONAL = range(4)
+# Rows of a state. VALUE is a free point's coefficient and another's residual, and must stay
+# between FLOOR and CEILING, give or take SLACK. Its entry after the last point is the bias.
+STATUS, VALUE, COEFFICIENT, _FLOOR, _CEILING, _SLACK = range(6)
+FREE, _AT_LOW, _AT_HIGH, HELD_OUT = 0.0, 1.0, -1.0, 2.0
+NOBODY = -1
+
+
+def start_at_caps(tableau: Tableau, caps: Floats, unit: float) -> tuple[Floats, Floats]:
+    """A problem, and a state from which `settle` is soon at `unit`. The signed caps sum to 0."""
+    cases, sign = len(caps), np.sign(caps)
+    gram = tableau.bases[KERNEL, :cases, :cases]
+    margins = 1 + _JITTER * np.random.default_rng(0).uniform(-1, 1, cases)
+    problem = np.array([sign * margins, np.minimum(caps, 0), np.maximum(caps, 0), gram.diagonal()])
+    # With a small enough box constraint, every coefficient is at its cap.
+    pull = gram @ caps
+    reached = max(2 * np.abs(pull).max(), unit)
+    state = np.zeros((6, tableau.vectors.shape[1]))
+    state[STATUS, :cases], state[COEFFICIENT, :cases] = -sign, caps
+    state[VALUE, :cases] = pull - reached * problem[TARGET]
+    # One step over many powers of ten would round the margin away.
+    while (reached := reached / 100) > unit:
+        settle(tableau, problem, state, reached)
+    return problem, state
+
+
+@kernel
+def set_status(problem: Floats, state: Floats, unit: float, point: int, status: float) -> None:
+    """Give a point its status, and the limits that go with it."""
+    state[STATUS, point] = status
+    if status == FREE:
+        state[_FLOOR, point], state[_CEILING, point] = problem[_LOW, point], problem[_HIGH, point]
+        state[_SLACK, point] = _ROUNDING * min(unit / problem[_DIAGONAL, point], 1.0)
+    else:
+        state[_FLOOR, point] = 0.0 if status == _AT_LOW else -np.inf
+        state[_CEILING, point] = 0.0 if status == _AT_HIGH else np.inf
+        state[_SLACK, point] = _ROUNDING * unit
+
+
+@kernel
+def follow(
+    tableau: Tableau, problem: Floats, state: Floats, unit: float, excess: float, watched: int
+) -> float:
+    """Make the change in DRIVE, which adds `excess` to the coefficients' sum.
+
+    Returns the share of it that is left. It stops early when a fresh factor would be cheaper
+    than more pivots, or when the point `watched` is misclassified, since that cannot mend.
+    """
+    vectors, cases = tableau.vectors, problem.shape[1]
+    free = 0
+    for i in range(cases):
+        free += state[STATUS, i] == FREE
+    left = 1.0
+    for _ in range(min(free + SPARE_PIVOTS, len(tableau.pivots) - tableau.counts[PIVOTS])):
+        # The bias keeps the coefficients' sum at 0. With no point free, it must first reach one.
+        advance, shift, step = 1.0, 0.0, left
+        if free:
+            shift = -vectors[DRIVE, cases] / vectors[BIAS, cases]
+        elif abs(excess) > _ROUNDING:
+            advance, shift, step = 0.0, np.sign(excess), 1e300
+        for i in range(vectors.shape[1]):
+            vectors[COLUMN, i] = advance * vectors[DRIVE, i] + shift * vectors[BIAS, i]
+        vectors[COLUMN, cases] = shift
+        blocker = int(NOBODY)
+        for i in range(cases):
+            rate = vectors[COLUMN, i]
+            reached = state[VALUE, i] + step * rate
+            if max(state[_FLOOR, i] - reached, reached - state[_CEILING, i]) > state[_SLACK, i]:
+                limit = state[_CEILING, i] if rate > 0 else state[_FLOOR, i]
+                step, blocker = max((limit - state[VALUE, i]) / rate, 0.0), i
+        if blocker == NOBODY and not advance:
+            break
+        for i in range(vectors.shape[1]):
+            state[VALUE, i] += step * vectors[COLUMN, i]
+        left -= advance * step
+        if blocker == NOBODY or (
+            watched != NOBODY and state[VALUE, watched] / problem[TARGET, watched] < -unit
+        ):
+            break
+        if state[STATUS, blocker] == FREE:
+            rising = vectors[COLUMN, blocker] > 0
+            state[COEFFICIENT, blocker] = problem[_HIGH if rising else _LOW, blocker]
+            state[VALUE, blocker] = 0
+            set_status(problem, state, unit, blocker, _AT_HIGH if rising else _AT_LOW)
+            free -= 1
+        else:
+            state[VALUE, blocker] = state[COEFFICIENT, blocker]
+            set_status(problem, state, unit, blocker, FREE)
+            free += 1
+        pivot(tableau, blocker)
+    for i in range(cases):
+        if state[STATUS, i] == FREE:
+            state[COEFFICIENT, i] = min(max(state[VALUE, i], problem[_LOW, i]), problem[_HIGH, i])
+        elif state[STATUS, i] == HELD_OUT:
+            state[COEFFICIENT, i] *= left
+    return left
+
+
+@kernel
+def _is_optimal(tableau: Tableau, problem: Floats, state: Floats, unit: float) -> bool:
+    """Check the state against the kernel matrix, and put the change that it lacks into DRIVE."""
+    bases, vectors, cases = tableau.bases, tableau.vectors, problem.shape[1]
+    vectors[DRIVE] = 0
+    for j in range(cases):
+        coefficient = state[COEFFICIENT, j]
+        if coefficient != 0 and state[STATUS, j] != HELD_OUT:
+            for i in range(vectors.shape[1]):
+                vectors[DRIVE, i] += coefficient * bases[KERNEL, j, i]
+    optimal = abs(vectors[DRIVE, cases]) < 1e-7
+    for i in range(cases):
+        set_status(problem, state, unit, i, state[STATUS, i])
+        state[VALUE, i] = min(max(state[VALUE, i], state[_FLOOR, i]), state[_CEILING, i])
+        residual = vectors[DRIVE, i] + state[VALUE, cases] - unit * problem[TARGET, i]
+        vectors[DRIVE, i] = residual - (0 if state[STATUS, i] == FREE else state[VALUE, i])
+        optimal &= abs(vectors[DRIVE, i]) < TOLERANCE * unit
+    return optimal
+
+
+@kernel
+def factorize(tableau: Tableau, state: Floats) -> None:
+    """Factor the free set afresh, which sheds the rounding of earlier pivots."""
+    restart(tableau, int(KERNEL))
+    for i in range(tableau.bases.shape[1] - 1):
+        if state[STATUS, i] == FREE:
+            pivot(tableau, i)
+
+
+@kernel
+def settle(tableau: Tableau, problem: Floats, state: Floats, unit: float) -> bool:
+    """Take any state to the optimum for `unit`. False if rounding keeps it from there."""
+    cases, arrivals = problem.shape[1], 0
+    for _ in range(100 + cases // 2):
+        if _is_optimal(tableau, problem, state, unit):
+            return True
+        if arrivals == _ATTEMPTS:
+            break
+        excess = tableau.vectors[DRIVE, cases]
+        factorize(tableau, state)
+        arrivals += follow(tableau, problem, state, unit, excess, int(NOBODY)) == 0
+    return False
+
+
+@kernel
+def centring(problem: Floats, state: Floats) -> float:
+    """The way to the middle of the bias's range, which is open if all points are at bounds."""
+    least, most = -np.inf, np.inf
+    for i in range(problem.shape[1]):
+        if state[STATUS, i] != HELD_OUT:
+            residual = 0.0 if state[STATUS, i] == FREE else state[VALUE, i]
+            if state[COEFFICIENT, i] < problem[_HIGH, i] - _ROUNDING:
+                least = max(least, -residual)
+            if state[COEFFICIENT, i] > problem[_LOW, i] + _ROUNDING:
+                most = min(most, -residual)
+            if least == most:
+                break
+    return (least + most) / 2 if most - least < np.inf else 0.0

@@ -1,0 +1,1 @@
+"""The multisurface method tree, and its linear programmes."""

@@ -1,0 +1,1 @@
+"""How well a model predicts patients that it never saw."""

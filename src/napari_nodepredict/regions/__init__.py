@@ -1,1 +1,0 @@
-"""Tissue, slide ranking and the hotspot."""

@@ -1,0 +1,61 @@
+"""Figures of one case under a trained model."""
+
+import pandas as pd
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.report.figures import BLUE, GREY, ORANGE, draw_scores
+
+_MOST_BARS = 11
+
+
+def draw_shares(figure: Figure, shares: pd.Series, model: TrainedModel) -> None:
+    """A bar for each feature, towards the class that it speaks for. The smallest are merged."""
+    shares = shares[shares != 0].sort_values(key=abs, ascending=False)
+    if len(rest := shares.iloc[_MOST_BARS - 1 :]) > 1:
+        shares = pd.concat(
+            [shares.drop(rest.index), pd.Series({f"{len(rest)} others": rest.sum()})]
+        )
+    axes = figure.subplots()
+    colours = [BLUE if share > 0 else ORANGE for share in shares]
+    bars = axes.barh(range(len(shares)), shares, color=colours)
+    axes.bar_label(bars, fmt="{:+.2f}", padding=2)
+    axes.set_yticks(range(len(shares)), shares.index)
+    axes.axvline(0, color=GREY, linewidth=1)
+    reach = 1.6 * max(shares.abs(), default=1)
+    negative, positive = model.class_names
+    axes.set(xlim=(-reach, reach), title=f"← {negative}   {positive} →")
+    axes.set_xlabel(f"Share in the score ({model.estimator.SHARE_UNIT})")
+    axes.invert_yaxis()
+
+
+def draw_among_training(figure: Figure, model: TrainedModel, score: float | None) -> None:
+    """The training cases' held-out scores, the model's thresholds, and a new case's score."""
+    training, calibration = model.training, model.calibration
+    held_out = pd.DataFrame(
+        {
+            "case": training.cases,
+            "repeat": 1,
+            "outcome": training.outcomes,
+            "score": training.held_out_scores,
+            "call": calibration.calls(training.held_out_scores),
+            "negative_below": calibration.negative_below,
+            "positive_above": calibration.positive_above,
+        }
+    )
+    draw_scores(figure, held_out, model.class_names)
+    if score is not None:
+        axes = figure.axes[0]
+        axes.axhline(score, color=rcParams["text.color"], linestyle="--", linewidth=1)
+        # The sorted scores rise to the right, so the opposite end of the line is clear.
+        x, align = (0.02, "left") if score > 0.5 else (0.98, "right")
+        axes.annotate(
+            "This region",
+            (x, score),
+            (0, -3 if score > 0.9 else 3),
+            axes.get_yaxis_transform(),
+            "offset points",
+            ha=align,
+            va="top" if score > 0.9 else "bottom",
+        )

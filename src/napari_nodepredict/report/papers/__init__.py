@@ -1,0 +1,1 @@
+"""The papers' figures and tables, for the user's own cohort."""

@@ -1,0 +1,137 @@
+"""Tables in and out: CSV, TSV, xlsx and Parquet, as people save them."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from napari_nodepredict.columns import CASE, DIAGNOSIS
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.storage import PathLike, refuse_larger, write_bytes
+from napari_nodepredict.tables import grid as grids
+from napari_nodepredict.tables.layout import column_name, column_names, find_layout
+from napari_nodepredict.tables.rows import SKIPPED_ROWS
+from napari_nodepredict.tables.uci import to_micrometres
+from napari_nodepredict.tables.values import is_id_column, typed_columns
+from napari_nodepredict.tables.writing import ENCODERS, unguard_formulas
+
+TABLE_SUFFIXES = (*ENCODERS, ".txt", ".data")
+"""What a table's file name usually ends in."""
+
+
+def read_table(path: PathLike) -> pd.DataFrame:
+    """Read a CSV, TSV, xlsx or Parquet table.
+
+    Column names come back in lower_snake_case, ids as text, and numbers as numbers whatever the
+    locale. Titles, further header rows, blank rows and totals are left out. UCI's WDBC and WPBC
+    files get our column names, and lengths in µm.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, too large or ambiguous. The message names the row and the remedy.
+    """
+    path = Path(path)
+    refuse_larger(path, grids.MAX_TABLE_BYTES, grids.TOO_LARGE)
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return _read_parquet(path)
+    if suffix in (".xls", ".ods", ".numbers"):
+        raise InputError(f"We do not read {suffix} files. Save {path.name} as xlsx or CSV UTF-8.")
+    is_workbook = suffix in (".xlsx", ".xlsm")
+    grid = grids.read_workbook_grid(path) if is_workbook else grids.read_text_grid(path)
+    layout = find_layout(grid.rows, path.name)
+    texts = {name: pa.array(cells, pa.string()) for name, cells in layout.cells.items()}
+    if not is_workbook:
+        texts = {name: unguard_formulas(column) for name, column in texts.items()}
+    rows = [position + 1 for position in layout.data_rows]
+    typed = typed_columns(texts, grid.separator, lambda i: f"row {rows[i]} of {path.name}")
+    table = pa.table(typed).to_pandas().copy()
+    if layout.is_uci:
+        table = to_micrometres(table.replace({DIAGNOSIS: {"B": "benign", "M": "malignant"}}))
+    table.attrs[SKIPPED_ROWS] = tuple(sorted(set(range(1, max(rows, default=1))) - set(rows)))
+    return table
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            grids.refuse_large_table(path, file.metadata.num_rows, file.metadata.num_columns)
+            stored = file.read()
+        names = column_names(stored.column_names, path.name)
+        columns = dict(zip(names, stored.columns, strict=True))
+        columns.pop("index_level_0", None)
+        texts = {
+            name: column.cast(pa.string()).combine_chunks()
+            for name, column in columns.items()
+            if is_id_column(name) or "string" in str(column.type).partition("list")[0]
+        }
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{path.name} is cut short, damaged or no Parquet table. Export it again."
+        ) from error
+    typed = typed_columns(texts, "", lambda i: f"row {i + 1} of {path.name}")
+    table = pa.table(columns | typed).to_pandas().copy()
+    table.attrs[SKIPPED_ROWS] = ()
+    return table
+
+
+def find_column(table: pd.DataFrame, typed_name: str) -> str:
+    """The table's column that the user means, in any letter case and spacing."""
+    names = {column_name(column): column for column in table.columns}
+    wanted = column_name(typed_name)
+    if wanted in names:
+        return names[wanted]
+    similar = ", ".join(difflib.get_close_matches(wanted, names, n=8, cutoff=0))
+    raise InputError(f"The table has no column '{typed_name}'. The closest are: {similar}.")
+
+
+def write_table(path: PathLike, table: pd.DataFrame) -> None:
+    """Write a table atomically, without its index, as CSV, TSV, xlsx or Parquet by its suffix.
+
+    Text stays text. In CSV and TSV, a cell that starts like a formula gets a leading apostrophe,
+    which `read_table` takes off again.
+    """
+    encode = ENCODERS.get(Path(path).suffix.lower())
+    if encode is None:
+        raise InputError(f"End the name of {Path(path).name} in one of {', '.join(ENCODERS)}.")
+    write_bytes(path, encode(table))
+
+
+def add_case(path: PathLike, row: Mapping[str, object]) -> pd.DataFrame:
+    """Add a case to a table's file, or update the row that has its id, and return the table.
+
+    The file is rewritten as plain values. A table that gains columns by this is the user's own,
+    so it is first copied to `<name>.original.<suffix>`.
+    """
+    path, new = Path(path), {column_name(name): value for name, value in row.items()}
+    new[CASE] = str(new.get(CASE) or "").strip()
+    if not new[CASE]:
+        raise InputError("The case has no id. Type one.")
+    table = read_table(path) if path.exists() else pd.DataFrame(columns=[CASE])
+    ids = list(table[find_column(table, CASE)])
+    records = table.to_dict("records")
+    if new[CASE] in ids:
+        records[ids.index(new[CASE])] |= new
+    else:
+        records.append(new)
+    if path.exists():
+        _keep_what_rewriting_loses(path, gains_columns=not new.keys() <= set(table.columns))
+    table = pd.DataFrame(records, columns=list(dict.fromkeys([*table.columns, *new])))
+    write_table(path, table)
+    return table
+
+
+def _keep_what_rewriting_loses(path: Path, gains_columns: bool) -> None:
+    if path.suffix.lower() == ".xlsx" and grids.sheet_count(path) > 1:
+        raise InputError(
+            f"{path.name} has several sheets, and adding a case would lose the others. "
+            "Choose a file that holds the case table alone."
+        )
+    original = path.with_suffix(f".original{path.suffix}")
+    if gains_columns and not original.exists():
+        write_bytes(original, path.read_bytes())

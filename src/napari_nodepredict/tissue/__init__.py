@@ -1,0 +1,1 @@
+"""Tissue, artefacts, slide ranking and the hotspot."""

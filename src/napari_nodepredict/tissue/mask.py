@@ -1,0 +1,117 @@
+"""Which cells of a scan hold tissue, and which hold ink, dust, a fold or the coverslip's edge."""
+
+import cv2
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats, Mask
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.tissue.scan import STAINED_SHADES, Scan
+
+# Sizes are in cells of about 16 µm.
+_LONGER_THAN_A_CLUMP = 14
+_FOLD_LENGTH = 60
+_FOLD_WIDTH = 35
+_FOLD_LAYERS = 1.55
+_PALEST_FOLDED_OD = 0.05
+_FOLD_DEGREES = 5
+"""How far a fold's optical density may turn from that of the tissue beside it."""
+
+
+def find_tissue(scan: Scan) -> Mask:
+    """The cells that are not bare glass. One nucleus is enough, and so is the palest stroma."""
+    has_stain = scan.shades[..., STAINED_SHADES].any(axis=-1)
+    # Glass is not equally bright all over, but it is smooth and keeps its tint.
+    red, green, blue = cv2.split(
+        cv2.subtract((*scan.white.tolist(), 0), scan.colour, dtype=cv2.CV_16S)
+    )
+    is_plain = (scan.lightest - scan.darkest < 10) & (abs(red - green) + abs(blue - green) < 8)
+    is_dim = (scan.mean < scan.glass - 8) | (scan.darkest < scan.glass - 25)
+    tinted = has_stain | (is_dim & ~(is_plain & (scan.mean > 0.9 * scan.glass)))
+    return _closed(tinted.astype(np.uint8), 5) > 0
+
+
+def find_artefacts(scan: Scan) -> Mask:
+    """The cells under something other than stained tissue, and a rim around them."""
+    found = _opaque(scan)
+    # In a grey image, colour tells nothing.
+    if scan.foreign.sum() < 0.98 * scan.dark.sum():
+        found |= _strokes(scan) | _dust(scan)
+    return _grown(found | _folds(scan, found), 2)
+
+
+def _strokes(scan: Scan) -> Mask:
+    """Ink and the coverslip's edge: a foreign colour, further than black nuclei ever clump."""
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats((scan.foreign > 127).astype(np.uint8))
+    return np.r_[False, boxes[1:, 2:4].max(axis=1) > _LONGER_THAN_A_CLUMP][parts]
+
+
+def _dust(scan: Scan) -> Mask:
+    """Specks of a foreign colour with next to no stain around them."""
+    foreign, dark = (cv2.boxFilter(part, cv2.CV_32F, (9, 9)) for part in (scan.foreign, scan.dark))
+    return (scan.foreign > 20) & (foreign > 0.93 * dark) & (scan.darkest < 0.3 * scan.glass)
+
+
+def _opaque(scan: Scan) -> Mask:
+    """Ink of any colour: 80 µm across that are solid, without the gaps that lie between nuclei."""
+    is_blocked = (scan.lightest < 0.33 * scan.glass) | (scan.whitest < 0.18 * scan.glass)
+    is_flat = (scan.mean < 0.7 * scan.glass) & (scan.lightest - scan.darkest < 10)
+    return _opened((is_blocked | is_flat).astype(np.uint8), 5) > 0
+
+
+def _folds(scan: Scan, inked: Mask) -> Mask:
+    """Long bands of the tissue's own colour, much darker than it even between the nuclei.
+
+    A cord of tumour or an epithelium is dark too, but differs in colour from its surroundings.
+    """
+    mean, gaps = (cv2.blur(_density(grey, scan), (5, 5)) for grey in (scan.mean, scan.lightest))
+    # Only tissue is compared, or a thin strip of it on glass would be a dark band too.
+    is_other = _grown((mean < _PALEST_FOLDED_OD) | inked, 3)
+    # Opening removes the bands, but follows the palest spots unless those are closed first.
+    beside, gaps_beside = (
+        _opened(np.where(is_other, x.max(), _closed(x, 5)), _FOLD_WIDTH) for x in (mean, gaps)
+    )
+    doubled = (mean > 1.45 * beside) & (gaps > 1.45 * gaps_beside + 0.02) & (mean > 0.22)
+    _, parts, boxes, _ = cv2.connectedComponentsWithStats(_closed(doubled.astype(np.uint8), 3))
+    length = np.hypot(boxes[:, 2], boxes[:, 3])
+    is_band = (length > _FOLD_LENGTH) & (boxes[:, 4] < length**2 / 5)
+    folds = np.zeros(parts.shape, bool)
+    for part in np.flatnonzero(is_band[1:]) + 1:
+        left, top, width, height, _ = boxes[part].tolist()
+        near = Box(top, left, top + height, left + width).grown(9).clipped(Box.of(parts.shape))
+        band = parts[near.slices] == part
+        ring = _grown(band, 9) & ~_grown(band, 3)
+        around = ring & ~is_other[near.slices]
+        if around.sum() > 0.4 * ring.sum() and _is_layered(scan, near, band, around):
+            folds[near.slices] |= band
+    return folds
+
+
+def _is_layered(scan: Scan, box: Box, band: Mask, around: Mask) -> bool:
+    """Whether a band absorbs light as several layers of what lies around it would."""
+    thick, thin = (
+        np.log(scan.white / (scan.colour[box.slices][cells] + 1.0)).mean(axis=0)
+        for cells in (band, around)
+    )
+    cosine = thick @ thin / (np.linalg.norm(thick) * np.linalg.norm(thin))
+    gaps = _density(scan.lightest[box.slices], scan)
+    return bool(
+        cosine > np.cos(np.radians(_FOLD_DEGREES))
+        and thick.sum() > _FOLD_LAYERS * thin.sum()
+        and gaps[band].mean() > _FOLD_LAYERS * gaps[around].mean() + 0.03
+    )
+
+
+def _density(grey: Array, scan: Scan) -> Floats:
+    return cv2.LUT(grey, np.log10(scan.glass / np.arange(1, 257)).clip(0).astype(np.float32))
+
+
+def _grown(cells: Mask, margin: int) -> Mask:
+    return cv2.dilate(cells.astype(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8)) > 0
+
+
+def _closed(image: Array, side: int) -> Array:
+    return cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
+
+
+def _opened(image: Array, side: int) -> Array:
+    return cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))

@@ -1,0 +1,1 @@
+"""Running a recipe on a cohort of cases, and the study folder that holds the results."""

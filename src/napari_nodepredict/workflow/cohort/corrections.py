@@ -1,0 +1,123 @@
+"""Open a study's case to look at it, and save the user's corrections back to the study."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.labels.images import read_label_image
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.storage import atomic_path
+from napari_nodepredict.workflow.cohort.case import (
+    CaseSlide,
+    case_nuclei,
+    load_correction,
+    open_case_slide,
+    run_case,
+    window_region,
+)
+from napari_nodepredict.workflow.cohort.records import CaseResult, Correction, fingerprint
+from napari_nodepredict.workflow.cohort.run import drop_superseded
+from napari_nodepredict.workflow.cohort.study import CaseJob, Study, locked
+from napari_nodepredict.workflow.region.areas import DRAWN, Region
+from napari_nodepredict.workflow.region.resegment import Segmentation
+
+
+@dataclass(frozen=True, eq=False)
+class OpenCase:
+    """A case as the study measured it. A whole-slide case has no region or nuclei here."""
+
+    job: CaseJob
+    result: CaseResult
+    slide: CaseSlide
+    fingerprint: str
+    region: Region | None = None
+    nuclei: Segmentation | None = None
+
+
+def load_case(study: Study, case_id: str, progress: Progress = silent) -> OpenCase:
+    """A case's slide, its region, and its nuclei with any corrections."""
+    job = study.job(study.case(case_id))
+    result = job.result()
+    if result is None:
+        raise InputError(f"Case {job.id} has not been analysed yet. Run the cohort first.")
+    if result.slide is None:
+        reasons = " ".join(filter(None, [result.problem, *result.unreadable]))
+        raise InputError(f"Case {job.id} has no result. {reasons}")
+    opened = open_case_slide(job, result.slide)
+    content = fingerprint(Path(job.slides[result.slide].path))
+    if not any(stamp and stamp.startswith(content) for stamp in result.stamps):
+        raise InputError(f"{opened.slide.name} has changed since. Run the cohort again.")
+    if result.window is None:
+        return OpenCase(job, result, opened, content)
+    region = window_region(job, opened, result.window, result.row["covers"])
+    correction = load_correction(job) if result.corrected else None
+    progress(0.5, "Reading the nuclei")
+    labels = read_label_image(job.labels_file).labels.astype(np.int32, copy=False)
+    nuclei = case_nuclei(job, region, correction, labels)
+    return OpenCase(job, result, opened, content, region, nuclei)
+
+
+def save_correction(
+    case: OpenCase,
+    *,
+    window: shapely.Geometry | None = None,
+    edits: Segmentation | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """Keep a moved region, edited nuclei or both for a case, and measure it again.
+
+    Parameters
+    ----------
+    case : OpenCase
+        From `load_case`.
+    window : shapely geometry, optional
+        The new region, in (row, column) slide pixels.
+    edits : Segmentation, optional
+        Only what the user changed is taken over. All other nuclei follow the study's recipe.
+    progress : callable, optional
+        Called with the finished share and a message.
+    """
+    if case.region is None or case.nuclei is None:
+        raise InputError("A whole-slide analysis cannot be corrected.")
+    edits = edits or case.nuclei
+    edits = edits._replace(labels=edits.labels.copy())  # The user may be painting on.
+    has_edits = edits.is_corrected
+    text = shapely.to_wkt(window, rounding_precision=-1) if window else case.result.window
+    # A region that cannot be analysed is refused here, before it is stored.
+    window_region(case.job, case.slide, str(text), DRAWN)
+    correction = Correction(
+        slide=case.fingerprint,
+        window=text,
+        scope=DRAWN if window else case.region.scope,
+        to_slide_pixels=edits.to_slide_pixels.tolist() if has_edits else None,
+    )
+    return _append(case.job, correction, edits if has_edits else None, progress)
+
+
+def withdraw_corrections(case: OpenCase, progress: Progress = silent) -> Study:
+    """Return a case to its automatic result. The corrections' files stay in the study."""
+    return _append(case.job, Correction(), None, progress)
+
+
+def _append(
+    job: CaseJob, correction: Correction, edits: Segmentation | None, progress: Progress
+) -> Study:
+    with locked(job.study_folder):
+        study = Study.open(job.study_folder)
+        latest = study.job(study.case(job.id)).correction_file
+        if latest != job.correction_file:
+            raise InputError(f"Case {job.id} was corrected elsewhere meanwhile. Open it again.")
+        path = job.corrections_folder / f"{int(latest.stem) + 1 if latest else 1:05}.json"
+        if edits:
+            with atomic_path(path.with_suffix(".npz")) as partial:
+                np.savez_compressed(partial, labels=edits.labels, original=edits.original)
+        correction.save(path)
+        corrected = study.job(study.case(job.id))
+        try:
+            drop_superseded(corrected, run_case(corrected, progress))
+        finally:
+            study.write_tables()
+    return study

@@ -1,0 +1,64 @@
+"""What the review shows of a region: a thumbnail, and how blurred it is."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from napari_nodepredict.arrays import Labels, Rgb
+from napari_nodepredict.storage import atomic_path
+from napari_nodepredict.tiling import Box, tiles
+from napari_nodepredict.workflow.region.outputs import overlay
+
+THUMBNAIL_SIDE = 192
+
+_INSET_SIDE = 64
+_BLUR_TILES = 24
+_FLAT = 0.01
+_FINE_UM, _COARSE_UM = 0.5, 1.5
+
+
+def write_thumbnail(path: Path, rgb: Rgb, labels: Labels, surroundings: Rgb | None = None) -> None:
+    """A well-filled patch with its outlines, and the region or its `surroundings` as an inset."""
+    whole = Box.of(labels.shape)
+    patches = sorted(
+        tiles(whole, THUMBNAIL_SIDE), key=lambda box: len(np.unique(labels[box.slices][::6, ::6]))
+    )
+    # The very densest patch is often a fold or a clump, and says little about the rest.
+    patch = patches[len(patches) * 9 // 10]
+    side = THUMBNAIL_SIDE
+    patch = Box(patch.bottom - side, patch.right - side, patch.bottom, patch.right).clipped(whole)
+    outlined = Image.fromarray(overlay(rgb[patch.slices], labels[patch.slices]))
+    picture = ImageOps.pad(outlined, (side, side), color="white")
+    context = rgb if surroundings is None else surroundings
+    if surroundings is not None or whole.area > 4 * patch.area:
+        step = max(max(context.shape) // (4 * _INSET_SIDE), 1)
+        inset = ImageOps.contain(Image.fromarray(context[::step, ::step]), (_INSET_SIDE,) * 2)
+        picture.paste(ImageOps.expand(inset, 1, "black"))
+    with atomic_path(path) as partial:
+        picture.save(partial, quality=90, subsampling=0)
+
+
+def blur_um(rgb: Rgb, mpp: float) -> float | None:
+    """The width (a Gaussian's σ) of the image's edges: the median over patches with tissue.
+
+    An edge of width s has gradient energy in proportion to 1/s. Two known smoothings therefore
+    give s, whatever the contrast. The finer one keeps noise from passing for sharpness. Tissue's
+    fine texture makes it read low, and a scan in focus gives about 0.
+    """
+    patches = [box for box in tiles(Box.of(rgb.shape), THUMBNAIL_SIDE) if min(box.shape) >= 32]
+    spread = patches[:: math.ceil(len(patches) / _BLUR_TILES) or 1]
+    energies = np.array([_edge_energies(rgb[box.slices], mpp) for box in spread]).reshape(-1, 2)
+    fine, coarse = energies[energies[:, 1] > energies[:, 1].max(initial=_FLAT) / 10].T
+    if not len(fine):
+        return None
+    ratio = max(float(np.median(fine / coarse)) ** 2, 1.001)
+    return math.sqrt(max((_COARSE_UM**2 - ratio * _FINE_UM**2) / (ratio - 1), 0))
+
+
+def _edge_energies(rgb: Rgb, mpp: float) -> list[float]:
+    grey = rgb.mean(axis=2, dtype=np.float32)
+    smoothed = (cv2.GaussianBlur(grey, (0, 0), width / mpp) for width in (_FINE_UM, _COARSE_UM))
+    return [float(sum(np.square(np.diff(s, axis=a)).mean() for a in (0, 1))) for s in smoothed]

@@ -1,0 +1,205 @@
+"""Run a recipe on every case of a study. A rerun does only what is missing."""
+
+import shutil
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pandas as pd
+
+from napari_nodepredict import __version__
+from napari_nodepredict.columns import CASE
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.storage import PathLike, require_writable
+from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.workflow.cohort.case import run_case
+from napari_nodepredict.workflow.cohort.case_list import Joined, join_clinical, read_cases
+from napari_nodepredict.workflow.cohort.records import CaseResult, Plan
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
+from napari_nodepredict.workflow.cohort.study import PLAN, RECIPE, UNMATCHED, CaseJob, Study, locked
+from napari_nodepredict.workflow.recipe import Recipe
+
+Watcher = Callable[[CaseJob, CaseResult], object]
+
+
+def unwatched(job: CaseJob, result: CaseResult) -> None:
+    """Tell nobody of a case's new state."""
+
+
+def run_cohort(
+    cases: PathLike,
+    recipe: Recipe,
+    out: PathLike,
+    *,
+    clinical: PathLike | None = None,
+    settings: CohortSettings | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    on_case: Watcher = unwatched,
+) -> Study:
+    """Analyse every case into a study folder, whose features.csv has a row per case.
+
+    A slide that cannot be read fails alone, with its reason in the table. Cases that are done
+    and unchanged are not analysed again, and the user's corrections are kept.
+
+    Parameters
+    ----------
+    cases : path
+        A folder of slides, or a table with the columns `case` and `slide`, and optionally `mpp`,
+        `marker` and `annotation`. Its other columns are kept.
+    recipe : Recipe
+        The stain and all settings.
+    out : path
+        The study's folder.
+    clinical : path, optional
+        A table to join by case.
+    settings : CohortSettings, optional
+        The markers to skip, and whether to analyse whole slides.
+    scheduler : str, optional
+        The address of a dask.distributed scheduler, whose workers see the same files.
+    progress : callable, optional
+        Called with the finished share and a message.
+    on_case : callable, optional
+        Called with a case's job and result whenever its state changes.
+
+    Examples
+    --------
+    >>> study = run_cohort("cases.csv", Recipe(stain="he"), "study")  # doctest: +SKIP
+    >>> study.table()  # doctest: +SKIP
+    """
+    study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
+    run_study(study, scheduler=scheduler, progress=progress, on_case=on_case)
+    return study
+
+
+def plan_study(
+    cases: PathLike,
+    recipe: Recipe,
+    out: PathLike,
+    *,
+    clinical: PathLike | None = None,
+    settings: CohortSettings | None = None,
+) -> Study:
+    """The first half of `run_cohort`: read and check the tables. Nothing is written."""
+    recipe.chosen_stain()
+    source, folder = Path(cases).absolute(), Path(out).resolve()
+    listed = read_cases(source)
+    joined = join_clinical(listed, Path(clinical)) if clinical else Joined(listed, [], [])
+    plan = Plan(
+        version=__version__,
+        folder=folder.as_posix(),
+        source=source.as_posix(),
+        clinical=Path(clinical).absolute().as_posix() if clinical else None,
+        recipe=recipe,
+        settings=settings or CohortSettings(),
+        **joined._asdict(),
+    )
+    return Study(folder, plan)
+
+
+def run_study(
+    study: Study,
+    *,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    on_case: Watcher = unwatched,
+) -> None:
+    """The second half of `run_cohort`: store the plan, and do what is missing."""
+    require_writable(study.folder)
+    with locked(study.folder):
+        _store_plan(study)
+        try:
+            jobs = _unfinished(study, progress, on_case)
+            if scheduler and jobs:
+                from napari_nodepredict.workflow.cohort.cluster import run_on_cluster
+
+                results = run_on_cluster(jobs, scheduler, progress)
+            else:
+                results = _run_here(jobs, progress, on_case)
+            with closing(results):
+                for job, result in results:
+                    drop_superseded(job, result)
+                    on_case(job, result)
+        except BaseException:
+            # The tables must not go on showing an earlier recipe, nor hide why the run stopped.
+            with suppress(OSError):
+                study.write_tables()
+            raise
+        study.write_tables()
+
+
+def drop_superseded(job: CaseJob, result: CaseResult) -> None:
+    """Remove a case's results from other settings, once there is a good one in their place."""
+    if result.slide is not None:
+        for folder in job.folder.parent.iterdir():
+            if folder != job.folder:
+                _remove_result(folder)
+
+
+def _store_plan(study: Study) -> None:
+    folder, plan = study.folder, study.plan
+    if study.features_path in (Path(path).resolve() for path in (plan.source, plan.clinical or "")):
+        raise InputError(f"The study would replace {study.features_path}. Choose another folder.")
+    if (folder / PLAN).exists():
+        Study.open(folder)  # Refuses another program's file, and a newer release's study.
+    elif (folder / RECIPE).exists() and Recipe.load(folder / RECIPE) != plan.recipe:
+        raise InputError(f"The study would replace {folder / RECIPE}. Choose another folder.")
+    for leftover in folder.glob(".partial-*"):
+        leftover.unlink()
+    plan.save(folder / PLAN)
+    plan.recipe.save(folder / RECIPE)
+    unmatched = [(case_id, "cases") for case_id in plan.cases_without_row]
+    unmatched += [(case_id, "clinical table") for case_id in plan.rows_without_case]
+    if unmatched:
+        write_table(folder / UNMATCHED, pd.DataFrame(unmatched, columns=[CASE, "only_in"]))
+    else:
+        (folder / UNMATCHED).unlink(missing_ok=True)
+
+
+def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[CaseJob]:
+    """The cases to analyse. One that was interrupted comes last, in case it was the cause."""
+    fresh, interrupted = list[CaseJob](), list[CaseJob]()
+    for case in study.plan.cases:
+        progress(0, f"Checking {case.id}")
+        job = study.job(case)
+        result = job.result()
+        if result is None:
+            (interrupted if job.folder.exists() else fresh).append(job)
+            for leftover in job.folder.glob(".partial-*.*"):
+                leftover.unlink()
+        elif _stands(job, result):
+            on_case(job, result)
+        else:
+            _remove_result(job.folder)
+            fresh.append(job)
+    return fresh + interrupted
+
+
+def _stands(job: CaseJob, result: CaseResult) -> bool:
+    """A slide that is out of reach, as on an unplugged disk, does not undo its result."""
+    if result.state == "failed" or result.fallback_mpp not in (None, job.settings.mpp):
+        return False
+    stamps = job.stamps()
+    if result.unreadable and None not in stamps:
+        return False
+    return all(now in (None, then) for now, then in zip(stamps, result.stamps, strict=True))
+
+
+def _remove_result(folder: Path) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        (folder / "result.json").unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_here(
+    jobs: Sequence[CaseJob], progress: Progress, on_case: Watcher
+) -> Generator[tuple[CaseJob, CaseResult], None, None]:
+    for done, job in enumerate(jobs):
+
+        def report(fraction: float, step: str, done: int = done) -> None:
+            progress((done + fraction) / len(jobs), f"Case {done + 1} of {len(jobs)}")
+
+        report(0, "")
+        on_case(job, CaseResult(state="running"))
+        yield job, run_case(job, report)

@@ -1,0 +1,212 @@
+"""A study folder: where everything lies, and which results are current."""
+
+import hashlib
+import posixpath
+import re
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_json
+
+from napari_nodepredict.arrays import Floats
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.storage import PathLike, exclusive, write_bytes
+from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.tables.writing import ENCODERS
+from napari_nodepredict.workflow.cohort.case_list import Case, SlideEntry, case_key
+from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, file_stamp
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
+from napari_nodepredict.workflow.cohort.tables import (
+    CaseView,
+    feature_table,
+    quantile_table,
+    review,
+)
+from napari_nodepredict.workflow.recipe import Recipe
+
+PLAN, FEATURES, QUANTILES, RECIPE = "study.json", "features.csv", "quantiles.csv", "recipe.json"
+UNMATCHED = "unmatched.csv"
+
+
+@dataclass(frozen=True)
+class CaseJob:
+    """All that one case's analysis needs. It is small, so it can be sent to another machine."""
+
+    id: str
+    slides: list[SlideEntry]
+    """The usable slides, where they are now."""
+    recipe: Recipe
+    settings: CohortSettings
+    version: str
+    study_folder: Path
+
+    @cached_property
+    def name(self) -> str:
+        """A folder name that is safe on every system, and this case's alone."""
+        key = case_key(self.id)
+        return f"{re.sub('[^a-z0-9-]+', '_', key)[:40]}-{_digest(key)[:8]}"
+
+    @property
+    def corrections_folder(self) -> Path:
+        return self.study_folder / "corrections" / self.name
+
+    @cached_property
+    def correction_file(self) -> Path | None:
+        """The latest correction. Earlier ones are never changed or removed."""
+        return max(self.corrections_folder.glob("[0-9]*.json"), default=None)
+
+    @cached_property
+    def folder(self) -> Path:
+        """Where the result goes. It is named after all that decides it, but what the files hold."""
+        deciding = [
+            self.version,
+            _deciding(self.recipe),
+            self.settings.whole_slide,
+            [(slide.name, slide.mpp, bool(slide.annotation)) for slide in self.slides],
+            self.correction_file and self.correction_file.name,
+        ]
+        return self.study_folder / "cases" / self.name / _digest(deciding)[:12]
+
+    @property
+    def result_file(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def labels_file(self) -> Path:
+        return self.folder / "labels.tif"
+
+    @property
+    def thumbnail(self) -> Path:
+        return self.folder / "thumbnail.jpg"
+
+    def stamps(self) -> list[str | None]:
+        paths = (path for slide in self.slides for path in (slide.path, slide.annotation) if path)
+        return [file_stamp(Path(path)) for path in paths]
+
+    def result(self) -> CaseResult | None:
+        """The stored result. One that is damaged counts as missing, and so is made again."""
+        try:
+            return CaseResult.load(self.result_file)
+        except (FileNotFoundError, InputError):
+            return None
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The folder that a cohort run writes.
+
+    Examples
+    --------
+    >>> study = Study.open("my-study")  # doctest: +SKIP
+    >>> study.table()[["case", "analysis_state", "area_um2_mean"]]  # doctest: +SKIP
+    """
+
+    folder: Path
+    plan: Plan
+
+    @classmethod
+    def open(cls, folder: PathLike) -> Self:
+        """Open a study, wherever it has been moved to."""
+        folder = Path(folder).resolve()
+        if not (folder / PLAN).is_file():
+            raise InputError(f"{folder} is no study. Choose the folder that holds {PLAN}.")
+        return cls(folder, Plan.load(folder / PLAN))
+
+    @classmethod
+    def beside(cls, table: PathLike) -> Self | None:
+        """The study whose folder holds this table, if there is one."""
+        folder = Path(table).parent
+        return cls.open(folder) if (folder / PLAN).is_file() else None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.plan.recipe
+
+    @property
+    def features_path(self) -> Path:
+        return self.folder / FEATURES
+
+    def follows(self, recipe: Recipe) -> bool:
+        """Whether a run with this recipe would keep the study's results."""
+        return _deciding(recipe) == _deciding(self.recipe)
+
+    def locate(self, path: str) -> Path:
+        """Where one of the plan's files is now: moved along with the study, or left in place."""
+        if self.folder.as_posix() == self.plan.folder:
+            return Path(path)
+        moved = self.folder / posixpath.relpath(path, self.plan.folder)
+        return moved.resolve() if moved.exists() else Path(path)
+
+    def case(self, case_id: str) -> Case:
+        key = case_key(case_id)
+        found = next((case for case in self.plan.cases if case_key(case.id) == key), None)
+        if found is None:
+            raise InputError(f"The study in {self.folder} has no case '{case_id}'.")
+        return found
+
+    def job(self, case: Case) -> CaseJob:
+        plan = self.plan
+        usable = case.usable_slides(
+            plan.settings.exclude_markers, is_ihc(plan.recipe.chosen_stain())
+        )
+        slides = [self._located(slide) for slide in usable]
+        return CaseJob(case.id, slides, plan.recipe, plan.settings, plan.version, self.folder)
+
+    def review(self) -> list[CaseView]:
+        """Every case with its state, result and flags, as stored now."""
+        jobs = [self.job(case) for case in self.plan.cases]
+        return review(
+            CaseView(case, job.slides, job.result() or CaseResult(state="waiting"), job.thumbnail)
+            for case, job in zip(self.plan.cases, jobs, strict=True)
+        )
+
+    def table(self) -> pd.DataFrame:
+        """A row per case, as in features.csv."""
+        return feature_table(self.review())
+
+    def quantiles(self) -> dict[str, dict[str, Floats]]:
+        """For each summarised case and each feature, the percentiles from 0 to 100."""
+        return {
+            view.case.id: {name: np.array(values) for name, values in view.result.quantiles.items()}
+            for view in self.review()
+            if view.result.quantiles
+        }
+
+    def write_tables(self) -> None:
+        """Bring features.csv and quantiles.csv up to date. The caller holds the lock."""
+        views = self.review()
+        content, record = ENCODERS[".csv"](feature_table(views)), self.folder / ".features.sha256"
+        before = self.features_path.read_bytes() if self.features_path.exists() else content
+        found, coming = (hashlib.sha256(table).hexdigest() for table in (before, content))
+        # The user may have typed into the table. The record lists the versions that were ours.
+        if found != coming and not (record.exists() and found in record.read_text()):
+            write_bytes(self.folder / f"features.edited-{found[:8]}.csv", before)
+        write_bytes(record, f"{found} {coming}".encode())
+        write_bytes(self.features_path, content)
+        write_table(self.folder / QUANTILES, quantile_table(views))
+
+    def _located(self, slide: SlideEntry) -> SlideEntry:
+        paths = {"path": slide.path, "annotation": slide.annotation}
+        return slide.model_copy(
+            update={k: self.locate(p).as_posix() for k, p in paths.items() if p}
+        )
+
+
+def locked(folder: Path) -> AbstractContextManager[None]:
+    """Be the only one to change a study."""
+    refusal = f"Another run is working on the study in {folder}. Wait for it, or stop it."
+    return exclusive(folder / ".lock", refusal)
+
+
+def _deciding(recipe: Recipe) -> dict[str, object]:
+    return recipe.model_dump(exclude={"snake"})
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()

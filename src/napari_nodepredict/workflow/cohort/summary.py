@@ -1,0 +1,55 @@
+"""How a run went, in words, for the command line and the widget alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from napari_nodepredict.errors import listed
+from napari_nodepredict.workflow.cohort.records import Plan
+from napari_nodepredict.workflow.cohort.study import UNMATCHED
+from napari_nodepredict.workflow.cohort.tables import CaseView
+
+
+def headline(views: Sequence[CaseView], plan: Plan) -> str:
+    """How many cases are in which state, and how many ids found no partner."""
+    states = Counter(view.result.state for view in views)
+    others = {
+        "with too few nuclei": states["no summary"],
+        "skipped": states["skipped"],
+        "failed": states["failed"],
+        "still to do": states["waiting"] + states["running"],
+        "flagged for review": sum(bool(view.flags) for view in views),
+    }
+    counts = "".join(f", {count:,} {what}" for what, count in others.items() if count)
+    text = f"{states['done']:,} of {len(views):,} cases summarised{counts}."
+    if plan.cases_without_row or plan.rows_without_case:
+        text += (
+            f" Ids with no match, in {UNMATCHED}: {len(plan.cases_without_row):,} of the cases, "
+            f"{len(plan.rows_without_case):,} of the clinical table."
+        )
+    return text
+
+
+def unmatched_ids(plan: Plan) -> list[str]:
+    """A sentence for each side of the clinical join that has ids left over."""
+    sides = {
+        "Cases with no clinical row": plan.cases_without_row,
+        "Clinical rows with no case": plan.rows_without_case,
+    }
+    return [f"{side}: {listed(ids)}." for side, ids in sides.items() if ids]
+
+
+def case_in_words(view: CaseView) -> str:
+    """What was analysed for a case, and what deserves a look."""
+    row, slide = view.result.row, view.slide
+    if slide is None:
+        return f"{view.case.id}: {view.problem or view.result.state}"
+    marker = f" ({slide.marker})" if slide.marker else ""
+    percent = row.get("percent_positive")
+    positive = "" if percent is None else f", {percent:.1f}% positive"
+    sentences = [
+        f"{view.case.id}: {row['nuclei_kept']:,} nuclei{positive} in the {row['covers']} of "
+        f"{slide.name}{marker}.",
+        view.flags and f"Flags: {', '.join(view.flags)}.",
+        view.problem,
+    ]
+    return " ".join(str(sentence) for sentence in sentences if sentence)

@@ -1,0 +1,99 @@
+"""From outlines on a slide to a table of nuclei and a case's row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from napari_nodepredict.arrays import Array, Mask
+from napari_nodepredict.columns import CASE, CYTOLOGY_FEATURES, MEASURED_WITH
+from napari_nodepredict.features.cytology.measure import (
+    measure_on_plane,
+    summarize_cytology,
+    usable_nuclei,
+)
+from napari_nodepredict.nuclei.snake.refine import fit_snakes
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.outcome.diagnosis.settings import Preparation
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.settings import describe
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.cytology.traced import Tracing
+
+
+def refine_on_slide(
+    slide: Slide, rough: Sequence[Array], settings: SnakeSettings, progress: Progress = silent
+) -> list[Tracing]:
+    """Refine rough outlines or single clicks at full resolution. No pixel size is needed."""
+    snakes = fit_snakes(slide.levels[0], rough, mpp=slide.mpp, settings=settings, progress=progress)
+    return [Tracing(snake.outline, settings, snake.found_edge) for snake in snakes]
+
+
+def measure_tracings(
+    slide: Slide, tracings: Sequence[Tracing], progress: Progress = silent
+) -> pd.DataFrame:
+    """The table of `measure_outlines`, with `found_edge`, `repeated` and `included`.
+
+    A nucleus is included once, if it lies whole in the image and its snake found an edge.
+    """
+    pixel_size = slide.require_pixel_size()
+    slide.require_brightfield()
+    outlines = [tracing.outline for tracing in tracings]
+    nuclei = measure_on_plane(slide.levels[0], outlines, mpp=pixel_size, progress=progress)
+    nuclei["found_edge"] = np.array([tracing.found_edge for tracing in tracings], bool)
+    sound = nuclei.index.isin(usable_nuclei(nuclei).index) & nuclei["found_edge"]
+    nuclei["repeated"] = False
+    nuclei.loc[sound, "repeated"] = _repeats(nuclei[sound])
+    nuclei["included"] = sound & ~nuclei["repeated"]
+    return nuclei
+
+
+def left_out(nuclei: pd.DataFrame) -> dict[str, int]:
+    """How many outlines of `measure_tracings` are not included, for each reason that occurs."""
+    reasons = {
+        "found no edge": ~nuclei["found_edge"],
+        "cut by the image's edge": nuclei["on_edge"],
+        "too thin or too large": nuclei[list(CYTOLOGY_FEATURES)].isna().any(axis=1),
+        "outlined twice": nuclei["repeated"],
+    }
+    first = np.select(list(reasons.values()), list(reasons), "")
+    return {reason: int((first == reason).sum()) for reason in reasons if reason in first}
+
+
+def cytology_measured_with(
+    tracings: Sequence[Tracing] | None, preparation: Preparation | None
+) -> str:
+    """What shapes a case's cytology features, as one line. Give no tracings for a label image."""
+    # A click's range decides which nucleus is found, not how it is measured.
+    ways = {
+        tracing.settings
+        and tuple(tracing.settings.model_dump(exclude={"largest_clicked_um"}).items())
+        for tracing in tracings or ()
+    }
+    values: dict[str, object] = {"preparation": preparation or "not stated"}
+    if tracings is None or len(ways) > 1:
+        values["outlines"] = "labels" if tracings is None else "mixed"
+    elif ways and (settings := ways.pop()):
+        values |= {"outlines": "snake"} | {f"snake.{name}": value for name, value in settings}
+    else:
+        values["outlines"] = "drawn"
+    return describe(values)
+
+
+def cytology_row(case: str, nuclei: pd.DataFrame, measured_with: str) -> dict[str, object]:
+    """A case's row of a case table: its count of nuclei and its 30 values."""
+    return {
+        CASE: case,
+        "cyto_nuclei": len(usable_nuclei(nuclei)),
+        **summarize_cytology(nuclei),
+        MEASURED_WITH: measured_with,
+    }
+
+
+def _repeats(nuclei: pd.DataFrame) -> Mask:
+    """Whether an earlier outline has its centre within half a radius of each one's own."""
+    centres = shapely.points(nuclei[["y_um", "x_um"]].to_numpy())
+    near = nuclei["cyto_radius_um"].to_numpy() / 2
+    later, earlier = shapely.STRtree(centres).query(centres, "dwithin", near)
+    return np.isin(np.arange(len(nuclei)), later[earlier < later])

@@ -1,0 +1,1 @@
+"""The analysis of one region of a slide."""

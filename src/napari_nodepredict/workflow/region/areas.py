@@ -1,0 +1,125 @@
+"""Where on a slide an analysis lies: an area, and the grid of pixels that covers it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.arrays import Array, Floats, Labels
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.record import Annotation, transformed
+from napari_nodepredict.geometry.labels import resample_labels
+from napari_nodepredict.geometry.raster import rasterize
+from napari_nodepredict.slides.slide import Slide, SlideView
+from napari_nodepredict.tiling import Box, refuse_large_region
+from napari_nodepredict.workflow.recipe import Recipe
+
+WHOLE_IMAGE, HOTSPOT, DRAWN = "whole image", "hotspot", "drawn region"
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """An area of a slide, and the box of a view's pixels around it."""
+
+    view: SlideView
+    box: Box
+    geometry: shapely.Geometry
+    """The area, in slide pixels."""
+    scope: str
+    """What the area is, in words. A hotspot overstates a tumour's scores, so results say so."""
+
+    @property
+    def origin_um(self) -> tuple[float, float]:
+        """Where on the slide the centre of the box's first pixel lies."""
+        (y, x), mpp = self.view.origin_um, self.view.mpp
+        return y + self.box.top * mpp, x + self.box.left * mpp
+
+    @property
+    def to_slide_pixels(self) -> Floats:
+        """The 3 × 3 matrix from the box's pixels to the slide's."""
+        return self.view.to_slide_pixels @ self.box.to_image
+
+    @property
+    def geometry_um(self) -> shapely.Geometry:
+        """The area, in slide µm."""
+        return in_micrometres(self.geometry, self.view.slide)
+
+    @property
+    def slide_box(self) -> Box:
+        """The slide's own pixels around the area."""
+        return Box(*(round(edge + 0.5) for edge in self.geometry.bounds))
+
+    def keep_inside(self, labels: Labels) -> Labels:
+        """The nuclei that lie mostly in the area, still whole, and numbered from 1 again."""
+        if np.isclose(self.geometry.area, self.geometry.envelope.area):
+            return labels
+        on_view = transformed(self.geometry, np.linalg.inv(self.view.to_slide_pixels))
+        is_nucleus = labels > 0
+        found = labels[is_nucleus]
+        inside = np.bincount(found, rasterize(on_view, self.box)[is_nucleus], minlength=1)
+        kept = 2 * inside > np.bincount(found, minlength=1)
+        return (np.cumsum(kept) * kept).astype(np.int32)[labels]
+
+
+def region_on(
+    slide: Slide,
+    area: shapely.Geometry | None,
+    recipe: Recipe,
+    *,
+    scope: str = DRAWN,
+) -> Region:
+    """An area in slide pixels, or else the whole slide, at the recipe's working resolution."""
+    return _region(slide.at(recipe.resolution_um), area, scope)
+
+
+def place_labels(
+    slide: Slide, labels: Array, to_slide_pixels: Floats, scope: str = DRAWN
+) -> tuple[Region, Array]:
+    """The region under a label image, and the labels on its grid, at their own resolution.
+
+    Labels that already lie on a grid of the slide come back as they are, not copied. Those that
+    are turned, shifted by part of a pixel, stretched or partly off the slide are resampled.
+    """
+    refuse_large_region(Box.of(labels.shape))
+    steps_um = np.hypot(*(to_slide_pixels[:2, :2] * np.c_[list(slide.pixel_size or (1, 1))]))
+    view = slide.at(round(float(steps_um.min()), 9))
+    region = _region(view, transformed(pixel_area(Box.of(labels.shape)), to_slide_pixels), scope)
+    to_labels = np.linalg.solve(to_slide_pixels, region.to_slide_pixels)
+    return region, resample_labels(labels, to_labels, region.box.shape)
+
+
+def pixel_area(box: Box) -> shapely.Polygon:
+    """The area that a box's pixels cover."""
+    return shapely.box(*np.subtract(box, 0.5))
+
+
+def in_micrometres(geometry: shapely.Geometry, slide: Slide) -> shapely.Geometry:
+    """A geometry in a calibrated slide's pixels, in its µm."""
+    return shapely.transform(geometry, lambda points: points * slide.pixel_size)
+
+
+def named_areas(annotations: Sequence[Annotation]) -> dict[str, shapely.Geometry]:
+    """Each drawn area without the excluded ones, under a name of its own."""
+    excluded = shapely.union_all([mark.geometry for mark in annotations if mark.is_negative])
+    areas, seen = {}, Counter[str]()
+    for mark in annotations:
+        if mark.geometry.area and not mark.is_negative and not mark.is_detection:
+            name = mark.name or mark.classification or "area"
+            seen[name] += 1
+            areas[name if seen[name] == 1 else f"{name} ({seen[name]})"] = mark.geometry - excluded
+    return areas
+
+
+def _region(view: SlideView, area: shapely.Geometry | None, scope: str) -> Region:
+    whole = pixel_area(Box.of(view.slide.shape))
+    area = whole if area is None else area.intersection(whole)
+    if not area.area:
+        raise InputError(f"The region lies off '{view.slide.name}'. Move it onto the image.")
+    box = view.box_around(area.bounds)
+    if not box.area:
+        raise InputError(f"The region is under {view.mpp:.2g} µm across. Choose a larger one.")
+    refuse_large_region(box)
+    scope = WHOLE_IMAGE if np.isclose(area.area, whole.area) else scope
+    return Region(view, box, area, scope)

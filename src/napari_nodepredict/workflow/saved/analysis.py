@@ -1,0 +1,212 @@
+"""An analysis in one file: where its slides are, its layers and its recipe.
+
+The file is a ZIP archive of `analysis.json` and NumPy arrays.
+"""
+
+import os
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import numpy as np
+import shapely
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.errors import USER_ERRORS, InputError
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.planes import sample
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.storage import MAX_DOCUMENT_BYTES, Document, PathLike, atomic_path
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.saved.values import pack, unpack
+
+MAX_ANALYSIS_BYTES = 16 * 2**30
+
+_CONTENTS = "analysis.json"
+# Decoders differ by a grey level or two, and another slide by far more.
+_SAME_BRIGHTNESS = 3
+
+LayerKind = Literal["image", "labels", "shapes", "points"]
+
+
+class SavedLayer(NamedTuple):
+    """A layer's data, the options that make it again, and its kind.
+
+    The data of an image that has a file is its Slide, of which only the location is saved.
+    """
+
+    data: Any
+    options: dict[str, Any]
+    kind: LayerKind
+
+
+class SlideMovedError(InputError):
+    """A slide is no longer where it was. Say where it is through `moved_to`."""
+
+    def __init__(self, saved_path: str) -> None:
+        super().__init__(f"The slide is no longer at {saved_path}. Choose it where it is now.")
+        self.saved_path = saved_path
+
+
+class _SlideFile(BaseModel):
+    """Where a slide was, and enough about it to tell it from another."""
+
+    path: str
+    relative_path: str
+    shape: tuple[int, int]
+    pixel_size_um: tuple[float, float] | None
+    brightness: list[int]
+
+    @classmethod
+    def of(cls, slide: Slide, folder: Path) -> Self:
+        assert slide.path
+        relative = str(slide.path)
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            relative = Path(os.path.relpath(slide.path, folder)).as_posix()
+        return cls(
+            path=str(slide.path),
+            relative_path=relative,
+            shape=slide.shape,
+            pixel_size_um=slide.pixel_size,
+            brightness=_brightness(slide),
+        )
+
+    def find(self, folder: Path, chosen: PathLike | None) -> Slide:
+        if chosen is not None:
+            return self._open(Path(chosen))
+        for place in (self.relative_path, self.path, PureWindowsPath(self.path).name):
+            with suppress(*USER_ERRORS):
+                return self._open(Path(os.path.normpath(folder / place)))
+        raise SlideMovedError(self.path)
+
+    def _open(self, path: Path) -> Slide:
+        slide = open_slide(path, self.pixel_size_um)
+        if slide.shape != self.shape or not np.allclose(
+            _brightness(slide), self.brightness, rtol=0, atol=_SAME_BRIGHTNESS
+        ):
+            raise InputError(
+                f"{path.name} is not the slide of this analysis. "
+                f"Choose the one that was {PureWindowsPath(self.path).name}."
+            )
+        return slide
+
+
+def _brightness(slide: Slide) -> list[int]:
+    patches = sample(slide.levels[0]).ravel()
+    return [round(part.mean()) for part in np.array_split(patches, min(36, patches.size))]
+
+
+class _Layer(BaseModel):
+    kind: LayerKind
+    slide: _SlideFile | None
+    data: Any
+    options: Any
+
+
+class _Contents(Document):
+    KIND: ClassVar[str] = "analysis"
+
+    recipe: Recipe
+    layers: list[_Layer]
+
+
+@dataclass(frozen=True)
+class SavedAnalysis:
+    """The settings and layers of a viewer, bottom layer first."""
+
+    recipe: Recipe
+    layers: list[SavedLayer]
+
+    def save(self, path: PathLike, progress: Progress = silent) -> None:
+        """Write to `path` atomically."""
+        folder = Path(path).absolute().parent
+        arrays: list[Array] = []
+        entries = [
+            _Layer(
+                kind=kind,
+                slide=_SlideFile.of(data, folder) if isinstance(data, Slide) else None,
+                data=None if isinstance(data, Slide) else pack(data, arrays),
+                options=pack(options, arrays),
+            )
+            for data, options, kind in self.layers
+        ]
+        contents = to_json(_Contents(recipe=self.recipe, layers=entries).stamped())
+        _refuse_huge(len(contents), sum(array.nbytes for array in arrays))
+        with (
+            atomic_path(path) as partial,
+            ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            archive.writestr(_CONTENTS, contents)
+            for number, array in enumerate(arrays):
+                progress(number / len(arrays), "Saving")
+                with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        moved_to: Mapping[str, PathLike] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Read what `save` wrote, and open its slides.
+
+        A slide is sought relative to the file, at its old path, and beside the file.
+
+        Parameters
+        ----------
+        moved_to
+            New places of slides, by the `saved_path` of the SlideMovedError that each raised.
+        """
+        file = Path(path).absolute()
+        try:
+            with ZipFile(file) as archive:
+                return cls._read(archive, file, moved_to or {}, progress)
+        except InputError:
+            raise
+        except (
+            *(BadZipFile, zlib.error, EOFError, RuntimeError),
+            *(LookupError, ValueError, TypeError, shapely.errors.ShapelyError),
+        ) as error:
+            raise InputError(
+                f"{file.name} is cut short, damaged or no saved analysis ({error}). "
+                "Restore it from a copy."
+            ) from error
+
+    @classmethod
+    def _read(
+        cls, archive: ZipFile, file: Path, moved_to: Mapping[str, PathLike], progress: Progress
+    ) -> Self:
+        members = archive.infolist()
+        _refuse_huge(archive.getinfo(_CONTENTS).file_size, sum(x.file_size for x in members))
+        contents = _Contents.parse(archive.read(_CONTENTS), file.name)
+
+        def array(number: int) -> Array:
+            progress(number / len(members), "Reopening")
+            with archive.open(f"arrays/{number}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+        slides = [
+            x.slide and x.slide.find(file.parent, moved_to.get(x.slide.path))
+            for x in contents.layers
+        ]
+        layers = [
+            SavedLayer(slide or unpack(x.data, array), unpack(x.options, array), x.kind)
+            for slide, x in zip(slides, contents.layers, strict=True)
+        ]
+        return cls(contents.recipe, layers)
+
+
+def _refuse_huge(contents_bytes: int, array_bytes: int) -> None:
+    if contents_bytes > MAX_DOCUMENT_BYTES or array_bytes > MAX_ANALYSIS_BYTES:
+        raise InputError(
+            f"The analysis is past the limit of {MAX_ANALYSIS_BYTES // 2**30} GB of arrays or "
+            f"{MAX_DOCUMENT_BYTES // 2**20} MB of text. Save fewer layers at a time."
+        )

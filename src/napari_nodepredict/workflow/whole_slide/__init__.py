@@ -1,0 +1,1 @@
+"""The analysis of all the tissue of a slide, tile by tile."""

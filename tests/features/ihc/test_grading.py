@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_nodepredict import analyze_region
+from napari_nodepredict.features.ihc.grading import (
+    grade,
+    ihc_scores,
+    scores_from_counts,
+    stain_columns,
+)
+from napari_nodepredict.features.ihc.settings import IhcSettings
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.stain.settings import StainModel
+
+
+def test_grades_start_at_their_thresholds():
+    table = pd.DataFrame({"dab_od": [0, 0.19, 0.2, 0.4, 0.59, 0.6, 2]})
+    graded = grade(table, IhcSettings())
+    assert graded["intensity"].tolist() == [0, 0, 1, 2, 2, 3, 3]
+    assert graded["positive"].tolist() == [False] * 2 + [True] * 5
+    assert list(table) == ["dab_od"]
+    assert ihc_scores(graded)["h_score"] == pytest.approx(1100 / 7)
+    with pytest.raises(ValueError, match="must not fall"):
+        IhcSettings(weak_od=0.5)
+
+
+@pytest.mark.parametrize(
+    ("counts", "percent", "h_score", "proportion", "intensity"),
+    [
+        ((50, 0, 0, 0), 0, 0, 0, 0),
+        ((999, 1, 0, 0), 0.1, 0.1, 1, 1),
+        ((99, 0, 0, 1), 1, 3, 2, 3),
+        ((90, 0, 10, 0), 10, 20, 2, 2),
+        ((89, 6, 5, 0), 11, 16, 3, 1),
+        ((67, 33, 0, 0), 33, 33, 3, 1),
+        ((66, 17, 17, 0), 34, 51, 4, 2),
+        ((34, 0, 0, 66), 66, 198, 4, 3),
+        ((33, 0, 0, 67), 67, 201, 5, 3),
+        ((0, 0, 0, 5), 100, 300, 5, 3),
+    ],
+)
+def test_scores_of_known_counts(counts, percent, h_score, proportion, intensity):
+    scores = scores_from_counts(counts)
+    assert (scores["percent_positive"], scores["h_score"]) == pytest.approx((percent, h_score))
+    assert (scores["allred_proportion"], scores["allred_intensity"]) == (proportion, intensity)
+    assert scores["allred"] == proportion + intensity
+
+
+def test_no_nuclei_is_not_a_negative_result():
+    scores = analyze_region(np.full((64, 64, 3), 240, np.uint8), mpp=0.5, stain="ihc").measurement
+    assert scores.scores["positive_count"] == 0
+    assert scores.scores["percent_positive"] is scores.scores["allred"] is None
+
+
+def test_a_trained_classifier_has_a_say_in_what_is_positive():
+    rgb, labels = np.full((20, 30, 3), 240, np.uint8), np.zeros((20, 30), np.int32)
+    rgb[:5, :5], labels[:5, :5] = (130, 75, 40), 2
+    rgb[:5, 9:14], labels[:5, 9:14] = (60, 60, 60), 7  # Carbon is dark, but not brown.
+    model = StainModel(planes=[(0, 0, 6, -5), (-4, -4, -2, 1), (4, 4, -4, 0)])
+    slide = Slide.from_arrays([rgb])
+    for choice, expected in (("ihc", {2: True, 7: True}), (model, {2: True, 7: False})):
+        table = stain_columns(rgb, labels, adapt_stain(choice, slide))
+        assert grade(table, IhcSettings())["positive"].to_dict() == expected
+
+
+@pytest.mark.parametrize(("share", "low", "high"), [(0, 0, 0), (0.05, 4, 6), (0.4, 38, 42)])
+def test_a_synthetic_field_reads_its_true_index(share, low, high):
+    field = synthetic_ihc_field((700, 700), positive_share=share, seed=4)
+    scores = analyze_region(field.rgb, mpp=field.mpp, stain="ihc").measurement.scores
+    assert low <= scores["percent_positive"] <= high
+    assert scores["nuclei_found"] == pytest.approx(field.labels.max(), rel=0.03)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.whole_slide import (
+    HeatMapList,
+    label_pyramid_layer,
+    show_whole_slide,
+)
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.whole_slide.analysis import LABELS, analyze_whole_slide
+
+
+@pytest.fixture(scope="module")
+def rgb():
+    return synthetic_ihc_field((500, 2200), mpp=0.25).rgb
+
+
+@pytest.fixture(scope="module")
+def done(rgb, tmp_path_factory):
+    slide = Slide.from_arrays([rgb], mpp=0.25)
+    return analyze_whole_slide(slide, Recipe(stain="ihc"), tmp_path_factory.mktemp("out"))
+
+
+@pytest.fixture
+def image(viewer, rgb):
+    return viewer.add_image(rgb, scale=(0.25, 0.25), units=("um", "um"))
+
+
+def test_labels_lie_on_a_moved_slide_and_do_not_pile_up(viewer, image, done):
+    image.rotate, image.translate = 20, (50, 90)
+    for _ in range(2):
+        show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
+    assert len(viewer.layers) == 3
+    nuclei = adapter.result_of(viewer, image, "all nuclei")
+    assert nuclei.multiscale
+    row = done.read_nuclei().iloc[100]
+    centre = np.argwhere(np.asarray(nuclei.data[0]) == row["label"]).mean(axis=0)
+    on_slide = adapter.moved(centre, adapter.between(nuclei, image))
+    assert on_slide * 0.25 == pytest.approx([row["y_um"], row["x_um"]])
+
+
+def test_the_list_switches_between_heat_maps(viewer, image, done, open_panel):
+    choice = HeatMapList(open_panel(Panel))
+    assert choice.isHidden()
+    show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
+    assert (choice.isHidden(), choice.currentData()) == (False, "nuclei_per_mm2")
+    choice.choose(choice.findData("area_um2"))
+    heat_map = adapter.result_of(viewer, image, "heat map")
+    assert np.array_equal(heat_map.data, done.read_heat_maps()["area_um2"], equal_nan=True)
+    assert adapter.moved((0, 1), adapter.between(heat_map, image)) == pytest.approx((199.5, 599.5))
+    choice.choose(0)
+    assert not heat_map.visible
+    viewer.layers.remove(image)
+    assert choice.isHidden()
+
+
+def test_the_pyramid_opens_by_itself_in_micrometres(viewer, done):
+    data, options, _ = label_pyramid_layer(done.folder / LABELS)
+    assert viewer.add_labels(data, **options).data_to_world((0, 2)) == (0.125, 1.125)

@@ -1,0 +1,78 @@
+import gc
+import threading
+import time
+import weakref
+
+import numpy as np
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.panel import Panel
+
+
+def until_stopped(progress):
+    while True:
+        progress(0.5, "Waiting")
+        time.sleep(0.002)
+
+
+def test_work_runs_off_the_gui_thread_and_ends_on_it(open_panel, settle):
+    panel, threads = open_panel(Panel), []
+    button = panel.button("Run", print, "Runs.")
+    panel.runner.start(
+        lambda progress: threading.current_thread(),
+        lambda worker: threads.extend([worker, threading.current_thread()]),
+    )
+    assert not button.isEnabled()
+    settle(panel)
+    assert threads[0] is not threads[1] is threading.main_thread()
+    assert button.isEnabled()
+
+
+def test_cancel_and_a_removed_layer_stop_the_work(viewer, open_panel, settle):
+    panel, results = open_panel(Panel), []
+    panel.runner.start(until_stopped, results.append)
+    panel.runner.cancel_button.click()
+    settle(panel)
+    assert panel.status.text() == "Cancelled."
+    layer = viewer.add_image(np.zeros((8, 8)))
+    panel.runner.start(until_stopped, results.append, needs=[layer])
+    viewer.layers.remove(layer)
+    settle(panel)
+    assert "removed" in panel.status.text()
+    assert not results
+
+
+def test_live_updates_skip_to_the_latest(open_panel, settle):
+    panel, shown = open_panel(Panel), []
+    for value in range(5):
+        panel.live.follow(lambda progress, value=value: value, shown.append)
+    settle(panel)
+    assert shown == [0, 4]
+
+
+def test_an_error_is_shown_as_plain_text(open_panel, settle):
+    def fail(progress):
+        raise InputError("<b>x</b> is unfit.")
+
+    panel = open_panel(Panel)
+    panel.runner.start(fail, print)
+    settle(panel)
+    assert panel.status.text() == "<b>x</b> is unfit."
+    assert panel.status.textFormat().name == "PlainText"
+
+
+def test_a_forgotten_panel_waits_for_qt_and_then_stops_its_work(viewer, qtbot):
+    panel = Panel(viewer)
+    stopped, alive = threading.Event(), weakref.ref(panel)
+
+    def work(progress):
+        try:
+            until_stopped(progress)
+        finally:
+            stopped.set()
+
+    panel.runner.start(work, print)
+    del panel
+    gc.collect()
+    alive().deleteLater()
+    qtbot.waitUntil(stopped.is_set)

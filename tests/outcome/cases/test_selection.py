@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_nodepredict.columns import HISTOLOGY_COLUMNS
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.cases.predictors import predictors_of
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.samples.case_table import random_case_table
+
+
+@pytest.fixture
+def table():
+    return random_case_table(40)
+
+
+def with_twins(table):
+    count = (table["node_status"] == "positive") * np.arange(1, 41)
+    names = ["positive_nodes", "nodes_mean", "survival_months_mean", "age_mean", "accession"]
+    return table.assign(**dict.fromkeys(names, count))
+
+
+def test_only_measured_features_are_predictors_by_default(table):
+    cases = select_cases(with_twins(table), "node_status")
+    assert tuple(cases.predictors.columns) == HISTOLOGY_COLUMNS
+    assert not cases.notes
+
+
+def test_a_named_twin_of_the_target_is_pointed_out(table):
+    cases = select_cases(with_twins(table), "node_status", clinical=["positive_nodes"])
+    assert "do not overlap at all in 'positive_nodes'" in cases.notes[0]
+
+
+def test_a_feature_stands_for_its_statistics(table):
+    cases = select_cases(table, "node_status", features=["hue", "circularity_skew"])
+    assert list(cases.predictors.columns) == [*HISTOLOGY_COLUMNS[:4], "circularity_skew"]
+
+
+def test_categories_are_encoded_alike_in_another_table(table):
+    table["grade"] = ["High", "low ", "high", "n/a"] * 10
+    cases = select_cases(table, "node_status", clinical=["grade"])
+    assert cases.clinical == ["grade=high", "grade=low"]
+    np.testing.assert_equal(cases.predictors["grade=high"][:4].to_numpy(), [1, 0, 1, np.nan])
+    other = predictors_of(pd.DataFrame({"grade": ["LOW"]}), cases.clinical)
+    assert other.to_numpy().tolist() == [[0, 1]]
+
+
+def test_unusable_cases_are_named_with_their_reason(table):
+    table.loc[0, "node_status"] = "NX"
+    table.loc[1, list(HISTOLOGY_COLUMNS)] = np.nan
+    table.loc[2, "hue_mean"] = np.inf
+    cases = select_cases(table, "node_status")
+    assert cases.left_out == [("random-001", "unknown node_status"), ("random-002", "no features")]
+    assert np.isnan(cases.predictors["hue_mean"][0])
+    assert "missing in 1 of the cases" in cases.notes[0]
+
+
+def test_rows_are_one_patient_by_id_or_by_identical_measurements(table):
+    table.loc[1, "case"] = " RANDOM-001"
+    table.loc[3, list(HISTOLOGY_COLUMNS)] = table.loc[2, list(HISTOLOGY_COLUMNS)]
+    cases = select_cases(table, "node_status")
+    assert list(cases.groups[:5]) == [0, 0, 1, 1, 2]
+    assert "held out together" in cases.notes[0]
+
+
+def test_equal_clinical_values_do_not_make_one_patient(table):
+    table["size"] = [10, 20] * 20
+    assert len(set(select_cases(table, "node_status", features=["size"]).patients)) == 40
+
+
+def test_constant_columns_are_dropped_and_named(table):
+    cases = select_cases(table.assign(hue_mean=1.0), "node_status")
+    assert "hue_mean" not in cases.predictors
+    assert "'hue_mean'" in cases.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: t.assign(node_status="N0"), {}, "only negative cases"),
+        (lambda t: t.head(8), {}, "Too few patients"),
+        (lambda t: t.head(0), {}, "no cases"),
+        (lambda t: t.assign(patient=t["node_status"]), {}, "1 negative and 1 positive"),
+        (lambda t: t[["case", "node_status"]], {}, "no measured features"),
+        (lambda t: t.assign(a=1), {"features": ["a"]}, "same value in all cases"),
+        (lambda t: t, {"features": ["node_status"]}, "cannot be a predictor"),
+        (lambda t: t, {"clinical": ["case"]}, "40 different words"),
+        (lambda t: t, {"clinical": ["grade"]}, "no column 'grade'"),
+        (lambda t: t.assign(a=[*range(39), "2 cm"]), {"clinical": ["a"]}, "row 41 is '2 cm'"),
+        (lambda t: t.assign(lab="A"), {"site": "lab"}, "'lab' has 1"),
+        (lambda t: t.assign(measured_with=["stain=he", "stain=ihc"] * 20), {}, "stain is ihc"),
+    ],
+)
+def test_unfit_tables_get_a_clear_answer(table, change, options, message):
+    with pytest.raises(InputError, match=message):
+        select_cases(change(table), "node_status", **options)

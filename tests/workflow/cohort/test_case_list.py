@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import pytest
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.workflow.cohort.case_list import join_clinical, read_cases
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text, name="cases.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+def test_a_european_table_with_several_slides_per_case(table, tmp_path):
+    first, second = read_cases(
+        table(
+            "Study list\nCase ID;File;Pixel size (µm);Marker;Annotation;Age\n"
+            "p007;scans\\a.svs;0,25;Ki-67;a.xml;61\n7;b.svs;;ER;;48\nP007 ;c.svs;;ER;;\n"
+        )
+    )
+    assert (first.id, first.cells["age"], second.id) == ("p007", 61, "7")
+    assert [(Path(s.path), s.mpp, s.marker, bool(s.annotation)) for s in first.slides] == [
+        (tmp_path / "scans/a.svs", 0.25, "Ki-67", True),
+        (tmp_path / "c.svs", None, "ER", False),
+    ]
+
+
+def test_paths_from_a_windows_drive_are_sought_beside_the_table(table, tmp_path):
+    (tmp_path / "scans").mkdir()
+    for name in ("scans/a.svs", "a.svs", "same.svs"):
+        (tmp_path / name).touch()
+    rows = "a,Q:\\lab\\scans\\a.svs\nb,Q:\\b\\same.svs\nc,Q:\\c\\same.svs"
+    paths = [case.slides[0].path for case in read_cases(table(f"case,slide\n{rows}"))]
+    assert paths == [(tmp_path / "scans/a.svs").as_posix(), "Q:/b/same.svs", "Q:/c/same.svs"]
+
+
+def test_a_folder_gives_a_case_per_slide(tmp_path):
+    (tmp_path / "dicom").mkdir()
+    for name in ("007.SVS", "b.ndpi", "._b.ndpi", "notes.txt", "dicom/1.dcm", "dicom/2.dcm"):
+        (tmp_path / name).touch()
+    assert [case.id for case in read_cases(tmp_path)] == ["007", "b", "dicom"]
+
+
+@pytest.mark.parametrize(
+    ("excluded", "is_ihc", "used"),
+    [("HER2", True, ["Ki-67", "ER"]), ("her 2; ki67", True, ["ER"]), ("", False, ["H&E"])],
+)
+def test_markers(table, excluded, is_ihc, used):
+    rows = "".join(f"a,x.svs,{marker}\n" for marker in ("Her-2/neu", "Ki-67", "ER", "H&E"))
+    (case,) = read_cases(table("case,slide,marker\n" + rows))
+    assert [slide.marker for slide in case.usable_slides(excluded, is_ihc)] == used
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("case,age\na,1", "no column 'slide'"),
+        ("case,slide\n", "lists 0 slides"),
+        ("case,slide\na,a.svs\n\n,b.svs", "no case in row 4"),
+        ("case,slide,node_status\na,a.svs,N0\na,b.svs,N1", "Case a has more than one node_status"),
+        ("case,slide,pixel size\na,a.svs,40x", "holds words"),
+    ],
+)
+def test_mistakes_are_named(table, text, message):
+    with pytest.raises(InputError, match=message):
+        read_cases(table(text))
+
+
+def test_the_join_reports_both_sides_and_overwrites_nothing(table):
+    cases = read_cases(table("case,slide,age\nA1,a.svs,50\n007,b.svs,60"))
+    joined = join_clinical(cases, table("Patient ID,age,grade\na1,51,2\n7,61,3", "clinic.csv"))
+    assert (joined.cases_without_row, joined.rows_without_case) == (["007"], ["7"])
+    cells = [[c.cells[name] for name in ("age", "clinical_age", "grade")] for c in joined.cases]
+    assert cells == [[50, 51, 2], [60, None, None]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("case,grade\na,1\nA,2", "second, different row for case A in row 3"), ("id,x\nz,1", "No id")],
+)
+def test_a_join_that_cannot_be_right_is_refused(table, text, message):
+    with pytest.raises(InputError, match=message):
+        join_clinical(read_cases(table("case,slide\na,a.svs")), table(text, "clinic.csv"))
+
+
+def test_tcga_is_joined_by_its_barcodes(data):
+    cases = read_cases(data / "cohort/cases.csv")
+    joined = join_clinical(cases, data / "tables/tcga_brca_clinical.txt")
+    assert len(joined.rows_without_case) == 1097 - 25
+    assert all(c.cells["node_status"] == c.cells["ajcc_nodes_pathologic_pn"] for c in joined.cases)
