@@ -13,11 +13,13 @@ from viewer_speed import PLUGIN, Clock
 
 from napari_nodepredict.columns import MEASURED_WITH, NODE_STATUS
 from napari_nodepredict.features.measure import measure_nuclei
-from napari_nodepredict.features.region import measure_region
 from napari_nodepredict.gui.session.viewer_recipe import recipe_of
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
 
 def outlined_mosaic(side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -60,9 +62,11 @@ def correction_rows() -> Iterator[Row]:
     widgets = "Feature table", "Correct nuclei", "Metastasis model"
     viewer, clock, table, tools, scorer = window(rgb, labels, *widgets)
     found, size = table.measured, f"6000², {len(table.sheet.nuclei):,} nuclei"
-    for work, limit in ((measure_nuclei, 0.6), (measure_region, 0.9)):
-        took = seconds(lambda work=work: work(rgb, labels, mpp=0.5), 3)
-        yield limit_row(f"`{work.__name__}`, {size}", took, limit, "s")
+    took = seconds(lambda: measure_nuclei(rgb, labels, mpp=0.5), 3)
+    yield limit_row(f"`measure_nuclei`, {size}", took, 0.6, "s")
+    slide = Slide.from_arrays([rgb], mpp=0.5)
+    took = seconds(lambda: measure_given_labels(slide, labels, np.eye(3), Recipe()), 3)
+    yield limit_row(f"Labels to moments, {size}", took, 0.9, "s")
 
     cases = random_case_table(40).assign(**{MEASURED_WITH: found.case_row()[MEASURED_WITH]})
     with tempfile.TemporaryDirectory() as folder:

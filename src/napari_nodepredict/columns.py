@@ -20,6 +20,8 @@ ARCHITECTURE_FEATURES = ("architecture_radial_um", "architecture_line_um")
 NUCLEAR_FEATURES = COLOUR_FEATURES + SHAPE_FEATURES
 HISTOLOGY_FEATURES = NUCLEAR_FEATURES + ARCHITECTURE_FEATURES
 HISTOLOGY_STATISTICS = ("mean", "variance", "skew", "kurtosis")
+DESCRIPTIVE_STATISTICS = ("median", "sd", "cv")
+"""What a case's row gives of any feature in the register. These are never default predictors."""
 
 CYTOLOGY_FEATURES = (
     "cyto_radius_um",
@@ -42,5 +44,5 @@ CYTOLOGY_COLUMNS = tuple(f"{f}_{s}" for f in CYTOLOGY_FEATURES for s in CYTOLOGY
 def split_column(column: str) -> tuple[str, str] | None:
     """The feature and statistic that a column names, or None if it is no measured feature."""
     feature, _, statistic = column.rpartition("_")
-    is_measured = feature and statistic in HISTOLOGY_STATISTICS + CYTOLOGY_STATISTICS
-    return (feature, statistic) if is_measured else None
+    known = HISTOLOGY_STATISTICS + CYTOLOGY_STATISTICS + DESCRIPTIVE_STATISTICS
+    return (feature, statistic) if feature and statistic in known else None

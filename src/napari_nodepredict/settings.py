@@ -2,11 +2,46 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 
 _UNITS = {"um": "µm", "um2": "µm²", "mm": "mm", "mm2": "mm²", "percent": "%", "od": "OD"}
+
+ALGORITHMS_KEY = "algorithms"
+UPGRADE_STEP = (
+    "another release measured them. Run the cohort again with this release (your corrections "
+    "are kept), and train the model again"
+)
+
+Marker = TypeVar("Marker")
+
+
+class Stage(Flag):
+    """What a setting changes. Stamps, studies and the viewer all go by it."""
+
+    REGION = auto()
+    NUCLEI = auto()
+    FEATURES = auto()
+    SCORES = auto()
+    """Scores and reports only: no feature that a model reads."""
+    CYTOLOGY = auto()
+    HISTOLOGY = REGION | NUCLEI | FEATURES | SCORES
+
+
+@dataclass(frozen=True)
+class Since:
+    """Marks a setting that came with this version of the recipe's format.
+
+    Older recipes get the value `before`, which keeps their meaning. At that value the setting
+    stays out of a case's stamp, so older models go on accepting new cases.
+    """
+
+    version: int
+    before: object
 
 
 class Settings(BaseModel):
@@ -16,6 +51,17 @@ class Settings(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Section(Settings):
+    """One step's part of a recipe. A field annotated with a `Stage` overrules `AFFECTS`."""
+
+    AFFECTS: ClassVar[Stage]
+
+
+def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
+    """The `Stage` or `Since` that a setting is annotated with."""
+    return next((marker for marker in field.metadata if isinstance(marker, kind)), None)
 
 
 def unit_of(name: str) -> str:
@@ -34,6 +80,8 @@ def differences(expected: str, found: str) -> list[str]:
         dict(item.strip().partition("=")[::2] for item in line.split("|") if item.strip())
         for line in (expected, found)
     )
+    if len({wanted.get(ALGORITHMS_KEY), actual.get(ALGORITHMS_KEY)} - {None}) == 2:
+        return [UPGRADE_STEP]
     return [
         f"{name} is {actual.get(name, 'not set')}, not {wanted.get(name, 'unset')}"
         for name in wanted | actual

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -129,20 +129,36 @@ class Document(BaseModel):
                 f"{name} is cut short, damaged or no {cls.KIND} file ({error}). "
                 "Restore it from a copy, or save it again."
             ) from error
-        found = fields.pop("format", None) if isinstance(fields, dict) else None
+        found = fields.get("format") if isinstance(fields, dict) else None
         if found != f"nodepredict {cls.KIND}":
             actual = f"a {found} file" if found else "another program's file"
             raise InputError(f"{name} is {actual}. Choose a nodepredict {cls.KIND} file.")
-        version, writer = fields.pop("format_version", None), fields.pop("written_by", "unknown")
-        if version != cls.FORMAT_VERSION:
-            raise InputError(
-                f"{name} has format version {version} (from napari-nodepredict {writer}), and this "
-                f"release reads version {cls.FORMAT_VERSION}. Upgrade to a newer release."
-            )
         try:
-            return cls.model_validate(fields)
+            return cls.restored(fields, name)
         except ValidationError as error:
             raise InputError(
                 f"{name} is not a valid {cls.KIND} file: {explain(error)}. "
                 "Correct that entry, or save the file again."
             ) from error
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any], name: str = "It") -> Self:
+        """The object that this or an earlier release stored, alone or inside another.
+
+        Version 1 did not stamp the objects inside others, so no stamp means version 1.
+        """
+        fields = {key: value for key, value in stored.items() if key != "format"}
+        version, writer = fields.pop("format_version", 1), fields.pop("written_by", "unknown")
+        if version not in range(1, cls.FORMAT_VERSION + 1):
+            raise InputError(
+                f"{name} has format version {version} (from napari-nodepredict {writer}), and this "
+                f"release reads up to version {cls.FORMAT_VERSION}. Upgrade to a newer release."
+            )
+        for older in range(int(version), cls.FORMAT_VERSION):
+            fields = cls.migrated(fields, older)
+        return cls.model_validate(fields)
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        """The fields of a format version, as the next one holds them. They are not checked yet."""
+        return fields

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
-from scipy import ndimage, special
+from scipy import special
 from skimage import color, measure
 
 from napari_nodepredict.columns import NUCLEAR_FEATURES, SHAPE_FEATURES
@@ -95,11 +96,13 @@ def test_shape_features_barely_depend_on_the_pixel_size(field):
 
 
 @given(small_labels)
-def test_radial_contact_uses_exact_distances_to_the_own_edge(labels):
+def test_radial_contact_is_the_distance_to_the_own_outline(labels):
     for row in measured(labels).itertuples():
-        own = np.pad(labels == row.label, 1)
-        distance = ndimage.distance_transform_edt(own)[own]
-        assert row.radial_contact_um == pytest.approx(np.mean(distance - 0.5 / np.sqrt(distance)))
+        pixels = np.argwhere(labels == row.label)
+        outline = shapely.union_all(shapely.box(*(pixels - 0.5).T, *(pixels + 0.5).T)).boundary
+        exact = shapely.distance(outline, shapely.points(pixels)).mean()
+        # Ours is to a smooth edge through the pixels' steps, which lies a little further out.
+        assert exact - 1e-9 <= row.radial_contact_um <= exact + 0.2
 
 
 @given(small_labels)

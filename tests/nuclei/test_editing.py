@@ -2,8 +2,6 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from skimage import measure
 
 from napari_nodepredict.errors import InputError
@@ -102,9 +100,13 @@ def test_new_labels_never_wrap_around():
         edited(editing.add, ring(100, 100, 8), (255 * CLUMP).astype(np.uint8))
 
 
-@given(st.lists(st.tuples(st.floats(-20, 130), st.floats(-20, 170)), min_size=1, max_size=6))
 @pytest.mark.parametrize("tool", [editing.split, editing.merge, editing.delete, editing.add])
-def test_any_stroke_leaves_nuclei_in_one_piece(tool, stroke):
-    with contextlib.suppress(InputError):
-        result = edited(tool, stroke)
+def test_any_stroke_leaves_nuclei_in_one_piece(tool):
+    rng, results = np.random.default_rng(0), []
+    for _ in range(300):
+        stroke = rng.uniform(0, (70, 150)) + rng.normal(0, 20, (rng.integers(1, 7), 2))
+        with contextlib.suppress(InputError):
+            results.append(edited(tool, stroke))
+    assert sum(not np.array_equal(result, CLUMP) for result in results) >= 10
+    for result in results:
         assert measure.label(result).max() == len(np.unique(result)) - 1

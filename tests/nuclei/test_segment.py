@@ -7,7 +7,8 @@ from skimage import draw, measure
 
 from napari_nodepredict import InputError, analyze_region, segment_nuclei
 from napari_nodepredict.nuclei import stitching
-from napari_nodepredict.nuclei.segment import MAX_NUCLEUS_UM, segment_box
+from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
+from napari_nodepredict.nuclei.watershed.segment import segment_box
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.progress import Cancelled
 from napari_nodepredict.slides.slide import Slide

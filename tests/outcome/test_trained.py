@@ -42,7 +42,8 @@ def test_a_saved_model_gives_identical_scores(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ensemble", "msmt", "logistic"])
-def test_stored_examples_still_score(name):
+def test_each_stored_classifier_still_scores(name):
+    """`test_released_files` holds a released model to the stamps of this release."""
     stored = TrainedModel.load(EXAMPLES / f"model-{name}-1.json")
     found = stored.predict(
         pd.DataFrame({"area_um2_mean": [-1.0, 4.0], "measured_with": "stain=he"})

@@ -49,15 +49,16 @@ def analyze(
     from napari_nodepredict.formats.annotations.reading import read_annotations, region_of
     from napari_nodepredict.slides.opening import open_slide
     from napari_nodepredict.tiling import Box
+    from napari_nodepredict.workflow.areas import named_areas, pixel_area
     from napari_nodepredict.workflow.region import outputs
     from napari_nodepredict.workflow.region.analysis import analyze_slide
-    from napari_nodepredict.workflow.region.areas import named_areas, pixel_area
+    from napari_nodepredict.workflow.results import RECIPE, Analysis, case_summary
 
     region_files = [outputs.TABLE, outputs.LABEL_TIFF, outputs.OVERLAY, outputs.GEOJSON]
     written = [] if whole_slide else region_files if geojson else region_files[:-1]
     refuse_to_overwrite([out / name for name in written], [image, annotations])
     if options.recipe and Recipe.load(options.recipe) != recipe:
-        refuse_to_overwrite([out / outputs.RECIPE], [options.recipe])
+        refuse_to_overwrite([out / RECIPE], [options.recipe])
     require_writable(out)
 
     slide = open_slide(image, mpp)
@@ -67,16 +68,16 @@ def analyze(
         if whole_slide:
             from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
-            whole = analyze_whole_slide(
+            analysis: Analysis = analyze_whole_slide(
                 slide, recipe, out, within=within, areas=areas, progress=progress
             )
-            row, problem = whole.case_row(), whole.problem
+
         else:
             everything = pixel_area(Box.of(slide.shape)) if within is None else within
             region = everything if no_hotspot else None
             analysis = analyze_slide(slide, recipe, region=region, within=within, progress=progress)
             outputs.write_analysis(out, analysis, areas=areas, geojson=geojson)
-            row, problem = analysis.case_row(), analysis.measurement.problem
-    print(outputs.case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
+    row, problem = analysis.case_row(), analysis.measurement.problem
+    print(case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
     if older := [name for name in region_files if name not in written and (out / name).exists()]:
         print(f"These files there are not from this run: {', '.join(older)}.")

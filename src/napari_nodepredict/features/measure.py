@@ -1,14 +1,14 @@
-"""The nine features of each nucleus."""
+"""The features of each nucleus, as a table."""
 
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.ihc.grading import grade, stain_columns
+from napari_nodepredict.features.batch import Batch
+from napari_nodepredict.features.ihc.grading import grade
 from napari_nodepredict.features.ihc.settings import IhcSettings
-from napari_nodepredict.features.nuclear.colour import gather_colours, measure_colour
-from napari_nodepredict.features.nuclear.shape import measure_geometry
+from napari_nodepredict.features.register import FEATURES
 from napari_nodepredict.geometry.runs import Runs, find_runs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.colour import as_rgb
@@ -76,24 +76,6 @@ def measure_nuclei(
     return grade(table, ihc or IhcSettings()) if stain and stain.is_ihc else table
 
 
-def nuclear_features(colour: Array, geometry: Array, mpp: float) -> dict[str, Floats]:
-    """Each of `columns.NUCLEAR_FEATURES`, from the records of `colour` and `geometry`."""
-    area = geometry["area"] * mpp**2
-    # No outline is shorter than a circle's. Estimates from a handful of pixels can be.
-    perimeter = np.maximum(geometry["perimeter"] * mpp, np.sqrt(4 * np.pi * area))
-    return {
-        "hue": colour["hue"],
-        "saturation": colour["saturation"],
-        "value": colour["value"],
-        "area_um2": area,
-        "perimeter_um": perimeter,
-        "aspect_ratio": np.sqrt(geometry["major"] / geometry["minor"]),
-        "circularity": np.minimum(4 * np.pi * area / perimeter**2, 1),
-        "radial_contact_um": geometry["radial"] * mpp,
-        "line_contact_um": geometry["line"] * mpp,
-    }
-
-
 def measure_runs(
     rgb: Array,
     runs: Runs,
@@ -111,7 +93,7 @@ def measure_runs(
         )
     batches = list(
         map_on_threads(
-            lambda batch: _measure_batch(image, batch, mpp, origin_um, stain),
+            lambda batch: _columns(Batch(image, batch, mpp, stain), origin_um),
             runs.batches(_BATCH_NUCLEI),
             progress,
             "Measuring nuclei",
@@ -120,19 +102,12 @@ def measure_runs(
     return pd.DataFrame({name: np.concatenate([b[name] for b in batches]) for name in batches[0]})
 
 
-def _measure_batch(
-    rgb: Rgb, runs: Runs, mpp: float, origin_um: tuple[float, float], stain: SlideStain | None
-) -> dict[str, Array]:
-    colours, geometry = gather_colours(rgb, runs.spans), measure_geometry(runs)
-    columns = {
+def _columns(batch: Batch, origin_um: tuple[float, float]) -> dict[str, Array]:
+    runs, features = batch.runs, {name: x.formula(batch) for name, x in FEATURES.items()}
+    return {
         "label": runs.labels,
-        "y_um": origin_um[0] + geometry["row"] * mpp,
-        "x_um": origin_um[1] + geometry["column"] * mpp,
-        **nuclear_features(measure_colour(colours, runs.areas), geometry, mpp),
+        "y_um": origin_um[0] + batch.shape["row"] * batch.mpp,
+        "x_um": origin_um[1] + batch.shape["column"] * batch.mpp,
+        **{name: values for name, values in features.items() if values is not None},
         "on_edge": (runs.boxes == (0, 0, *runs.shape)).any(axis=1),
     }
-    if stain and stain.is_ihc:
-        owners = np.repeat(np.arange(1, len(runs.labels) + 1, dtype=np.int32), runs.areas)
-        dab = stain_columns(colours[None], owners[None], stain)
-        columns |= {name: dab[name].to_numpy() for name in dab}
-    return columns

@@ -1,33 +1,44 @@
 """Counts and IHC scores, for a whole region and for each area drawn on it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 import shapely
 
-from napari_nodepredict.features.ihc.grading import ihc_scores
+from napari_nodepredict.features.ihc.grading import scores_from_counts
 from napari_nodepredict.features.settings import MeasureSettings
-from napari_nodepredict.geometry.raster import enclosed_area
+from napari_nodepredict.geometry.raster import enclosed_area, holds
 
 Scores = dict[str, Any]
 
+SCORED_COLUMNS = ("kept", "included", "intensity")
 
-def score_nuclei(table: pd.DataFrame, settings: MeasureSettings) -> Scores:
+
+class Columns(Protocol):
+    """A table of nuclei, which may stay on disk and be read a column at a time."""
+
+    def __getitem__(self, name: str, /) -> Any: ...
+
+    def __contains__(self, name: str, /) -> bool: ...
+
+
+def score_nuclei(table: Columns, settings: MeasureSettings) -> Scores:
     """Counts, which nuclei were scored, and with IHC the scores of the kept nuclei."""
-    kept = table["kept"].to_numpy()
+    kept = np.asarray(table["kept"])
     scores: Scores = {
-        "nuclei_found": len(table),
+        "nuclei_found": len(kept),
         "nuclei_kept": int(kept.sum()),
         "nuclei_included": int(table["included"].sum()),
         "scored_nuclei": f"nuclei with {settings.filters}" if settings.filters else "all nuclei",
     }
-    return scores | ihc_scores(table[["intensity"]][kept]) if "intensity" in table else scores
+    if "intensity" in table:
+        scores |= scores_from_counts(np.bincount(np.asarray(table["intensity"])[kept], minlength=4))
+    return scores
 
 
 def score_areas(
-    table: pd.DataFrame,
+    table: Columns,
     areas_um: Mapping[str, shapely.Geometry],
     analysed_um: shapely.Geometry,
     settings: MeasureSettings,
@@ -36,8 +47,6 @@ def score_areas(
 
     Parameters
     ----------
-    table : DataFrame
-        The `nuclei` of a `RegionMeasurement`.
     areas_um : mapping of name to geometry
         In slide µm, with shapely's x as the row.
     analysed_um : geometry
@@ -46,20 +55,16 @@ def score_areas(
     settings : MeasureSettings
         Those that the table was made with.
     """
-    y, x = table["y_um"].to_numpy(), table["x_um"].to_numpy()
-    needed = table[table.columns.intersection(["kept", "included", "intensity"])]
+    y, x = np.asarray(table["y_um"]), np.asarray(table["x_um"])
+    needed = {name: np.asarray(table[name]) for name in SCORED_COLUMNS if name in table}
     scores = {}
     for name, drawn in areas_um.items():
         area = enclosed_area(drawn)
-        top, left, bottom, right = area.bounds
-        near = np.flatnonzero((y >= top) & (y <= bottom) & (x >= left) & (x <= right))
-        shapely.prepare(area)
-        # The nudge gives a centroid on the border of two areas to exactly one of them.
-        inside = near[shapely.contains_xy(area, y[near] + 1e-6, x[near] + 1e-7)]
+        inside = holds(area, y, x)
         analysed = area.intersection(analysed_um).area
         scores[name] = {
             "analysed_mm2": analysed / 1e6,
             "analysed_percent": 100 * analysed / area.area if analysed else 0.0,
-            **score_nuclei(needed.iloc[inside], settings),
+            **score_nuclei({column: values[inside] for column, values in needed.items()}, settings),
         }
     return scores

@@ -5,10 +5,8 @@ import operator
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Floats, Mask
-from napari_nodepredict.columns import NUCLEAR_FEATURES
+from napari_nodepredict.arrays import Mask
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.nuclear.colour import cut_at_green
 from napari_nodepredict.features.settings import Limit, MeasureSettings
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -28,8 +26,8 @@ def within_limits(table: pd.DataFrame, limits: list[Limit]) -> Mask:
 
 
 def mark_included(table: pd.DataFrame, settings: MeasureSettings) -> pd.DataFrame:
-    """Add `kept` (passes the filters, so it is scored) and `included` (is in the moments too)."""
-    marked = table.assign(kept=within_limits(table, settings.limits))
+    """Add `kept` (scored: within the filters, on no artefact) and `included` (in moments)."""
+    marked = table.assign(kept=within_limits(table, settings.limits) & ~table["on_artefact"])
     return marked.assign(included=in_architecture(marked) & ~table["on_edge"].to_numpy())
 
 
@@ -37,10 +35,3 @@ def in_architecture(table: pd.DataFrame) -> Mask:
     """The kept nuclei, and with IHC only the positive ones. A cut nucleus still fills its place."""
     kept = table["kept"].to_numpy()
     return kept & table["positive"].to_numpy() if "positive" in table else kept
-
-
-def nuclear_distributions(table: pd.DataFrame) -> dict[str, Floats]:
-    """The nine features of the included nuclei, with the hue circle cut at green."""
-    included = table["included"].to_numpy()
-    values = {feature: table[feature].to_numpy()[included] for feature in NUCLEAR_FEATURES}
-    return values | {"hue": cut_at_green(values["hue"])}

@@ -1,16 +1,14 @@
 """Settings of the histology measurements."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
-from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.settings import Settings
-
-FILTER_FEATURES = (*NUCLEAR_FEATURES, "dab_od", "positive_pixels_percent")
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.settings import Section, Stage
 
 _LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*")
 
@@ -26,7 +24,7 @@ class Limit(NamedTuple):
         return f"{self.feature} {self.comparison} {self.bound:.12g}"
 
 
-def parse_limits(text: str, features: Sequence[str] = FILTER_FEATURES) -> list[Limit]:
+def parse_limits(text: str, features: Collection[str] = FEATURES) -> list[Limit]:
     """Read conditions that are separated by commas."""
     limits = set()
     for condition in filter(str.strip, text.lower().split(",")):
@@ -42,8 +40,10 @@ def parse_limits(text: str, features: Sequence[str] = FILTER_FEATURES) -> list[L
     return sorted(limits)
 
 
-class MeasureSettings(Settings):
-    """Which nuclei count, and how the architecture is sampled."""
+class MeasureSettings(Section):
+    """Which nuclei count, and how they are joined into nests."""
+
+    AFFECTS = Stage.FEATURES
 
     closing_width_um: float = Field(
         8.5,
@@ -52,13 +52,6 @@ class MeasureSettings(Settings):
         title="Join gaps up to",
         description="The architectural features are measured on nests of nuclei, formed by closing "
         "gaps with a disc this wide. Raising it joins nuclei that lie further apart.",
-    )
-    seed: int = Field(
-        0,
-        ge=0,
-        le=2**31 - 1,
-        title="Random seed",
-        description="Chooses the points at which the architectural features are sampled.",
     )
     filters: str = Field(
         "",

@@ -1,78 +1,108 @@
-"""The first four moments of each distribution, in a form that adds up tile by tile."""
+"""From a table of nuclei and their nests to a case's scores and moments."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_nodepredict.arrays import Floats
-from napari_nodepredict.columns import HISTOLOGY_FEATURES, HISTOLOGY_STATISTICS
+from napari_nodepredict.columns import (
+    DESCRIPTIVE_STATISTICS,
+    HISTOLOGY_FEATURES,
+    HISTOLOGY_STATISTICS,
+)
+from napari_nodepredict.features.nuclear.architecture import Nests
+from napari_nodepredict.features.nuclear.colour import cut_at_green
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.features.scores import Columns, Scores, score_nuclei
+from napari_nodepredict.features.settings import MeasureSettings
+from napari_nodepredict.progress import Progress, silent
 
 MIN_NUCLEI = 10
 
+_MOST_SAMPLES = 200_000
 
-@dataclass(frozen=True)
-class Moments:
-    """A count, a mean, and the sums of the second to fourth powers of the deviations from it.
 
-    `Moments.of(a) + Moments.of(b)` describes both samples together, and `Moments()` none.
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """What the nuclei of a region or a whole slide add up to."""
+
+    scores: Scores
+    distributions: dict[str, Floats]
+    """Each feature's value per included nucleus, or an even sample of very many.
+
+    The architectural features have as many evenly spaced quantiles.
     """
+    summary: dict[str, float] | None
+    """The paper's 44 moments, named `<feature>_<statistic>`, or None with too few nuclei."""
+    descriptives: dict[str, float]
+    """The median, SD and CV of each feature in the register, where there is a summary."""
 
-    count: int = 0
-    mean: float = 0.0
-    squares: float = 0.0
-    cubes: float = 0.0
-    fourths: float = 0.0
-
-    @classmethod
-    def of(cls, values: Floats) -> "Moments":
-        if not len(values):
-            return cls()
-        mean = float(values.mean())
-        deviation = values - mean
-        squared = deviation * deviation
-        sums = squared.sum(), (squared * deviation).sum(), (squared * squared).sum()
-        return cls(len(values), mean, *map(float, sums))
-
-    def __add__(self, other: "Moments") -> "Moments":
-        count = self.count + other.count
-        mean = self.mean + (other.mean - self.mean) * other.count / max(count, 1)
-        return Moments(count, mean, *map(float, self._about(mean) + other._about(mean)))
-
-    def _about(self, centre: float) -> Floats:
-        shift = self.mean - centre
-        return np.array(
-            [
-                self.squares + self.count * shift**2,
-                self.cubes + 3 * shift * self.squares + self.count * shift**3,
-                self.fourths
-                + 4 * shift * self.cubes
-                + 6 * shift**2 * self.squares
-                + self.count * shift**4,
-            ]
-        )
-
-    def statistics(self) -> tuple[float, float, float, float]:
-        """Mean, sample variance, skew and excess kurtosis, as `scipy.stats.describe` gives them.
-
-        Values that are all the same have no skew or kurtosis, and get 0 for both.
-        """
-        spread = self.squares / max(self.count, 1)
-        if spread <= (1e-12 * self.mean) ** 2:
-            return self.mean, 0.0, 0.0, 0.0
-        skew = self.cubes / self.count / spread**1.5
-        kurtosis = self.fourths / self.count / spread**2 - 3
-        return self.mean, self.squares / (self.count - 1), skew, kurtosis
+    @property
+    def problem(self) -> str | None:
+        """Why there is no summary."""
+        return None if self.summary else _why_no_summary(self.scores)
 
 
-def summarize(moments: Mapping[str, Moments]) -> dict[str, float] | None:
-    """The 44 values of a case, named `<feature>_<statistic>`, or None with too few nuclei."""
-    if min(moments[feature].count for feature in HISTOLOGY_FEATURES) < MIN_NUCLEI:
-        return None
-    return {
-        f"{feature}_{statistic}": value
-        for feature in HISTOLOGY_FEATURES
-        for statistic, value in zip(
-            HISTOLOGY_STATISTICS, moments[feature].statistics(), strict=True
-        )
-    }
+def summarise(
+    table: Columns, nests: Nests, settings: MeasureSettings, progress: Progress = silent
+) -> Measurement:
+    """Score the kept nuclei, and describe the included ones."""
+    included = np.flatnonzero(table["included"])
+    step = len(included) // _MOST_SAMPLES + 1
+    scores = score_nuclei(table, settings)
+    distributions, found, descriptives = {}, {}, dict[str, float]()
+    for name in (name for name, x in FEATURES.items() if x.is_summarised and name in table):
+        values = np.asarray(table[name])[included]
+        values = cut_at_green(values) if name == "hue" else values
+        distributions[name], found[name] = values[::step].copy(), moments(values)
+        if len(included) >= MIN_NUCLEI:
+            mean, sd = found[name][0], found[name][1] ** 0.5
+            figures = float(np.median(values)), sd, sd / mean if mean else np.nan
+            descriptives |= _named(name, DESCRIPTIVE_STATISTICS, figures)
+    count = len(included[::step])
+    for name, (values, weights) in nests.contacts(progress).items():
+        shares = (np.arange(count) + 0.5) / max(count, 1) * weights.sum()
+        distributions[name] = values[np.searchsorted(weights.cumsum(), shares)]
+        found[name] = moments(values, weights)
+    summary = dict[str, float]()
+    for name in HISTOLOGY_FEATURES if descriptives else ():
+        summary |= _named(name, HISTOLOGY_STATISTICS, found[name])
+    return Measurement(scores, distributions, summary or None, descriptives)
+
+
+def _named(feature: str, statistics: Sequence[str], values: Sequence[float]) -> dict[str, float]:
+    return {f"{feature}_{name}": value for name, value in zip(statistics, values, strict=True)}
+
+
+def moments(values: Floats, weights: Floats | None = None) -> tuple[float, float, float, float]:
+    """Mean, variance, skew and excess kurtosis, as `scipy.stats.describe` gives them.
+
+    Weighted values are a whole population, not a sample of one. Values that are all the same
+    have no skew or kurtosis, and get 0 for both.
+    """
+    if not len(values):
+        return np.nan, np.nan, np.nan, np.nan
+    mean = float(np.average(values, weights=weights))
+    deviation = values - mean
+    squared = deviation * deviation
+    powers = squared, squared * deviation, squared * squared
+    spread, cubes, fourths = (float(np.average(power, weights=weights)) for power in powers)
+    if spread <= (1e-12 * mean) ** 2:
+        return mean, 0.0, 0.0, 0.0
+    variance = spread * len(values) / (len(values) - 1) if weights is None else spread
+    return mean, variance, cubes / spread**1.5, fourths / spread**2 - 3
+
+
+def _why_no_summary(scores: Scores) -> str:
+    """Where the nuclei went, and what to do about it."""
+    steps = [f"{scores['nuclei_found']:,} found"]
+    remedy = "Choose a larger region"
+    if scores["nuclei_kept"] < scores["nuclei_found"]:
+        steps.append(f"{scores['nuclei_kept']:,} within the filters and clear of artefacts")
+        remedy += ", or loosen the filters"
+    if "positive_count" in scores:
+        steps.append(f"{scores['positive_count']:,} positive")
+    steps.append(f"{scores['nuclei_included']:,} of them clear of the edge")
+    kind = "positive nuclei" if "positive_count" in scores else "nuclei"
+    return f"A summary needs {MIN_NUCLEI} whole {kind}: {', '.join(steps)}. {remedy}."

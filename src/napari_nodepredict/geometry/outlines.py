@@ -6,6 +6,7 @@ import shapely
 from napari_nodepredict.arrays import Array, Labels, Outline
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.geometry.pixel_polygons import ring_corners
 from napari_nodepredict.geometry.raster import enclosed_area
 from napari_nodepredict.tiling import Box, Plane
 
@@ -48,9 +49,8 @@ def touches_border(outline: Outline, shape: tuple[int, ...]) -> bool:
 
 def label_outlines(labels: Labels) -> dict[int, Outline]:
     """Each label's outline, free of pixel steps, in label order. Of pieces, the largest counts."""
-    padded = np.pad(labels.astype(np.int32, copy=False), 1)
     largest: dict[int, tuple[float, Outline]] = {}
-    for label, area, rim in _rims(padded):
+    for label, area, rim in _rims(ring_corners(labels, join_diagonals=True)):
         if label not in largest or area > largest[label][0]:
             largest[label] = area, rim
     return {label: largest[label][1] for label in sorted(largest)}
@@ -126,27 +126,20 @@ def smooth_ring(values: Array, passes: int) -> None:
 
 
 @kernel
-def _rims(padded: Labels) -> list[tuple[int, float, Outline]]:
-    """(label, area, outline) of each piece, found by walking along the sides of its pixels."""
-    walked = np.zeros(padded.shape, np.bool_)
-    rims = []
-    for top in range(1, padded.shape[0] - 1):
-        for left in range(1, padded.shape[1] - 1):
-            label = padded[top, left]
-            if label == 0 or padded[top - 1, left] == label or walked[top, left]:
-                continue
-            # (down, right) is the heading; the outside lies at (-right, down).
-            row, col, down, right = top, left, 0, 1
-            sides = []
-            while not (right == 1 and walked[row, col]):
-                walked[row, col] |= right == 1
-                sides.append((row - 1 - right / 2, col - 1 + down / 2))
-                if padded[row + down - right, col + right + down] == label:
-                    row, col, down, right = row + down - right, col + right + down, -right, down
-                elif padded[row + down, col + right] == label:
-                    row, col = row + down, col + right
-                else:
-                    down, right = right, -down
+def _rims(corners: Array) -> list[tuple[int, float, Outline]]:
+    """(label, area, outline) of each piece, through the middles of its pixels' outer sides."""
+    rims, first = [], 0
+    for last in range(len(corners)):
+        if last + 1 == len(corners) or corners[last + 1, 2] != corners[last, 2]:
+            label, sides = corners[last, 3], []
+            y, x = corners[last, 0] - 1.5, corners[last, 1] - 1.5
+            for corner in range(first, last + 1):
+                down, right = corners[corner, 0] - 1.5 - y, corners[corner, 1] - 1.5 - x
+                steps = abs(down + right)
+                for step in np.arange(0.5, steps):
+                    sides.append((y + down / steps * step, x + right / steps * step))
+                y, x = y + down, x + right
+            first = last + 1
             rim = np.empty((len(sides), 2))
             for i in range(len(sides)):
                 rim[i, 0], rim[i, 1] = sides[i]

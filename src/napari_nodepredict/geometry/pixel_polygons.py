@@ -3,18 +3,27 @@
 import numpy as np
 import shapely
 
-from napari_nodepredict.arrays import Array, Labels, Mask
+from napari_nodepredict.arrays import Array, Labels
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.geometry.labels import as_labels
 
 
+def ring_corners(labels: Array, *, join_diagonals: bool) -> Array:
+    """The corners of each label's rings as (row, column, ring, label), with the label on the right.
+
+    Pixel (i, j) has its top left corner at (i + 1, j + 1).
+    """
+    padded = np.pad(as_labels(labels), 1)
+    room = np.empty((0, 4), np.int32)
+    corners = np.empty((_trace(padded, join_diagonals, room), 4), np.int32)
+    _trace(padded, join_diagonals, corners)
+    return corners
+
+
 def trace_labels(labels: Array) -> tuple[Array, Array]:
     """The labels that occur, in rising order, and a polygon or multipolygon for each."""
-    padded = np.pad(as_labels(labels), 1)
-    count = _trace(padded, np.zeros(padded.shape, bool), np.empty((0, 4), np.int32))
-    corners = np.empty((count, 4), np.int32)
-    _trace(padded, np.zeros(padded.shape, bool), corners)
-    if not count:
+    corners = ring_corners(labels, join_diagonals=False)
+    if not len(corners):
         return np.empty(0, np.int32), np.empty(0, object)
     rings = shapely.linearrings(corners[:, :2] - 1.5, indices=corners[:, 2])
     owners = corners[np.flatnonzero(np.diff(corners[:, 2], prepend=-1)), 3]
@@ -29,11 +38,9 @@ def trace_labels(labels: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _trace(padded: Labels, walked: Mask, corners: Labels) -> int:
-    """Walk each ring with its label on the right, and count its corners.
-
-    As far as there is room, they go into `corners` as (row, column, ring, label).
-    """
+def _trace(padded: Labels, join_diagonals: bool, corners: Labels) -> int:
+    """Count the corners, and store as many as there is room for."""
+    walked = np.zeros(padded.shape, np.bool_)
     count = ring = 0
     for top in range(1, padded.shape[0] - 1):
         for left in range(1, padded.shape[1] - 1):
@@ -45,7 +52,8 @@ def _trace(padded: Labels, walked: Mask, corners: Labels) -> int:
                 if across == 1:
                     walked[row, column] = True
                 ahead = padded[row + down, column + across] == label
-                if ahead and padded[row + down - across, column + across + down] != label:
+                diagonal = padded[row + down - across, column + across + down] == label
+                if ahead and not diagonal:
                     row, column = row + down, column + across
                     continue
                 if count < len(corners):
@@ -53,7 +61,7 @@ def _trace(padded: Labels, walked: Mask, corners: Labels) -> int:
                     corners[count, 1] = column + (across + down + 1) // 2
                     corners[count, 2], corners[count, 3] = ring, label
                 count += 1
-                if ahead:
+                if diagonal and (ahead or join_diagonals):
                     row, column = row + down - across, column + across + down
                     down, across = -across, down
                 else:

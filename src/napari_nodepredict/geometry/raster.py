@@ -1,6 +1,7 @@
 """From outlines to pixels. A pixel is inside if its centre is; on the top or left edge counts."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import shapely
@@ -15,6 +16,19 @@ _BATCH = 4096
 def enclosed_area(drawn: Geometry) -> Geometry:
     """All that an outline encloses, even if it crosses itself. It is empty if that is nothing."""
     return shapely.make_valid(drawn, method="structure", keep_collapsed=False)
+
+
+def holds(area: Geometry, rows: Array, columns: Array) -> Mask:
+    """Which points lie in an area. One on the border of two areas lies in exactly one of them.
+
+    This decides whether a nucleus, by its centroid, belongs to a region or a drawn area.
+    """
+    top, left, bottom, right = np.add(area.bounds, (-1e-5, -1e-5, 0, 0))
+    inside = (rows >= top) & (rows <= bottom) & (columns >= left) & (columns <= right)
+    own = copy(area)  # shapely prepares a geometry in place, and other threads may use this one.
+    shapely.prepare(own)
+    inside[inside] = shapely.contains_xy(own, rows[inside] + 1e-6, columns[inside] + 1e-7)
+    return inside
 
 
 def rasterize(geometry: Geometry, box: Box) -> Mask:

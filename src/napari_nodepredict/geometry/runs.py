@@ -10,13 +10,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Array, Mask
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
 
 _STRIP_PIXELS = 2**20
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,19 @@ class Runs:
     def areas(self) -> Array:
         """In pixels."""
         return np.add.reduceat(self.spans[:, 2] - self.spans[:, 1], self.first[:-1], dtype=np.int64)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """(nuclei, 2): the centroids' rows and columns."""
+        row, start, end = self.spans.T.astype(float)
+        moments = np.column_stack([row, (start + end - 1) / 2]) * (end - start)[:, None]
+        return np.add.reduceat(moments, self.first[:-1]) / self.areas[:, None]
+
+    @cached_property
+    def identities(self) -> Array:
+        """A hash of each nucleus's pixels, whatever its label."""
+        mixed = self.spans.astype(np.uint64) @ _MIXERS
+        return np.add.reduceat(mixed * (mixed >> np.uint64(29)), self.first[:-1]).view(np.int64)
 
     def batches(self, size: int) -> list["Runs"]:
         """The nuclei, `size` at a time. There is always at least one batch."""

@@ -1,33 +1,13 @@
-"""Nuclear segmentation of an image, or of any box of a slide, tile by tile on threads."""
-
-import math
-
-import numpy as np
+"""Nuclear segmentation of an image, on its own pixels."""
 
 from napari_nodepredict.arrays import Array, Labels
-from napari_nodepredict.errors import InputError
-from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, stitch
-from napari_nodepredict.nuclei.watershed.basins import depth_relief, watershed
-from napari_nodepredict.nuclei.watershed.candidates import (
-    REACH,
-    TYPICAL_DIAMETER,
-    Candidates,
-    find_candidates,
-)
-from napari_nodepredict.nuclei.watershed.overlaps import paint
-from napari_nodepredict.nuclei.watershed.settings import MAX_OFFSET_UM, WatershedSettings
-from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.slides.slide import Slide, SlideView, square_pixel_size
-from napari_nodepredict.stain.adapt import SlideStain, adapt_stain
-from napari_nodepredict.stain.settings import BACKGROUND, StainChoice
-from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
-
-MAX_NUCLEUS_UM = 40.0
-"""No nucleus is wider or taller than this."""
-
-COARSEST_MPP = 2.0
-
-_RATINGS_PER_SENSITIVITY = 6.0
+from napari_nodepredict.nuclei.segmenter import Segmenter
+from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.slide import Slide, square_pixel_size
+from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.tiling import Box, refuse_large_region
 
 
 def segment_nuclei(
@@ -35,7 +15,7 @@ def segment_nuclei(
     *,
     mpp: float,
     stain: StainChoice,
-    settings: WatershedSettings | None = None,
+    settings: Segmenter | None = None,
     progress: Progress = silent,
 ) -> Labels:
     """Outline the nuclei of a brightfield image.
@@ -63,102 +43,4 @@ def segment_nuclei(
     view, box = slide.at(mpp), Box.of(slide.shape)
     refuse_large_region(box)
     adapted = adapt_stain(stain, slide)
-    return segment_box(view, box, adapted, settings or WatershedSettings(), progress)
-
-
-def segment_box(
-    view: SlideView,
-    box: Box,
-    stain: SlideStain,
-    settings: WatershedSettings,
-    progress: Progress = silent,
-) -> Labels:
-    """The nuclei in a box of a slide, numbered from 1.
-
-    The box's surroundings are read too, so a nucleus has the same pixels through whichever box it
-    is seen. Nuclei that cross the box's edge are cut there.
-    """
-    if settings.method == "refined":
-        found = trace_box(view, box, stain, settings, stage(progress, 0, 0.85))
-        return paint_box(view, box, found, settings, stage(progress, 0.85, 1))
-    _refuse(view, box)
-    return stitch(box, Box.of(view.shape), lambda t: _plain(view, t, stain, settings), progress)
-
-
-def trace_box(
-    view: SlideView,
-    box: Box,
-    stain: SlideStain,
-    settings: WatershedSettings,
-    progress: Progress = silent,
-) -> Candidates:
-    """The refined method's first half: the candidates in and around a box, from the top."""
-    _refuse(view, box)
-    working = _working_view(view, settings)
-    around = Box(*(round(edge * view.mpp / working.mpp) for edge in box)).grown(2 * REACH)
-    tiles = equal_tiles(around.clipped(Box.of(working.shape))) or [Box(0, 0, 1, 1)]
-    reach = min(REACH, (MAX_NUCLEUS_UM / 2 - MAX_OFFSET_UM) / working.mpp - 1)
-
-    def find(tile: Box) -> Candidates:
-        return find_candidates(working, tile, stain, _least_rating(settings), reach)
-
-    parts = list(map_on_threads(find, tiles, progress, "Finding nuclei"))
-    found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
-    return found.take(np.argsort(found.anchors @ (working.shape[1], 1), kind="stable"))
-
-
-def paint_box(
-    view: SlideView,
-    box: Box,
-    found: Candidates,
-    settings: WatershedSettings,
-    progress: Progress = silent,
-) -> Labels:
-    """The second half. Since `trace_box` the diameter is the same, and sensitivity no higher."""
-    scale = _working_view(view, settings).mpp / view.mpp
-    rows, columns = found.anchors.T * scale
-    whole, reach = Box.of(view.shape), math.ceil(REACH * scale)
-
-    def label(tile: Box) -> Patch:
-        near = tile.grown(2 * reach)  # The nuclei that reach into the tile, and their rivals.
-        keys = np.arange(*np.searchsorted(rows, (near.top, near.bottom)))
-        keys = keys[(columns[keys] >= near.left) & (columns[keys] < near.right)]
-        keys = keys[found.rating[keys] >= _least_rating(settings)]
-        canvas = near.grown(reach).clipped(whole)
-        labels, areas = paint(
-            found.take(keys), canvas, scale, settings.outline_offset_um / view.mpp
-        )
-        return Patch(canvas, labels, keys, areas >= max(settings.min_area_um2 / view.mpp**2, 1))
-
-    return stitch(box, whole, label, progress)
-
-
-def _working_view(view: SlideView, settings: WatershedSettings) -> SlideView:
-    return view.slide.at(settings.diameter_um / TYPICAL_DIAMETER)
-
-
-def _least_rating(settings: WatershedSettings) -> float:
-    return (0.5 - settings.sensitivity) * _RATINGS_PER_SENSITIVITY
-
-
-def _refuse(view: SlideView, box: Box) -> None:
-    refuse_large_region(box)
-    mpp = max(view.mpp, *view.slide.require_pixel_size())
-    if mpp > COARSEST_MPP * 1.02:
-        raise InputError(
-            f"At {mpp:.3g} µm per pixel a nucleus is only a few pixels wide. Check the pixel "
-            f"size, or use a scan with {COARSEST_MPP:g} µm per pixel or finer."
-        )
-
-
-def _plain(view: SlideView, tile: Box, stain: SlideStain, settings: WatershedSettings) -> Patch:
-    """The paper's method: a watershed on the classifier's pixels, less the small objects."""
-    reach = MAX_NUCLEUS_UM / 2 / view.mpp
-    seen = tile.grown(math.ceil(3 * reach))
-    inside = seen.clipped(Box.of(view.shape))
-    mask = np.zeros(seen.shape, bool)
-    mask[inside.relative_to(seen).slices] = stain.classify(view.read(inside)) != BACKGROUND
-    basins = watershed(depth_relief(mask, settings.diameter_um / 8 / view.mpp, reach))
-    is_kept = basins.areas * view.mpp**2 >= settings.min_area_um2
-    is_kept &= basins.reaches + 0.5 <= reach
-    return Patch(seen, basins.labels, (basins.peaks + seen[:2]) @ (view.shape[1], 1), is_kept)
+    return (settings or WatershedSettings()).segment(view, box, adapted, progress).labels

@@ -9,10 +9,13 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Labels, Mask
 from napari_nodepredict.compiled import kernel
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress
-from napari_nodepredict.tiling import Box, map_on_threads
+from napari_nodepredict.slides.slide import SlideView
+from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
 
 TILE_SIDE = 1000
+COARSEST_MPP = 2.0
 
 
 class Patch(NamedTuple):
@@ -25,6 +28,17 @@ class Patch(NamedTuple):
     labels: Labels
     keys: Array
     is_kept: Mask
+
+
+def require_segmentable(view: SlideView, box: Box) -> None:
+    """Refuse a box that is too large, and a scan that is too coarse."""
+    refuse_large_region(box)
+    mpp = max(view.mpp, *view.slide.require_pixel_size())
+    if mpp > COARSEST_MPP * 1.02:
+        raise InputError(
+            f"At {mpp:.3g} µm per pixel a nucleus is only a few pixels wide. Check the pixel "
+            f"size, or use a scan with {COARSEST_MPP:g} µm per pixel or finer."
+        )
 
 
 def equal_tiles(box: Box) -> list[Box]:

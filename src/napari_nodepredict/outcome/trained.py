@@ -21,7 +21,7 @@ from napari_nodepredict.outcome.training_record import TrainingRecord
 from napari_nodepredict.outcome.validation.nested import fit_cases, validate
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.settings import differences
+from napari_nodepredict.settings import UPGRADE_STEP, differences
 from napari_nodepredict.storage import Document
 from napari_nodepredict.tables.rows import row_name
 
@@ -35,6 +35,7 @@ class TrainedModel(Document):
     """A classifier, ready to score new cases. Get one from `train_model` or `load`."""
 
     KIND: ClassVar[str] = "model"
+    FORMAT_VERSION: ClassVar[int] = 2
 
     target: str
     class_names: tuple[str, str]
@@ -87,6 +88,8 @@ class TrainedModel(Document):
                 f"Nothing says how these features were measured. Keep the {MEASURED_WITH} column, "
                 "or measure the cases again."
             )
+        if found == [UPGRADE_STEP]:
+            return f"These features do not compare with the training cases': {UPGRADE_STEP}."
         more = f"; and {len(found) - 4} more" if len(found) > 4 else ""
         return (
             f"The features were measured otherwise than the model's training cases: "

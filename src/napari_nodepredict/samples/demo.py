@@ -16,8 +16,9 @@ from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate, wr
 from napari_nodepredict.workflow.prediction import predict_files
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_slide
-from napari_nodepredict.workflow.region.outputs import case_summary, write_analysis
+from napari_nodepredict.workflow.region.outputs import write_analysis
 from napari_nodepredict.workflow.request import Request
+from napari_nodepredict.workflow.results import case_summary
 from napari_nodepredict.workflow.training import train_on_request
 
 RECIPE = Recipe(stain="ihc")

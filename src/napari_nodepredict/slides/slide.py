@@ -206,6 +206,10 @@ class SlideView:
         """The pixels of `box`, white outside the slide."""
         return read_padded(self._plane, box)
 
+    def origin_of(self, box: Box) -> tuple[float, float]:
+        """Where on the slide the centre of a box's first pixel lies, in µm."""
+        return self.origin_um[0] + box.top * self.mpp, self.origin_um[1] + box.left * self.mpp
+
     def box_around(self, bounds: Sequence[float]) -> Box:
         """The view's pixels whose centres lie within (top, left, bottom, right) in slide pixels.
 

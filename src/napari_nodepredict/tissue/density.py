@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Mask
-from napari_nodepredict.nuclei.segment import segment_box
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.colour import is_dark_field
@@ -26,6 +25,10 @@ BLOCK = 8
 """A block's side in cells: 256 pixels, as scanners' tiles mostly have."""
 
 _LYMPHOCYTE_WEIGHT = 0.1  # Not 0, so that a slide with only small nuclei still has a hotspot.
+# Spelt out, so that neither a recipe's settings nor a new default moves the window.
+_SEGMENTER = WatershedSettings(
+    method="refined", diameter_um=8, sensitivity=0.5, outline_offset_um=0, min_area_um2=4.25
+)
 _REACH_BLOCKS = 4.0
 _FIRST_BLOCKS, _FIRST_PER_WINDOW = 48, 5
 
@@ -119,7 +122,7 @@ class Density:
             return np.zeros(box.shape)
         # Without its surroundings a block costs half as much, and only its areas matter here.
         block = Slide.from_arrays([rgb], self._view.mpp).at(self._view.mpp)
-        labels = segment_box(block, Box.of(box.shape), self._stain, WatershedSettings())
+        labels = _SEGMENTER.segment(block, Box.of(box.shape), self._stain).labels
         areas = np.bincount(labels.ravel()) * block.mpp**2
         areas[0] = 0
         self._areas_um2[cells] = np.delete(areas, np.append(labels[[0, -1]], labels[:, [0, -1]]))

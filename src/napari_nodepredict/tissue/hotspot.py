@@ -13,8 +13,8 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.density import Density, block_sums
-from napari_nodepredict.tissue.mask import find_artefacts, find_tissue
-from napari_nodepredict.tissue.scan import CELL, FINE_UM, cells_inside, scan_slide
+from napari_nodepredict.tissue.mask import map_tissue
+from napari_nodepredict.tissue.scan import CELL, FINE_UM, cells_inside
 from napari_nodepredict.tissue.settings import HotspotSettings
 
 _ROUNDS = 12
@@ -142,9 +142,8 @@ def _first_look(
     within: shapely.Geometry | None,
     progress: Progress,
 ) -> tuple[Density, Mask]:
-    scan = scan_slide(slide, stain, stage(progress, 0, 0.7))
-    artefacts = find_artefacts(scan)
-    usable = find_tissue(scan) & ~artefacts
+    found = map_tissue(slide, stain, stage(progress, 0, 0.7))
+    scan, artefacts, usable = found.scan, found.artefacts, found.tissue & ~found.artefacts
     if within is not None:
         usable &= cells_inside(within, slide, scan)
     density = Density(slide, stain, settings, scan, usable)

@@ -1,11 +1,18 @@
 """Which cells of a scan hold tissue, and which hold ink, dust, a fold or the coverslip's edge."""
 
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
 import cv2
 import numpy as np
+import shapely
 
 from napari_nodepredict.arrays import Array, Floats, Mask
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.tissue.scan import STAINED_SHADES, Scan
+from napari_nodepredict.tissue.scan import STAINED_SHADES, Scan, cells_inside, scan_slide
 
 # Sizes are in cells of about 16 µm.
 _LONGER_THAN_A_CLUMP = 14
@@ -15,6 +22,41 @@ _FOLD_LAYERS = 1.55
 _PALEST_FOLDED_OD = 0.05
 _FOLD_DEGREES = 5
 """How far a fold's optical density may turn from that of the tissue beside it."""
+
+
+@dataclass(frozen=True, eq=False)
+class TissueMap:
+    """A slide's tissue and artefacts, in the cells of its scan."""
+
+    scan: Scan
+    tissue: Mask
+    artefacts: Mask
+
+    def is_artefact(self, slide: Slide, y_um: Floats, x_um: Floats) -> Mask:
+        """Whether each of these points, in slide µm, lies on an artefact."""
+        corner = np.divide(slide.require_pixel_size(), -2)
+        cells = ((np.column_stack([y_um, x_um]) - corner) // self.scan.cell_um).astype(int)
+        return self.artefacts[tuple(cells.clip(0, np.subtract(self.artefacts.shape, 1)).T)]
+
+    def areas_mm2(self, slide: Slide, area: shapely.Geometry) -> dict[str, float]:
+        """How much sound tissue and how much artefact lie in an area of slide pixels."""
+        covered = self.tissue & cells_inside(area, slide, self.scan)
+        cell_mm2 = (self.scan.cell_um / 1000) ** 2
+        return {
+            "tissue_mm2": float((covered & ~self.artefacts).sum() * cell_mm2),
+            "artefact_mm2": float((covered & self.artefacts).sum() * cell_mm2),
+        }
+
+
+_maps: WeakKeyDictionary[SlideStain, TissueMap] = WeakKeyDictionary()
+
+
+def map_tissue(slide: Slide, stain: SlideStain, progress: Progress = silent) -> TissueMap:
+    """The map of a slide under a stain that was adapted to it. It lasts as long as that does."""
+    if stain not in _maps:
+        scan = scan_slide(slide, stain, progress)
+        _maps[stain] = TissueMap(scan, find_tissue(scan), find_artefacts(scan))
+    return _maps[stain]
 
 
 def find_tissue(scan: Scan) -> Mask:

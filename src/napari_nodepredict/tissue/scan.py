@@ -1,7 +1,6 @@
 """One pass over a slide at low power, summed up in cells of about 16 µm."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -60,13 +59,8 @@ class Scan:
         return float(np.mean(self.white))
 
 
-_latest: WeakKeyDictionary[Slide, tuple[SlideStain, Scan]] = WeakKeyDictionary()
-
-
 def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> Scan:
-    """Read all of a slide at 2 µm per pixel. The result is kept for as long as the slide is."""
-    if slide in _latest and _latest[slide][0] is stain:
-        return _latest[slide][1]
+    """Read all of a slide at 2 µm per pixel."""
     fine = slide.at(FINE_UM)
     view = slide.at(_SHRINK * fine.mpp)
     step = CELL * fine.mpp / view.mpp
@@ -86,7 +80,7 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
     shades, colour = maps[..., :_SHADES].copy(), maps[..., -3:].copy()
     dark, foreign, darkest, lightest, whitest = np.moveaxis(maps[..., _SHADES:-3], -1, 0).copy()
     mean = cv2.transform(colour, np.full((1, 3), 1 / 3))
-    scan = Scan(
+    return Scan(
         shades,
         dark,
         foreign,
@@ -98,8 +92,6 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
         stain.white,
         CELL * fine.mpp,
     )
-    _latest[slide] = stain, scan
-    return scan
 
 
 def cells_inside(area: shapely.Geometry, slide: Slide, scan: Scan) -> Mask:

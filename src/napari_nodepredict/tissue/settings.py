@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.settings import Section, Stage
 
 
-class HotspotSettings(Settings):
+class HotspotSettings(Section):
     """How a slide's most stained window is chosen."""
+
+    AFFECTS = Stage.REGION
 
     window_mm: float = Field(
         3.0,

@@ -15,11 +15,11 @@ from napari_nodepredict.storage import PathLike, require_writable
 from napari_nodepredict.tables.files import TABLE_SUFFIXES, read_table, write_table
 from napari_nodepredict.tables.rows import row_name
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
-from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.recipe import Recipe, StoredRecipe
 
 
 class _StudyDesign(Settings):
-    recipe: Recipe
+    recipe: StoredRecipe
     settings: CohortSettings
 
 
@@ -28,7 +28,7 @@ def remember_study(model: TrainedModel, table: PathLike) -> TrainedModel:
     from napari_nodepredict.workflow.cohort.study import Study
 
     study = Study.beside(table)
-    if study is None or study.recipe.measured_with() != model.measured_with:
+    if study is None or _stamp(study.recipe, study.plan.settings) != model.measured_with:
         return model
     # The pixel size that was typed for the training slides says nothing of new ones.
     settings = study.plan.settings.model_copy(update={"mpp": None})
@@ -115,10 +115,10 @@ def _measure_slides(
             "The model holds no recipe to measure slides with. Give the --stain or --recipe of "
             "its training cases, or a table of features."
         )
-    if problem := model.why_unlike(recipe.measured_with()):
-        raise InputError(problem)
     trained = _StudyDesign.model_validate(model.study).settings if model.study else CohortSettings()
     settings = CohortSettings(**dict(trained) | {"mpp": mpp})
+    if problem := model.why_unlike(_stamp(recipe, settings)):
+        raise InputError(problem)
     with TemporaryDirectory(prefix="nodepredict-") as folder:
         source = files[0]
         if not is_listed and not (len(files) == 1 and source.is_dir()):
@@ -128,6 +128,10 @@ def _measure_slides(
             source, recipe, Path(folder, "study"), settings=settings, progress=progress
         )
         return study.table()
+
+
+def _stamp(recipe: Recipe, settings: CohortSettings) -> str:
+    return recipe.measured_with(whole_slide=settings.whole_slide)
 
 
 def _as_cases(slides: Sequence[Path]) -> pd.DataFrame:

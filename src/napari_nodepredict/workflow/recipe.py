@@ -1,16 +1,27 @@
 """A recipe: every setting of an analysis, in one readable, versioned file."""
 
 import hashlib
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, field_validator
+from pydantic.fields import FieldInfo
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.features.settings import MeasureSettings
+from napari_nodepredict.nuclei.segmenter import Segmenter
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
-from napari_nodepredict.settings import Settings, describe
+from napari_nodepredict.settings import (
+    ALGORITHMS_KEY,
+    Section,
+    Settings,
+    Since,
+    Stage,
+    describe,
+    marker_of,
+)
 from napari_nodepredict.stain.settings import (
     CHOOSE_A_STAIN,
     StainChoice,
@@ -21,7 +32,7 @@ from napari_nodepredict.stain.settings import (
 from napari_nodepredict.storage import Document
 from napari_nodepredict.tissue.settings import HotspotSettings
 
-ALGORITHMS = 1
+ALGORITHMS = 2
 """Raise it when a change of code changes the features, so that older models refuse them."""
 
 
@@ -36,11 +47,12 @@ class Recipe(Document, Settings):
     """
 
     KIND: ClassVar[str] = "recipe"
+    FORMAT_VERSION: ClassVar[int] = 2
 
-    stain: StainChoice | None = Field(
+    stain: Annotated[StainChoice | None, Stage.HISTOLOGY] = Field(
         None, title="Stain", description="'he', 'ihc' or a trained stain classifier."
     )
-    resolution_um: float = Field(
+    resolution_um: Annotated[float, Stage.NUCLEI] = Field(
         0.5,
         ge=0.1,
         le=2,
@@ -49,6 +61,9 @@ class Recipe(Document, Settings):
         "features compare. Raising it is faster, and gives coarser outlines.",
     )
     hotspot: HotspotSettings = HotspotSettings()
+    segmenter: Annotated[Literal["watershed"], Stage.NUCLEI, Since(2, "watershed")] = Field(
+        "watershed", title="Find nuclei with", description="The section that outlines the nuclei."
+    )
     watershed: WatershedSettings = WatershedSettings()
     measure: MeasureSettings = MeasureSettings()
     ihc: IhcSettings = IhcSettings()
@@ -69,29 +84,76 @@ class Recipe(Document, Settings):
         """This recipe with another stain, if one is given."""
         return self if stain is None else self.model_copy(update={"stain": checked_stain(stain)})
 
-    def measured_with(self, *, other_labels_mpp: float | None = None) -> str:
+    def chosen_segmenter(self) -> Segmenter:
+        return getattr(self, self.segmenter)
+
+    def affecting(self, stages: Stage) -> dict[str, Any]:
+        """The settings in use that change any of these stages, by their dotted names.
+
+        Two recipes give the same results there if these are equal.
+        """
+        found = {}
+        for name, value, field, stage in self._settings():
+            section, since = name.partition(".")[0], marker_of(field, Since)
+            is_as_before = since is not None and value == since.before
+            if stage & stages and self._uses(section) and not is_as_before:
+                found[name] = _stain_name(value) if name == "stain" else value
+        return found
+
+    def taking(self, other: "Recipe", stages: Stage) -> "Recipe":
+        """This recipe with the other's sections that affect these stages."""
+        taken = {name: x for name, x in other if isinstance(x, Section) and x.AFFECTS & stages}
+        return self.model_copy(update=taken)
+
+    def measured_with(
+        self, *, other_labels_mpp: float | None = None, whole_slide: bool = False
+    ) -> str:
         """The settings that shape a case's histology features, as one line for its row.
 
-        Give `other_labels_mpp`, their pixel size, for labels that our watershed did not make.
+        Give `other_labels_mpp`, their pixel size, for labels that our segmenter did not make.
         """
-        values: dict[str, object] = {"algorithms": ALGORITHMS, "stain": _stain_name(self.stain)}
         if other_labels_mpp is None:
-            values["resolution_um"] = self.resolution_um
-            sections = ["hotspot", "watershed", "measure"]
+            nuclei = {"segmenter": self.segmenter} | self.affecting(Stage.REGION | Stage.NUCLEI)
         else:
-            values |= {"resolution_um": round(other_labels_mpp, 2), "watershed.method": "other"}
-            sections = ["measure"]
-        for section in sections:
-            values |= {f"{section}.{name}": value for name, value in getattr(self, section)}
-        if self.stain is not None and is_ihc(self.stain):
-            # It picks the positive nuclei, from which the features come.
-            values["ihc.weak_od"] = self.ihc.weak_od
-        return describe(values)
+            nuclei = {"segmenter": "other", "resolution_um": f"{other_labels_mpp:.2f}"}
+        # A model of hotspots must not be given whole slides.
+        covers = {"covers": "whole slide"} if whole_slide else {}
+        features = self.affecting(Stage.FEATURES)
+        return describe({ALGORITHMS_KEY: ALGORITHMS} | nuclei | features | covers)
 
-    def segments_like(self, other: "Recipe") -> bool:
-        """Whether both recipes find the same nuclei in a region."""
-        deciding = ("stain", "resolution_um", "watershed")
-        return all(getattr(self, name) == getattr(other, name) for name in deciding)
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        fields = {name: dict(x) if isinstance(x, dict) else x for name, x in fields.items()}
+        for name, _, field, _ in cls()._settings():
+            if (since := marker_of(field, Since)) and since.version == version + 1:
+                section, _, setting = name.rpartition(".")
+                if isinstance(held := fields.setdefault(section, {}) if section else fields, dict):
+                    held.setdefault(setting, since.before)
+        if version == 1 and isinstance(fields.get("measure"), dict):
+            fields["measure"].pop("seed", None)  # The architecture is no longer sampled at random.
+        return fields
+
+    def _settings(self) -> Iterator[tuple[str, Any, FieldInfo, Stage]]:
+        for name, field in type(self).model_fields.items():
+            if isinstance(value := getattr(self, name), Section):
+                for inner, about in type(value).model_fields.items():
+                    stage = marker_of(about, Stage) or value.AFFECTS
+                    yield f"{name}.{inner}", getattr(value, inner), about, stage
+            else:
+                yield name, value, field, marker_of(field, Stage) or Stage.HISTOLOGY
+
+    def _uses(self, section: str) -> bool:
+        if isinstance(getattr(self, section), Segmenter):
+            return section == self.segmenter
+        return section != "ihc" or (self.stain is not None and is_ihc(self.stain))
+
+
+StoredRecipe = Annotated[
+    Recipe,
+    BeforeValidator(lambda x: Recipe.restored(x, "Its recipe") if isinstance(x, dict) else x),
+    PlainSerializer(lambda recipe: recipe.stamped()),
+]
+"""A recipe inside another file. It has its own stamp, and so is migrated on its own."""
 
 
 def _stain_name(stain: StainChoice | None) -> str | None:

@@ -29,7 +29,7 @@ def _run_steps(rgb: Rgb, progress: Progress) -> None:
     found = analyze_region(rgb, mpp=0.5, stain="ihc", progress=progress)
     given = found.region.view.slide, found.region_labels, np.eye(3), found.recipe
     measure_given_labels(*given, earlier=measure_given_labels(*given), progress=progress)
-    paint_nuclei(found.measurement.runs, np.ones(len(found.nuclei), np.uint8))
+    paint_nuclei(found.runs, np.ones(len(found.nuclei), np.uint8))
     rough = np.array([[38, 48], [48, 58], [58, 48], [48, 38]], float)
     diagnose_aspirate(rgb, [rough, rough[:1]], preparation=None, mpp=0.5, progress=progress)
     measure_label_outlines(rgb, found.region_labels, mpp=0.5, progress=progress)

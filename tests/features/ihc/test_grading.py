@@ -2,17 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_nodepredict import analyze_region
+from napari_nodepredict import analyze_region, measure_nuclei
 from napari_nodepredict.features.ihc.grading import (
     grade,
-    ihc_scores,
     scores_from_counts,
-    stain_columns,
 )
 from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
-from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.settings import StainModel
 
 
@@ -22,7 +18,9 @@ def test_grades_start_at_their_thresholds():
     assert graded["intensity"].tolist() == [0, 0, 1, 2, 2, 3, 3]
     assert graded["positive"].tolist() == [False] * 2 + [True] * 5
     assert list(table) == ["dab_od"]
-    assert ihc_scores(graded)["h_score"] == pytest.approx(1100 / 7)
+    assert scores_from_counts(np.bincount(graded["intensity"]))["h_score"] == pytest.approx(
+        1100 / 7
+    )
     with pytest.raises(ValueError, match="must not fall"):
         IhcSettings(weak_od=0.5)
 
@@ -60,10 +58,9 @@ def test_a_trained_classifier_has_a_say_in_what_is_positive():
     rgb[:5, :5], labels[:5, :5] = (130, 75, 40), 2
     rgb[:5, 9:14], labels[:5, 9:14] = (60, 60, 60), 7  # Carbon is dark, but not brown.
     model = StainModel(planes=[(0, 0, 6, -5), (-4, -4, -2, 1), (4, 4, -4, 0)])
-    slide = Slide.from_arrays([rgb])
     for choice, expected in (("ihc", {2: True, 7: True}), (model, {2: True, 7: False})):
-        table = stain_columns(rgb, labels, adapt_stain(choice, slide))
-        assert grade(table, IhcSettings())["positive"].to_dict() == expected
+        table = measure_nuclei(rgb, labels, mpp=0.5, stain=choice).set_index("label")
+        assert table["positive"].to_dict() == expected
 
 
 @pytest.mark.parametrize(("share", "low", "high"), [(0, 0, 0), (0.05, 4, 6), (0.4, 38, 42)])

@@ -11,9 +11,9 @@ from napari_nodepredict.gui.session.viewer_recipe import recipe_of
 from napari_nodepredict.progress import silent
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_slide
-from napari_nodepredict.workflow.region.areas import pixel_area
 
 UM = {"scale": (0.5, 0.5), "units": ("um", "um")}
 
@@ -124,7 +124,7 @@ def test_the_recipe_and_the_pixel_size_are_followed(viewer, follow, layer):
     after = follow(layer).current
     assert after.measurement.scores["nuclei_kept"] == (before.nuclei.area_um2 > 40).sum()
     assert "positive" in after.nuclei and "positive" not in before.nuclei
-    assert "watershed.method=other" in after.case_row()["measured_with"]
+    assert "segmenter=other" in after.case_row()["measured_with"]
     adapter.set_pixel_size(viewer, viewer.layers[0], (1, 1))
     assert follow(layer).current.nuclei.area_um2.equals(4 * before.nuclei.area_um2)
 

@@ -7,12 +7,14 @@ from qtpy.QtCore import Qt
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS, CYTOLOGY_FEATURES, HISTOLOGY_COLUMNS
 from napari_nodepredict.features.cytology.measure import measure_label_outlines, measure_outlines
-from napari_nodepredict.features.region import measure_region
 from napari_nodepredict.gui.layers.nucleus_colours import palette
 from napari_nodepredict.gui.widgets.feature_table.widget import CYTOLOGY, HISTOLOGY, FeatureTable
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tables.files import read_table
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
 PLACE = {"scale": (0.5, 0.5), "translate": (40, -25), "units": ("um", "um")}
 
@@ -67,7 +69,8 @@ def test_it_says_what_is_missing(viewer, open_panel, settle, field):
 
 
 def test_the_table_and_summary_are_those_of_the_api(panel, field):
-    expected = measure_region(field.rgb, field.labels * 3, mpp=0.5)
+    slide = Slide.from_arrays([field.rgb], mpp=0.5)
+    expected = measure_given_labels(slide, field.labels * 3, np.eye(3), Recipe())
     pd.testing.assert_frame_equal(panel.sheet.nuclei, expected.nuclei, check_exact=True)
     assert panel.sheet.summary == expected.summary
     assert panel.table.model().rowCount() == field.labels.max()

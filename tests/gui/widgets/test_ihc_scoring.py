@@ -7,8 +7,8 @@ from napari_nodepredict.gui.layers.nuclei import show_nuclei
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.areas import HOTSPOT, pixel_area, region_on
 
 # 6 × 8 nuclei, of which the two left columns are brown, and those of the top row small.
 Y, X = np.indices((120, 160))

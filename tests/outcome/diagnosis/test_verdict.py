@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -65,4 +67,6 @@ def test_sizes_far_outside_the_training_range_get_no_call(size):
 
 
 def test_the_description_gives_the_held_out_sensitivity():
-    assert f"sensitivity {held_out().sensitivity:.1%}" in describe_model(None)
+    stated = float(re.search(r"sensitivity ([\d.]+)%", describe_model(None))[1])
+    assert stated == pytest.approx(100 * held_out().sensitivity, abs=0.05)
+    assert 98 <= stated <= 100

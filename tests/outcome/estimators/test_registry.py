@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +15,6 @@ from napari_nodepredict.outcome.estimators.registry import (
     options_of,
 )
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
-from napari_nodepredict.outcome.warm_up import warm_up_models
 from napari_nodepredict.progress import Cancelled
 
 every_model = pytest.mark.parametrize(
@@ -82,7 +83,19 @@ def test_estimates_grow_with_the_work(settings):
     assert 0 < small < large
 
 
-def test_warming_up_runs_every_kernel():
-    messages = set()
-    warm_up_models(lambda fraction, message: messages.add(message))
-    assert {"Weighting the classifiers", "Placing the planes"} <= messages
+def test_after_warming_up_a_fit_loads_no_more_kernels():
+    script = """
+import gc, numpy as np
+from napari_nodepredict.outcome.warm_up import warm_up_models
+from napari_nodepredict import MetastasisEnsemble, MSMTree
+
+def loaded():
+    return sum(len(x.signatures) for x in gc.get_objects() if type(x).__name__ == "CPUDispatcher")
+
+warm_up_models()
+before, values = loaded(), np.random.default_rng(0).normal(size=(30, 4))
+for model in (MetastasisEnsemble(), MSMTree()):
+    model.fit(values, values[:, 0] + values[:, 1] ** 2 > 1).predict_proba(values)
+assert 0 < before == loaded(), (before, loaded())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

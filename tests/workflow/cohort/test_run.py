@@ -28,7 +28,7 @@ def test_a_row_is_what_the_single_slide_analysis_gives(run, cases):
     alone = analyze_slide(open_slide(cases.parent / "slides/b.png", 0.5), Recipe(stain="ihc"))
     assert table.loc[1, list(alone.case_row())].to_dict() == alone.case_row()
     assert list(table.node_status) == ["N0", "N1", "N0", "N1"]
-    assert tuple(filter(columns.split_column, table)) == columns.HISTOLOGY_COLUMNS
+    assert tuple(table.columns[-45:-1]) == columns.HISTOLOGY_COLUMNS
     assert tuple(measured_columns(table, "node_status")) == columns.HISTOLOGY_COLUMNS
     assert Recipe.load(study.folder / "recipe.json").measured_with() == table.measured_with[0]
     areas = alone.measurement.distributions["area_um2"]
@@ -117,7 +117,7 @@ def test_stored_examples_still_load():
     ("damage", "message"),
     [
         (lambda text: text[:200], "cut short"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_study_is_not_replaced(run, cases, damage, message):

@@ -8,8 +8,8 @@ import napari_nodepredict as nodepredict
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.workflow.region.areas import place_labels
-from napari_nodepredict.workflow.region.outputs import case_summary
+from napari_nodepredict.workflow.areas import place_labels
+from napari_nodepredict.workflow.results import case_summary
 
 IHC = nodepredict.Recipe(stain="ihc")
 

@@ -10,7 +10,6 @@ import shapely
 from filelock import FileLock
 from scipy import ndimage
 
-from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.labels import pyramid
 from napari_nodepredict.formats.labels.pyramid import read_label_pyramid
@@ -63,20 +62,16 @@ def by_place(nuclei):
     return places.drop(columns="label").reset_index(drop=True)
 
 
-@pytest.mark.parametrize("mpp", [0.5, 0.37])
-def test_tiles_give_the_nuclei_and_figures_of_one_piece(rgb, tmp_path, mpp):
-    slide = Slide.from_arrays([rgb], mpp=mpp)
+@pytest.mark.parametrize(("mpp", "is_inked"), [(0.5, False), (0.37, False), (0.5, True)])
+def test_tiles_give_the_nuclei_and_figures_of_one_piece(rgb, tmp_path, mpp, is_inked):
+    image = cv2.line(rgb.copy(), (0, 350), (1000, 350), (25, 25, 25), 200) if is_inked else rgb
+    slide = Slide.from_arrays([image], mpp=mpp)
     tiled, whole = analyze_whole_slide(slide, RECIPE, tmp_path), analyze_slide(slide, RECIPE)
     nuclei = tiled.read_nuclei()
-    pd.testing.assert_frame_equal(
-        by_place(nuclei.drop(columns="on_artefact")), by_place(whole.nuclei)
-    )
-    assert whole.measurement.scores.items() <= tiled.scores.items()
-    for name, value in whole.summary.items():
-        if name.startswith(NUCLEAR_FEATURES):
-            assert tiled.summary[name] == pytest.approx(value, rel=1e-6), name
-        elif name.endswith("_mean"):
-            assert tiled.summary[name] == pytest.approx(value, rel=0.25), name
+    pd.testing.assert_frame_equal(by_place(nuclei), by_place(whole.nuclei))
+    assert nuclei["on_artefact"].any() == is_inked
+    named_apart = {"covers": "", "measured_with": ""}
+    assert tiled.case_row() | named_apart == pytest.approx(whole.case_row() | named_apart)
 
     levels, size, origin = read_label_pyramid(tmp_path / LABELS)
     labels, index = levels[0][:], nuclei["label"].to_numpy()
@@ -99,7 +94,9 @@ def test_heat_maps_and_records_describe_the_table(slide, tmp_path):
     assert maps["percent_positive"][1, 2] == pytest.approx(100 * square["positive"].mean())
     assert np.isnan(maps["area_um2"][:, -1]).all()
     assert (tmp_path / "heat_maps.png").exists()
-    assert np.isin(done.distributions["area_um2"], nuclei.query("included")["area_um2"]).all()
+    assert np.isin(
+        done.measurement.distributions["area_um2"], nuclei.query("included")["area_um2"]
+    ).all()
 
     summary = json.loads((tmp_path / SUMMARY).read_text())
     assert (summary["covers"], summary["nuclei_found"]) == ("whole slide", len(nuclei))
@@ -113,7 +110,9 @@ def test_drawn_areas_limit_the_nuclei_and_get_their_own_scores(slide, tmp_path):
     everything = analyze_slide(slide, RECIPE).nuclei
     inside = everything[shapely.contains_xy(within, 2 * everything["y_um"], 2 * everything["x_um"])]
     done = analyze_whole_slide(slide, RECIPE, tmp_path, within=within, areas={"top": top})
-    assert done.scores["nuclei_found"] == len(inside)
+    assert done.measurement.scores["nuclei_found"] == len(inside)
+    uncut = analyze_slide(slide, RECIPE, region=within).nuclei.query("not on_edge")
+    assert len(inside.round(6).merge(uncut.round(6), on=["y_um", "x_um"])) == len(uncut) > 100
     assert len(np.unique(read_label_pyramid(tmp_path / LABELS)[0][0][:])) == len(inside) + 1
     scores = json.loads((tmp_path / SUMMARY).read_text())["areas"]["top"]
     assert scores["positive_count"] == inside.query("y_um < 175")["positive"].sum()
@@ -125,8 +124,8 @@ def test_nuclei_beside_ink_are_listed_but_not_counted(rgb, tmp_path):
     nuclei = done.read_nuclei()
     assert nuclei["on_artefact"].any()
     assert nuclei.query("on_artefact")["y_um"].between(70, 280).all()
-    assert done.scores["nuclei_kept"] == (~nuclei["on_artefact"]).sum()
-    assert done.scores["artefact_mm2"] > 0.04
+    assert done.measurement.scores["nuclei_kept"] == (~nuclei["on_artefact"]).sum()
+    assert done.case_row()["artefact_mm2"] > 0.04
 
 
 def test_tissue_without_nuclei_has_no_summary_and_glass_is_refused(tmp_path):
@@ -136,7 +135,7 @@ def test_tissue_without_nuclei_has_no_summary_and_glass_is_refused(tmp_path):
     rgb[:, :300] = 226, 222, 232
     done = analyze_whole_slide(Slide.from_arrays([rgb], mpp=0.5), RECIPE, tmp_path)
     assert done.summary is None
-    assert "0 found" in done.problem
+    assert "0 found" in done.measurement.problem
     assert done.read_nuclei().empty
 
 

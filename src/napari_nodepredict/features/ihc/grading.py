@@ -1,34 +1,14 @@
-"""DAB in each nucleus, its grade, and the scores of a region."""
+"""Each nucleus's DAB grade, and the scores of a region."""
 
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Array, Labels, Rgb
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.features.ihc.settings import IhcSettings
-from napari_nodepredict.stain.adapt import SlideStain
-from napari_nodepredict.stain.settings import POSITIVE, StainModel
-
-
-def stain_columns(rgb: Rgb, labels: Labels, stain: SlideStain) -> pd.DataFrame:
-    """Each nucleus's mean optical density of DAB as `dab_od`, indexed by label.
-
-    A trained classifier adds `positive_pixels_percent`, the share that it classes as positive.
-    """
-    owners = labels.ravel().astype(np.intp)
-    areas = np.bincount(owners)
-    present = np.flatnonzero(areas[1:]) + 1
-    pixels = {"dab_od": stain.dab(rgb)}
-    if isinstance(stain.choice, StainModel):
-        pixels["positive_pixels_percent"] = 100.0 * (stain.classify(rgb) == POSITIVE)
-    means = {
-        name: np.bincount(owners, values.ravel())[present] / areas[present]
-        for name, values in pixels.items()
-    }
-    return pd.DataFrame(means, index=pd.Index(present, name="label"))
 
 
 def grade(table: pd.DataFrame, settings: IhcSettings) -> pd.DataFrame:
-    """The table with `intensity` (0 to 3) and `positive`, from the columns of `stain_columns`.
+    """The table with `intensity` (0 to 3) and `positive`, from `dab_od`.
 
     With a trained classifier, a positive nucleus also has at least half of its pixels classed so.
     """
@@ -38,11 +18,6 @@ def grade(table: pd.DataFrame, settings: IhcSettings) -> pd.DataFrame:
     if "positive_pixels_percent" in table:
         intensity *= table["positive_pixels_percent"].to_numpy() >= 50
     return table.assign(positive=intensity > 0, intensity=intensity)
-
-
-def ihc_scores(table: pd.DataFrame) -> dict[str, float | None]:
-    """The scores of a graded table. See `scores_from_counts`."""
-    return scores_from_counts(np.bincount(table["intensity"].to_numpy(np.intp), minlength=4))
 
 
 def scores_from_counts(counts: Array) -> dict[str, float | None]:

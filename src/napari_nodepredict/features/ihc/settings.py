@@ -1,16 +1,19 @@
 """Settings of the IHC scores."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.settings import Section, Stage
 
 
-class IhcSettings(Settings):
+class IhcSettings(Section):
     """The mean DAB optical density from which a nucleus is 1+, 2+ and 3+."""
 
-    weak_od: float = Field(
+    AFFECTS = Stage.SCORES
+
+    # It picks the positive nuclei, from which the features come.
+    weak_od: Annotated[float, Stage.FEATURES] = Field(
         0.2,
         ge=0,
         le=3,

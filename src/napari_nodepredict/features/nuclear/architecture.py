@@ -12,53 +12,70 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.columns import ARCHITECTURE_FEATURES
 from napari_nodepredict.compiled import kernel
-from napari_nodepredict.features.nuclear.shape import depth_below_edge
-from napari_nodepredict.features.settings import MeasureSettings
-from napari_nodepredict.geometry.runs import Runs
-from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.tiling import map_on_threads
+from napari_nodepredict.features.nuclear.shape import CHORD_WEIGHTS, STEPS, depth_below_edge
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.tiling import Box, map_on_threads
 
 _ALL, _ONE, _LAST_BIT = np.uint64(2**64 - 1), np.uint64(1), np.uint64(63)
-_BATCH = 2**14
 _STRIP_ROWS = 256
+_MOST_POINTS = 2**19
 
 
-def sample_architecture(
-    runs: Runs, count: int, *, mpp: float, settings: MeasureSettings, progress: Progress = silent
-) -> dict[str, Floats]:
-    """Radial and line contact in µm at `count` random points of the closed mask.
+class Nests:
+    """The mask of the nuclei in a box of a view, gathered in any number of parts."""
 
-    The points are the first of a seeded sequence over the whole image that hit the mask, so
-    correcting one nucleus leaves nearly all of them where they were.
-    """
-    contacts: list[Floats] = [np.empty((0, 2))]
-    if count and len(runs.labels):
-        closed, margin = close_gaps(runs, settings.closing_width_um / mpp)
-        points = _random_points(closed, margin, runs.shape, count, settings.seed)
-        batches = [points[start : start + _BATCH] for start in range(0, count, _BATCH)]
-        contacts += map_on_threads(
-            lambda batch: _contacts(closed, batch), batches, progress, "Sampling the architecture"
-        )
-    return dict(zip(ARCHITECTURE_FEATURES, np.concatenate(contacts).T * mpp, strict=True))
+    def __init__(self, box: Box, mpp: float, closing_width_um: float) -> None:
+        radius = closing_width_um / mpp / 2
+        self._mpp, self._reach = mpp, int(radius)
+        self._half_widths = np.sqrt(radius**2 - np.arange(self._reach + 1) ** 2).astype(np.int64)
+        self.box = box.grown(self._reach + 3)
+        """What `bits` cover. The margin stays empty, so that every chord ends."""
+        self.bits = np.zeros((self.box.shape[0], -(-self.box.shape[1] // 64)), np.uint64)
 
+    def add(self, spans: Array, box: Box) -> None:
+        """Add runs of pixels that count from the corner of `box`."""
+        _paint(self.bits, spans, *box.relative_to(self.box)[:2])
 
-def close_gaps(runs: Runs, width_px: float) -> tuple[Array, int]:
-    """The bits of the mask closed with a disc, and the empty margin that they have all round."""
-    radius = width_px / 2
-    reach = int(radius)
-    half_widths = np.sqrt(radius**2 - np.arange(reach + 1) ** 2).astype(np.int64)
-    margin = reach + 1
-    rows, columns = (side + 2 * margin for side in runs.shape)
-    mask = np.zeros((rows, -(-columns // 64)), np.uint64)
-    _paint(mask, runs.spans, margin)
+    def close(self, progress: Progress = silent) -> int:
+        """Close the gaps with a disc, and count the pixels of the nests."""
 
-    def close_strip(top: int) -> Array:
-        start = max(top - 2 * reach, 0)
-        strip = mask[start : top + _STRIP_ROWS + 2 * reach]
-        closed = ~_dilated(~_dilated(strip, half_widths), half_widths)
-        return closed[top - start :][:_STRIP_ROWS]
+        def close_strip(top: int) -> int:
+            start, own = max(top - 2 * self._reach, 0), self.bits[top : top + _STRIP_ROWS]
+            strip = self.bits[start : top + _STRIP_ROWS + 2 * self._reach]
+            if strip.any():
+                # In place: closing gives the same whether or not a neighbour is closed already.
+                closed = ~_dilated(~_dilated(strip, self._half_widths), self._half_widths)
+                own[:] = closed[top - start :][:_STRIP_ROWS]
+            return int(np.bitwise_count(own).sum())
 
-    return np.vstack(list(map_on_threads(close_strip, range(0, rows, _STRIP_ROWS)))), margin
+        tops = range(0, len(self.bits), _STRIP_ROWS)
+        return sum(map_on_threads(close_strip, tops, progress, "Joining nuclei into nests"))
+
+    def contacts(self, progress: Progress = silent) -> dict[str, tuple[Floats, Floats]]:
+        """Each feature's values in µm, rising, and their weights: the area that has them.
+
+        Every pixel of the nests counts or, of very many, those on a regular grid.
+        """
+        area, stride = self.close(stage(progress, 0, 0.4)), 1
+        while area > _MOST_POINTS * stride**2 and stride < 64:
+            stride *= 2
+
+        def measure(direction: int) -> tuple[Floats, Floats]:
+            if direction == len(STEPS):
+                squares, counts = np.unique(_squared_depths(self.bits, stride), return_counts=True)
+                return np.array([depth_below_edge(float(x)) for x in squares]), counts * 1.0
+            down, across = STEPS[direction].tolist()
+            counts = _count_chords(self.bits, down, across, stride)
+            steps = np.flatnonzero(counts)
+            length, weight = math.hypot(*STEPS[direction]), CHORD_WEIGHTS[direction]
+            return steps * length, weight * steps * counts[steps]
+
+        jobs, measuring = range(len(STEPS), -1, -1), stage(progress, 0.4, 1)
+        radial, *chords = map_on_threads(measure, jobs, measuring, "Measuring the architecture")
+        lengths, weights = map(np.concatenate, zip(*chords, strict=True))
+        order = np.argsort(lengths, kind="stable")
+        found = (radial[0] * self._mpp, radial[1]), (lengths[order] * self._mpp, weights[order])
+        return dict(zip(ARCHITECTURE_FEATURES, found, strict=True))
 
 
 def _dilated(mask: Array, half_widths: Array) -> Array:
@@ -68,35 +85,13 @@ def _dilated(mask: Array, half_widths: Array) -> Array:
     return grown
 
 
-def _random_points(
-    closed: Array, margin: int, shape: tuple[int, int], count: int, seed: int
-) -> Floats:
-    """(count, 3): row and column in the mask, and a direction in half turns."""
-    random = np.random.default_rng(seed)
-    bytes_ = closed.view(np.uint8)
-    hits, found = [], 0
-    while found < count:
-        points = random.random((3, _BATCH))
-        points[:2] = np.floor(points[:2] * np.array(shape)[:, None]) + margin
-        row, column = points[:2].astype(np.int64)
-        hits.append(points.compress(bytes_[row, column >> 3] >> (column & 7) & 1, axis=1))
-        found += hits[-1].shape[1]
-    return np.ascontiguousarray(np.hstack(hits)[:, :count].T)
-
-
-def _contacts(closed: Array, points: Floats) -> Floats:
-    found = np.empty((len(points), 2))
-    _measure_contacts(closed, points, found)
-    return found
-
-
 @kernel
-def _paint(mask: Array, spans: Array, margin: int) -> None:
+def _paint(mask: Array, spans: Array, top: int, left: int) -> None:
     for run in range(len(spans)):
-        start, last = spans[run, 1] + margin, spans[run, 2] + margin - 1
+        start, last = spans[run, 1] + left, spans[run, 2] + left - 1
         for word in range(start >> 6, (last >> 6) + 1):
             low, high = max(start - 64 * word, 0), max(64 * word + 63 - last, 0)
-            mask[spans[run, 0] + margin, word] |= _ALL << np.uint64(low) & _ALL >> np.uint64(high)
+            mask[spans[run, 0] + top, word] |= _ALL << np.uint64(low) & _ALL >> np.uint64(high)
 
 
 @kernel
@@ -120,28 +115,62 @@ def _dilate(wide: Array, spare: Array, grown: Array, words: int, half_widths: Ar
 
 
 @kernel
-def _measure_contacts(closed: Array, points: Floats, found: Floats) -> None:
-    for point in range(len(points)):
-        y, x = int(points[point, 0]), int(points[point, 1])
-        nearest, rows_away = _gap_in_row(closed, y, x) ** 2, 1
-        while rows_away**2 < nearest:
-            gap = min(_gap_in_row(closed, y - rows_away, x), _gap_in_row(closed, y + rows_away, x))
-            nearest = min(nearest, gap**2 + rows_away**2)
-            rows_away += 1
-        found[point, 0] = depth_below_edge(float(nearest))
+def _every(stride: int, first: int) -> np.uint64:
+    """A word with bit `first` and every `stride`-th from it."""
+    return _ALL // (_ALL >> np.uint64(64 - stride)) << np.uint64(first & (stride - 1))
 
-        # Each step crosses one whole row or column.
-        down, across = math.sin(math.pi * points[point, 2]), math.cos(math.pi * points[point, 2])
-        step = 1 / max(abs(down), abs(across))
-        steps = 1
-        for signed in (step, -step):
-            at_y, at_x = y + 0.5, x + 0.5
-            while True:
-                at_y, at_x = at_y + signed * down, at_x + signed * across
-                if not closed[int(at_y), int(at_x) >> 6] >> np.uint64(int(at_x) & 63) & _ONE:
-                    break
-                steps += 1
-        found[point, 1] = steps * step
+
+@kernel
+def _squared_depths(closed: Array, stride: int) -> Array:
+    """For the grid's points in the mask, the squared distance to the nearest pixel outside."""
+    found = []
+    for y in range(0, len(closed), stride):
+        grid = _every(stride, y // stride * 3)  # Staggered, so that no column is favoured.
+        for word in range(closed.shape[1]):
+            points = closed[y, word] & grid
+            while points:
+                x = 64 * word + int(np.int64(trailing_zeros(points)))
+                points &= points - _ONE
+                nearest, away = _gap_in_row(closed, y, x) ** 2, 1
+                while away**2 < nearest:
+                    gap = min(_gap_in_row(closed, y - away, x), _gap_in_row(closed, y + away, x))
+                    nearest = min(nearest, gap**2 + away**2)
+                    away += 1
+                found.append(nearest)
+    return np.array(found)
+
+
+@kernel
+def _count_chords(closed: Array, down: int, across: int, stride: int) -> Array:
+    """How many chords have each number of steps, on every `stride`-th line in one direction.
+
+    Only the pixels at which a line enters or leaves the mask are visited.
+    """
+    rows, words = closed.shape
+    counts = np.zeros(max(rows, 64 * words) + 1, np.int64)
+    entered = np.zeros((2, 64 * words + 4 * rows), np.int64)
+    shift = np.uint64(abs(across))
+    for y in range(down, rows, 1 if down else stride):
+        drift = y // down * across if down else 0
+        lines, before = _every(stride, drift) if down else _ALL, closed[y - down]
+        for word in range(words):
+            behind = before[word]
+            if across > 0:
+                behind = behind << shift | before[word - 1] >> np.uint64(64 - across)
+            elif across < 0:
+                behind = behind >> shift | before[(word + 1) % words] << np.uint64(64 + across)
+            crossings = (closed[y, word] ^ behind) & lines
+            while crossings:
+                bit = trailing_zeros(crossings)
+                crossings &= crossings - _ONE
+                x = 64 * word + np.int64(bit)
+                line, step = (x - drift + 2 * rows, y // down) if down else (0, x)
+                phase = y % down if down else 0
+                if closed[y, word] >> bit & _ONE:
+                    entered[phase, line] = step
+                else:
+                    counts[step - entered[phase, line]] += 1
+    return counts
 
 
 @kernel

@@ -18,10 +18,10 @@ GEOMETRY = np.dtype(
 
 # Chords are followed in eight lattice directions, each weighted by the angles nearest to it.
 # Axes and diagonals also give the perimeter. The last leaves what the distance transform needs.
-_STEPS = np.array([(0, 1), (1, 1), (1, -1), (1, 2), (2, 1), (2, -1), (1, -2), (1, 0)])
+STEPS = np.array([(0, 1), (1, 1), (1, -1), (1, 2), (2, 1), (2, -1), (1, -2), (1, 0)])
 _AXIS = math.atan(0.5) / math.pi
 _DIAGONAL = 0.25 - _AXIS
-_CHORD_WEIGHTS = np.array([_AXIS, _DIAGONAL, _DIAGONAL, 0.125, 0.125, 0.125, 0.125, _AXIS])
+CHORD_WEIGHTS = np.array([_AXIS, _DIAGONAL, _DIAGONAL, 0.125, 0.125, 0.125, 0.125, _AXIS])
 _CROFTON_WEIGHTS = np.array([1, 1, 1, 0, 0, 0, 0, 1]) * math.pi / 4
 _PAD = 2
 
@@ -85,8 +85,8 @@ def _measure(
         record.area, record.row, record.column = area, top + mean_y, left + mean_x
         record.major, record.minor = (down + across) / 2 + spread, (down + across) / 2 - spread
 
-        for direction in range(len(_STEPS)):
-            step_y, step_x = _STEPS[direction, 0], _STEPS[direction, 1]
+        for direction in range(len(STEPS)):
+            step_y, step_x = STEPS[direction, 0], STEPS[direction, 1]
             back = step_y * width + step_x
             chords = reach = 0
             for pixel in range(area):
@@ -97,7 +97,7 @@ def _measure(
             step = math.sqrt(step_y**2 + step_x**2)
             # Counting whole steps adds 1/6 to a chord's squared length (Sheppard's correction).
             squares = 2 * reach + area - chords / 6
-            record.line += _CHORD_WEIGHTS[direction] * step * squares / area
+            record.line += CHORD_WEIGHTS[direction] * step * squares / area
             record.perimeter += _CROFTON_WEIGHTS[direction] * chords / step
 
         for pixel in range(area - 1, -1, -1):

@@ -39,7 +39,7 @@ from napari_nodepredict.workflow.recipe import Recipe
 if TYPE_CHECKING:
     import pandas as pd
 
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 COMPACT = "* { font-size: 8pt; font-weight: normal }"
 
@@ -97,7 +97,7 @@ class MeasuredPanel(Panel):
         return image_under(self.viewer, self.layer) if self.layer is not None else None
 
     @property
-    def measured(self) -> "Measured | None":
+    def measured(self) -> "RegionAnalysis | None":
         """The measurement of the chosen labels as they are now."""
         return self.measurement.current if self.measurement else None
 
@@ -138,7 +138,7 @@ class MeasuredPanel(Panel):
 
         def work(progress: Progress) -> int:
             from napari_nodepredict.tables.files import write_table
-            from napari_nodepredict.workflow.region.outputs import provenance
+            from napari_nodepredict.workflow.results import provenance
 
             table, slide, recipe = make(progress)
             progress(0.5, "Writing")

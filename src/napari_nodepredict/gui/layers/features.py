@@ -7,11 +7,10 @@ import pandas as pd
 from napari.layers import Shapes
 
 from napari_nodepredict.columns import CYTOLOGY_FEATURES
-from napari_nodepredict.features.settings import FILTER_FEATURES
+from napari_nodepredict.features.register import FEATURES, REMARKS
 from napari_nodepredict.gui.layers.adapter import is_settled
 
-_OURS = ["label", "y_um", "x_um", "on_edge", "kept", "included", "positive", "intensity"]
-_OURS += [*FILTER_FEATURES, *CYTOLOGY_FEATURES]
+_OURS = ["label", *REMARKS, *FEATURES, *CYTOLOGY_FEATURES]
 _MOST_PADDING = 100_000
 
 

@@ -11,8 +11,8 @@ from napari_nodepredict.arrays import Floats
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.layers.grid_maps import grid_to_pixels, show_map
 from napari_nodepredict.gui.session.outdated import areas_differ, making_of
+from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.areas import DRAWN, HOTSPOT
 
 if TYPE_CHECKING:
     from napari_nodepredict.tissue.hotspot import Hotspot, Survey

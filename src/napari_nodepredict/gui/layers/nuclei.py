@@ -11,7 +11,7 @@ from napari_nodepredict.gui.session.outdated import making_of
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.areas import Region
+    from napari_nodepredict.workflow.areas import Region
     from napari_nodepredict.workflow.region.resegment import Segmentation
 
 # napari traces contours anew at each redraw, which takes over a second on a 3 mm region.

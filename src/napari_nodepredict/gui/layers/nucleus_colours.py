@@ -23,7 +23,7 @@ from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 GRADES = {"negative": "#56b4e9", "1+": "#f0e442", "2+": "#e69f00", "3+": "#b2182b"}
 LEFT_OUT_COLOUR, KEPT_COLOUR = "#999999", "#009e73"
@@ -81,7 +81,7 @@ class NucleusColours(QObject):
         self.legend: list[tuple[range, str]] = []
         self.overlay: Labels | None = None
         self._live, self._runner = live, Runner(live.viewer, live.host, visible=False)
-        self._other: tuple[Measured | None, pd.DataFrame] | None = None
+        self._other: tuple[RegionAnalysis | None, pd.DataFrame] | None = None
         self._shown: tuple[pd.DataFrame, str] | None = None
         self._opacity: float | None = None
         live.changed.connect(self._update)
@@ -111,14 +111,16 @@ class NucleusColours(QObject):
         def paint(progress: Progress) -> tuple[Array, list[tuple[range, str]]]:
             from napari_nodepredict.features.picture import paint_nuclei
 
-            runs = measured.measurement.runs
+            runs = measured.runs
             codes, legend = colouring(table, column)
             by_label = pd.Series(codes, table["label"]).reindex(runs.labels, fill_value=_LEFT_OUT)
             return paint_nuclei(runs, by_label.to_numpy()), legend
 
         self._runner.follow(paint, lambda done: self._show(measured, *done))
 
-    def _show(self, measured: "Measured", picture: Array, legend: list[tuple[range, str]]) -> None:
+    def _show(
+        self, measured: "RegionAnalysis", picture: Array, legend: list[tuple[range, str]]
+    ) -> None:
         viewer, image = self._live.viewer, self._live.image
         if image is None:
             return

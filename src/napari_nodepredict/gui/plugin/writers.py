@@ -31,7 +31,7 @@ from napari_nodepredict.storage import write_json
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.cytology.measure import measure_tracings
-from napari_nodepredict.workflow.region.outputs import provenance
+from napari_nodepredict.workflow.results import provenance
 
 
 def write_geojson_layers(path: str, layer_data: list[LayerData]) -> list[str]:

@@ -30,7 +30,7 @@ from napari_nodepredict.gui.layers.slide import LayerData
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import MAX_REGION_PIXELS, Box
-from napari_nodepredict.workflow.region.areas import pixel_area
+from napari_nodepredict.workflow.areas import pixel_area
 
 MOST_SHAPES = 500
 MAX_SHAPES = 20_000

@@ -16,10 +16,11 @@ from napari_nodepredict.gui.session.viewer_recipe import recipe_of
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
+from napari_nodepredict.settings import Stage
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 MEASURING = "Measuring the nuclei…"
 
@@ -59,7 +60,7 @@ class LiveMeasurement(QObject):
         self.runner.failed.connect(self._fail)
         self._edits = 0
         self._wanted: _Inputs | str | None = None
-        self._last: tuple[_Inputs, Measured] | None = None
+        self._last: tuple[_Inputs, RegionAnalysis] | None = None
         # napari announces a stroke before it writes it, so measuring waits for the event loop.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self.measure)
@@ -78,14 +79,14 @@ class LiveMeasurement(QObject):
         self._check()
 
     @property
-    def current(self) -> "Measured | None":
+    def current(self) -> "RegionAnalysis | None":
         """The measurement of the layer as it is now, or None: never an older one."""
         if self._last is None or self._last[0].edits != self._history():
             return None
         return self._last[1] if self._last[0] == self._inputs_or_problem() else None
 
     @property
-    def latest(self) -> "Measured | None":
+    def latest(self) -> "RegionAnalysis | None":
         """The last measurement, perhaps a moment old: for what follows a slider as it moves."""
         return self._last[1] if self._last else None
 
@@ -94,12 +95,12 @@ class LiveMeasurement(QObject):
         """The image that colours and pixel size come from."""
         return image_under(self.viewer, self.layer)
 
-    def job(self) -> "Callable[[Progress], Measured]":
+    def job(self) -> "Callable[[Progress], RegionAnalysis]":
         """Work for any thread, which reads the labels afresh and measures what has changed."""
         inputs, earlier = self._inputs(), self.latest
         labels = self.layer.data[0] if self.layer.multiscale else self.layer.data
 
-        def work(progress: Progress) -> "Measured":
+        def work(progress: Progress) -> "RegionAnalysis":
             progress(0, "Preparing")
             from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
@@ -127,11 +128,11 @@ class LiveMeasurement(QObject):
             return
         job, features = self.job(), self.layer.features
 
-        def work(progress: Progress) -> "tuple[Measured, Any]":
+        def work(progress: Progress) -> "tuple[RegionAnalysis, Any]":
             measured = job(progress)
             return measured, label_features(features, measured.nuclei)
 
-        def done(result: "tuple[Measured, Any]") -> None:
+        def done(result: "tuple[RegionAnalysis, Any]") -> None:
             if result[0] is not self.latest:
                 self.layer.features = result[1]
             self._last = inputs, result[0]
@@ -156,10 +157,9 @@ class LiveMeasurement(QObject):
         is_on_source = image is adapter.source_of(self.viewer, layer)
         about = layer.metadata if is_on_source else {}
         made_with = about.get(adapter.RECIPE)
-        if made_with:
-            recipe = made_with.model_copy(update={"measure": recipe.measure, "ihc": recipe.ihc})
-        else:
-            recipe = Recipe(stain=recipe.stain, measure=recipe.measure, ihc=recipe.ihc)
+        recipe = (made_with or Recipe(stain=recipe.stain)).taking(
+            recipe, Stage.FEATURES | Stage.SCORES
+        )
         return _Inputs(
             self._history(),
             adapter.slide_of(image),
@@ -229,7 +229,7 @@ def live_measurement(viewer: Any, layer: Labels) -> LiveMeasurement:
     return _live[id(layer)]
 
 
-def measuring_job(viewer: Any, layer: Labels) -> "Callable[[Progress], Measured]":
+def measuring_job(viewer: Any, layer: Labels) -> "Callable[[Progress], RegionAnalysis]":
     """Work for a background job that yields the layer's measurement, quickly if it is known."""
     return live_measurement(viewer, layer).job()
 

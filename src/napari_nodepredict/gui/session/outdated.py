@@ -9,8 +9,9 @@ from napari.layers import Image, Layer, Shapes
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.session.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.settings import Stage
+from napari_nodepredict.workflow.areas import DRAWN
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.areas import DRAWN
 
 _SAME_AREA = 1e-4
 
@@ -69,7 +70,7 @@ def why_nuclei_outdated(viewer: Any, nuclei: Layer | None) -> str | None:
     changes = {
         "The pixel size has": _is_recalibrated(nuclei, image),
         "The stain has": then.stain != now.stain,
-        "The settings have": not then.segments_like(now),
+        "The settings have": then.affecting(Stage.NUCLEI) != now.affecting(Stage.NUCLEI),
         "The region has": areas_differ(covered, limited(viewer, image, wanted)),
         "The hotspot's settings have": is_hotspot and not shapes and then.hotspot != now.hotspot,
     }

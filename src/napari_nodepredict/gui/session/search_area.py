@@ -7,7 +7,7 @@ from napari.layers import Image, Shapes
 
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.region.areas import pixel_area
+from napari_nodepredict.workflow.areas import pixel_area
 
 
 def area_layer(viewer: Any, image: Image, role: str) -> Shapes | None:

@@ -24,12 +24,12 @@ from napari_nodepredict.gui.layers.nucleus_colours import GRADES, LEFT_OUT_COLOU
 from napari_nodepredict.gui.session.measurements import measuring_job
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.stain.settings import is_ihc
-from napari_nodepredict.workflow.region.areas import HOTSPOT, named_areas
+from napari_nodepredict.workflow.areas import HOTSPOT, named_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 _HEADINGS = {
     "covers": "Covers",
@@ -51,7 +51,7 @@ class IhcScoring(MeasuredPanel):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.scores: pd.DataFrame | None = None
-        self._shown: tuple[Measured, dict[str, shapely.Geometry]] | None = None
+        self._shown: tuple[RegionAnalysis, dict[str, shapely.Geometry]] | None = None
         self._coloured: Any = None
         self.area_choice = self.add_layer_choice(
             "Drawn areas",
@@ -148,7 +148,7 @@ class IhcScoring(MeasuredPanel):
         drawn = zip(drawn_shapes.polygons_on(shapes, image), rows, strict=True)
         return named_areas([Annotation(polygon, *names) for polygon, names in drawn])
 
-    def _score(self, measured: "Measured") -> None:
+    def _score(self, measured: "RegionAnalysis") -> None:
         areas = self._areas()
         if self._shown and self._shown[0] is measured and self._shown[1] == areas:
             return
@@ -196,7 +196,7 @@ def _coverage(scores: pd.DataFrame) -> str:
     return " ".join([*lines, "For research use only."])
 
 
-def _draw_dab(figure: "Figure", measured: "Measured") -> None:
+def _draw_dab(figure: "Figure", measured: "RegionAnalysis") -> None:
     settings, nuclei = measured.recipe.ihc, measured.nuclei
     dab, grades = nuclei.loc[nuclei["kept"], ["dab_od", "intensity"]].to_numpy(float).T
     edges = np.linspace(dab.min(initial=0), max(dab.max(initial=0.1), 1.2 * settings.strong_od), 81)

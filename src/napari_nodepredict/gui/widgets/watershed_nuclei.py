@@ -25,8 +25,8 @@ from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import WRONG_STAIN
 from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
 
 if TYPE_CHECKING:
     from napari_nodepredict.nuclei.watershed.learn import Learned
@@ -124,7 +124,7 @@ class WatershedNuclei(Panel):
                 region = hotspot_region(slide, recipe, within, stage(progress, 0, 0.3))
             else:
                 region = region_on(slide, area, recipe, scope=scope)
-            return region, segment_region(region, recipe, stage(progress, 0.3, 1))
+            return region, segment_region(region, recipe, stage(progress, 0.3, 1)).labels
 
         self.runner.start(
             work, lambda found: self._merge(image, shapes, recipe, *found), needs=[image]
@@ -268,4 +268,5 @@ def _outline_nuclei(
     area = pixel_area(seen)
     middle = area.centroid.buffer(_reach(slide, recipe), cap_style="square")
     region = region_on(slide, area & middle, recipe)
-    return edges(segment_region(region, recipe, progress)).view(np.uint8), region.to_slide_pixels
+    labels = segment_region(region, recipe, progress).labels
+    return edges(labels).view(np.uint8), region.to_slide_pixels

@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.settings import Section, Stage
 
 
-class SnakeSettings(Settings):
+class SnakeSettings(Section):
     """Apart from a click's range these are relative to the outline, so no pixel size is needed."""
+
+    AFFECTS = Stage.CYTOLOGY
 
     reach_percent: float = Field(
         50.0,

@@ -12,7 +12,8 @@ from napari_nodepredict.arrays import Floats, Labels, Mask, Outline
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.geometry.outlines import box_around
 from napari_nodepredict.geometry.raster import rasterize
-from napari_nodepredict.nuclei.segment import MAX_NUCLEUS_UM, paint_box, segment_box, trace_box
+from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
+from napari_nodepredict.nuclei.watershed.segment import paint_box, segment_box, trace_box
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import SlideView

@@ -1,15 +1,21 @@
-"""Settings of the nuclear segmentation."""
+"""The watershed as a segmenter, and its settings."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
+from napari_nodepredict.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from napari_nodepredict.slides.slide import SlideView
+    from napari_nodepredict.stain.adapt import SlideStain
+    from napari_nodepredict.tiling import Box
 
 MAX_OFFSET_UM = 1.0
 
 
-class WatershedSettings(Settings):
+class WatershedSettings(Segmenter):
     """How stained pixels become nuclei."""
 
     method: Literal["refined", "plain"] = Field(
@@ -49,3 +55,10 @@ class WatershedSettings(Settings):
         title="Smallest nucleus",
         description="Smaller objects are dropped. Raise it to leave out debris and fragments.",
     )
+
+    def segment(
+        self, view: "SlideView", box: "Box", stain: "SlideStain", progress: Progress = silent
+    ) -> Nuclei:
+        from napari_nodepredict.nuclei.watershed.segment import segment_box
+
+        return Nuclei(segment_box(view, box, stain, self, progress))

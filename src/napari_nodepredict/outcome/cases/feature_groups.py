@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from napari_nodepredict.columns import CYTOLOGY_STATISTICS, HISTOLOGY_STATISTICS, split_column
+from napari_nodepredict.columns import (
+    CYTOLOGY_STATISTICS,
+    DESCRIPTIVE_STATISTICS,
+    HISTOLOGY_STATISTICS,
+    split_column,
+)
 
 Groups = Mapping[str, Sequence[int]]
 """The positions of each feature's columns, with the mean first."""
@@ -10,7 +15,7 @@ Groups = Mapping[str, Sequence[int]]
 
 def group_by_feature(columns: Sequence[str]) -> Groups:
     """A feature's statistics belong together, as do a category's levels (`grade=2`)."""
-    order = (*HISTOLOGY_STATISTICS, *CYTOLOGY_STATISTICS, "")
+    order = (*HISTOLOGY_STATISTICS, *CYTOLOGY_STATISTICS, *DESCRIPTIVE_STATISTICS, "")
     ranked: dict[str, list[tuple[int, int]]] = {}
     for position, column in enumerate(columns):
         feature, statistic = split_column(column) or (column.partition("=")[0], "")

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Floats
-from napari_nodepredict.columns import CYTOLOGY_FEATURES, HISTOLOGY_FEATURES, split_column
+from napari_nodepredict.columns import (
+    CYTOLOGY_FEATURES,
+    DESCRIPTIVE_STATISTICS,
+    HISTOLOGY_FEATURES,
+    split_column,
+)
 from napari_nodepredict.errors import InputError, listed
 from napari_nodepredict.tables.rows import row_name
 
@@ -25,14 +30,14 @@ _MISSING = {"", "na", "n/a", "nan", "none", "null", "?", "-", "unknown", "#n/a"}
 def measured_columns(table: pd.DataFrame, target: str) -> list[str]:
     """The columns named `<feature>_<statistic>`, without those that may be something else.
 
-    Left out are names that sound like an outcome and, beside our own features, a name that has
-    only one statistic, such as a clinical `age_mean`.
+    Left out are medians, SDs and CVs, names that sound like an outcome and, beside our own
+    features, a name that has only one statistic, such as a clinical `age_mean`.
     """
     features = {
         name: parts[0]
         for name in map(str, table.columns)
         if name != target and (parts := split_column(name))
-        if not _OUTCOME_WORDS.search(name.lower())
+        if parts[1] not in DESCRIPTIVE_STATISTICS and not _OUTCOME_WORDS.search(name.lower())
     }
     ours = set(HISTOLOGY_FEATURES + CYTOLOGY_FEATURES) & set(features.values())
     statistics = Counter(features.values())
@@ -40,8 +45,9 @@ def measured_columns(table: pd.DataFrame, target: str) -> list[str]:
 
 
 def statistics_of(table: pd.DataFrame, feature: str) -> list[str]:
-    """The columns that hold a feature's statistics."""
-    return [name for name in table.columns if (split_column(str(name)) or ("",))[0] == feature]
+    """The columns that hold a feature's statistics: the papers', or else the descriptive ones."""
+    own = [name for name in table.columns if (split_column(str(name)) or ("",))[0] == feature]
+    return [name for name in own if not name.endswith(DESCRIPTIVE_STATISTICS)] or own
 
 
 def named_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:

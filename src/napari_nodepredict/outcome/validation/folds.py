@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.cases.patients import patient_queue
 from napari_nodepredict.outcome.cases.selection import Cases
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
 
@@ -48,27 +49,16 @@ def split_cases(cases: Cases, settings: ValidationSettings) -> list[Split]:
     ]
 
 
-def _queue(cases: Cases, among: Mask, rng: np.random.Generator) -> Array:
-    """Each case's patient's place in a shuffled queue that is sorted by outcome, or -1.
-
-    Dealing the queue round any number of folds gives folds with the same mix of outcomes.
-    """
-    patient = np.unique(cases.groups[among], return_inverse=True)[1]
-    positive_share = np.bincount(patient, cases.outcome[among]) / np.bincount(patient)
-    order = np.lexsort((rng.random(len(positive_share)), positive_share))
-    places = np.full(len(among), -1)
-    places[among] = np.argsort(order)[patient]
-    return places
-
-
 def _inner_folds(cases: Cases, train: Mask, rng: np.random.Generator) -> Array:
-    return np.where(train, _queue(cases, train, rng) % INNER_FOLDS, -1)
+    folds = np.full(len(train), -1)
+    folds[train] = patient_queue(cases.groups[train], cases.outcome[train], rng) % INNER_FOLDS
+    return folds
 
 
 def _k_fold(cases: Cases, folds: int, repeat: int, rng: np.random.Generator) -> Iterator[Split]:
     # With more folds than the rarer class has patients, folds would differ in their mix.
     folds = min(folds, *cases.patients_per_class)
-    dealt = _queue(cases, np.ones(len(cases), dtype=bool), rng) % folds
+    dealt = patient_queue(cases.groups, cases.outcome, rng) % folds
     for fold in range(folds):
         test = dealt == fold
         # The other outer folds make good inner folds, and then each inner fit serves two folds.

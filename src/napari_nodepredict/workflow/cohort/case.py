@@ -1,7 +1,6 @@
 """One case of a cohort: choose its slide, analyse it under any corrections, store the result."""
 
 import errno
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import shapely
 from pydantic_core import to_jsonable_python
 
-from napari_nodepredict.arrays import Floats, Labels
+from napari_nodepredict.arrays import Labels
 from napari_nodepredict.errors import InputError, UncalibratedError, explain
 from napari_nodepredict.formats.annotations.reading import Annotation, read_annotations, region_of
 from napari_nodepredict.formats.labels.images import write_label_tiff
@@ -18,20 +17,19 @@ from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
-from napari_nodepredict.storage import write_json
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tissue.hotspot import survey_slide
+from napari_nodepredict.workflow.areas import Region, named_areas, region_on
 from napari_nodepredict.workflow.cohort.records import CaseResult, Correction, fingerprint
 from napari_nodepredict.workflow.cohort.review import blur_um, write_thumbnail
 from napari_nodepredict.workflow.cohort.study import CaseJob
 from napari_nodepredict.workflow.region.analysis import (
-    analyze_labels,
+    analyze_nuclei,
     hotspot_region,
     segment_region,
 )
-from napari_nodepredict.workflow.region.areas import Region, named_areas, region_on
-from napari_nodepredict.workflow.region.outputs import SUMMARY, provenance
 from napari_nodepredict.workflow.region.resegment import Segmentation, carry_over
+from napari_nodepredict.workflow.results import Analysis, provenance
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _SAMPLE_UM = 400
@@ -188,22 +186,15 @@ def _analyse_region(
         region = hotspot_region(opened.slide, job.recipe, opened.within, stage(progress, 0, 0.3))
         window = shapely.to_wkt(region.geometry.envelope, rounding_precision=-1)
     fresh = segment_region(region, job.recipe, stage(progress, 0.3, 0.8))
-    labels = case_nuclei(job, region, correction, fresh).labels
-    analysis = analyze_labels(region, labels, job.recipe, stage(progress, 0.8, 1))
-    row, problem = analysis.case_row(), analysis.measurement.problem
-    areas = analysis.score_areas(named_areas(opened.annotations))
+    labels = case_nuclei(job, region, correction, fresh.labels).labels
+    nuclei = fresh._replace(labels=labels)
+    analysis = analyze_nuclei(region, nuclei, job.recipe, stage(progress, 0.8, 1))
     write_table(job.folder / "nuclei.parquet", analysis.nuclei)
     origin = provenance(opened.slide, job.recipe)
     write_label_tiff(job.labels_file, labels, region.view.mpp, region.origin_um, origin)
-    write_json(job.folder / SUMMARY, row | {"problem": problem, "areas": areas} | origin)
+    analysis.write_summary(job.folder, named_areas(opened.annotations))
     write_thumbnail(job.thumbnail, analysis.rgb, labels)
-    return {
-        "row": row,
-        "problem": problem,
-        "window": window,
-        "blur_um": blur_um(analysis.rgb, region.view.mpp),
-        "quantiles": {} if problem else _percentiles(analysis.measurement.distributions),
-    }
+    return _fields(analysis) | {"window": window, "blur_um": blur_um(analysis.rgb, region.view.mpp)}
 
 
 def _analyse_whole_slide(job: CaseJob, opened: CaseSlide, progress: Progress) -> dict[str, Any]:
@@ -214,24 +205,26 @@ def _analyse_whole_slide(job: CaseJob, opened: CaseSlide, progress: Progress) ->
         slide, job.recipe, job.folder, within=opened.within, areas=areas, progress=progress
     )
     nuclei = analysis.read_nuclei(["y_um", "x_um"])
-    fields: dict[str, Any] = {"row": analysis.case_row(), "problem": analysis.problem}
+    fields = _fields(analysis)
     if len(nuclei):
         y, x = nuclei.iloc[len(nuclei) // 2] / np.array(slide.pixel_size)
         around = shapely.Point(y, x).buffer(_SAMPLE_UM / 2 / (slide.mpp or 1)).envelope
         sample = region_on(slide, around, job.recipe)
         rgb = sample.view.read(sample.box)
-        write_thumbnail(job.thumbnail, rgb, segment_region(sample, job.recipe), slide.overview(256))
+        labels = segment_region(sample, job.recipe).labels
+        write_thumbnail(job.thumbnail, rgb, labels, slide.overview(256))
         fields["blur_um"] = blur_um(rgb, sample.view.mpp)
-    if not analysis.problem:
-        fields["quantiles"] = _percentiles(analysis.distributions)
     return fields
 
 
-def _percentiles(distributions: Mapping[str, Floats]) -> dict[str, list[float]]:
-    return {
+def _fields(analysis: Analysis) -> dict[str, Any]:
+    quantiles = {
         name: [float(f"{value:.6g}") for value in np.percentile(values, range(101))]
-        for name, values in distributions.items()
+        for name, values in analysis.measurement.distributions.items()
+        if analysis.summary
     }
+    problem = analysis.measurement.problem
+    return {"row": analysis.case_row(), "problem": problem, "quantiles": quantiles}
 
 
 def _raise_if_disk_full(error: Exception) -> None:

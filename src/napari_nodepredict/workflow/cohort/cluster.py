@@ -54,9 +54,9 @@ def run_on_cluster(
 
 
 def _run_on_worker(job: CaseJob) -> CaseResult:
-    if job.version != __version__:
+    if (version := job.made_with[0]) != __version__:
         raise InputError(
-            f"A worker runs napari-nodepredict {__version__}. Install {job.version} on all of them."
+            f"A worker runs napari-nodepredict {__version__}. Install {version} on all of them."
         )
     if not (job.study_folder / PLAN).exists():
         raise InputError(

@@ -10,6 +10,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.labels.images import read_label_image
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import atomic_path
+from napari_nodepredict.workflow.areas import DRAWN, Region
 from napari_nodepredict.workflow.cohort.case import (
     CaseSlide,
     case_nuclei,
@@ -21,7 +22,6 @@ from napari_nodepredict.workflow.cohort.case import (
 from napari_nodepredict.workflow.cohort.records import CaseResult, Correction, fingerprint
 from napari_nodepredict.workflow.cohort.run import drop_superseded
 from napari_nodepredict.workflow.cohort.study import CaseJob, Study, locked
-from napari_nodepredict.workflow.region.areas import DRAWN, Region
 from napari_nodepredict.workflow.region.resegment import Segmentation
 
 

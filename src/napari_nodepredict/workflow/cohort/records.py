@@ -2,14 +2,15 @@
 
 import hashlib
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
+from napari_nodepredict.settings import ALGORITHMS_KEY, Stage
 from napari_nodepredict.storage import Document
 from napari_nodepredict.workflow.cohort.case_list import Case, Cells
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
-from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.recipe import ALGORITHMS, Recipe, StoredRecipe
 
 State = Literal["waiting", "running", "done", "no summary", "skipped", "failed"]
 
@@ -21,17 +22,31 @@ class Plan(Document):
     """What the last run was asked to do. Paths are absolute, with forward slashes."""
 
     KIND: ClassVar[str] = "cohort"
+    FORMAT_VERSION: ClassVar[int] = 2
 
     version: str
     folder: str
     """Where the study was then, so that files that have moved with it can be found."""
     source: str
     clinical: str | None = None
-    recipe: Recipe
+    recipe: StoredRecipe
+    decided_by: dict[str, JsonValue]
+    """`deciding(recipe)` as it was then. The results' folders are named after it."""
     settings: CohortSettings
     cases_without_row: list[str] = Field(default_factory=list)
     rows_without_case: list[str] = Field(default_factory=list)
     cases: list[Case]
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1 and isinstance(recipe := fields.get("recipe"), dict):
+            fields["decided_by"] = {name: x for name, x in recipe.items() if name != "snake"}
+        return fields
+
+
+def deciding(recipe: Recipe) -> dict[str, JsonValue]:
+    """All of a recipe, and of this release, that decides a case's result."""
+    return {ALGORITHMS_KEY: ALGORITHMS} | recipe.affecting(Stage.HISTOLOGY)
 
 
 class CaseResult(Document):

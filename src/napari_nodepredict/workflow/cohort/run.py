@@ -15,7 +15,7 @@ from napari_nodepredict.storage import PathLike, require_writable
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.workflow.cohort.case import run_case
 from napari_nodepredict.workflow.cohort.case_list import Joined, join_clinical, read_cases
-from napari_nodepredict.workflow.cohort.records import CaseResult, Plan
+from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.study import PLAN, RECIPE, UNMATCHED, CaseJob, Study, locked
 from napari_nodepredict.workflow.recipe import Recipe
@@ -92,6 +92,7 @@ def plan_study(
         source=source.as_posix(),
         clinical=Path(clinical).absolute().as_posix() if clinical else None,
         recipe=recipe,
+        decided_by=deciding(recipe),
         settings=settings or CohortSettings(),
         **joined._asdict(),
     )

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Floats
@@ -20,7 +21,7 @@ from napari_nodepredict.storage import PathLike, exclusive, write_bytes
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tables.writing import ENCODERS
 from napari_nodepredict.workflow.cohort.case_list import Case, SlideEntry, case_key
-from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, file_stamp
+from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding, file_stamp
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.tables import (
     CaseView,
@@ -43,7 +44,8 @@ class CaseJob:
     """The usable slides, where they are now."""
     recipe: Recipe
     settings: CohortSettings
-    version: str
+    made_with: tuple[str, dict[str, JsonValue]]
+    """The plan's `version` and `decided_by`."""
     study_folder: Path
 
     @cached_property
@@ -64,14 +66,13 @@ class CaseJob:
     @cached_property
     def folder(self) -> Path:
         """Where the result goes. It is named after all that decides it, but what the files hold."""
-        deciding = [
-            self.version,
-            _deciding(self.recipe),
+        inputs = [
+            *self.made_with,
             self.settings.whole_slide,
             [(slide.name, slide.mpp, bool(slide.annotation)) for slide in self.slides],
             self.correction_file and self.correction_file.name,
         ]
-        return self.study_folder / "cases" / self.name / _digest(deciding)[:12]
+        return self.study_folder / "cases" / self.name / _digest(inputs)[:12]
 
     @property
     def result_file(self) -> Path:
@@ -134,7 +135,7 @@ class Study:
 
     def follows(self, recipe: Recipe) -> bool:
         """Whether a run with this recipe would keep the study's results."""
-        return _deciding(recipe) == _deciding(self.recipe)
+        return deciding(recipe) == self.plan.decided_by
 
     def locate(self, path: str) -> Path:
         """Where one of the plan's files is now: moved along with the study, or left in place."""
@@ -156,7 +157,8 @@ class Study:
             plan.settings.exclude_markers, is_ihc(plan.recipe.chosen_stain())
         )
         slides = [self._located(slide) for slide in usable]
-        return CaseJob(case.id, slides, plan.recipe, plan.settings, plan.version, self.folder)
+        made_with = plan.version, plan.decided_by
+        return CaseJob(case.id, slides, plan.recipe, plan.settings, made_with, self.folder)
 
     def review(self) -> list[CaseView]:
         """Every case with its state, result and flags, as stored now."""
@@ -202,10 +204,6 @@ def locked(folder: Path) -> AbstractContextManager[None]:
     """Be the only one to change a study."""
     refusal = f"Another run is working on the study in {folder}. Wait for it, or stop it."
     return exclusive(folder / ".lock", refusal)
-
-
-def _deciding(recipe: Recipe) -> dict[str, object]:
-    return recipe.model_dump(exclude={"snake"})
 
 
 def _digest(value: object) -> str:

@@ -39,7 +39,8 @@ from napari_nodepredict.workflow.cytology.measure import (
 )
 from napari_nodepredict.workflow.cytology.traced import Tracing
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.outputs import TABLE, provenance
+from napari_nodepredict.workflow.region.outputs import TABLE
+from napari_nodepredict.workflow.results import provenance
 
 MAX_OUTLINES = 20_000
 CASE_ROW, DIAGNOSIS_FILE = "features.csv", "diagnosis.json"

@@ -1,46 +1,49 @@
 """The analysis of one region of a slide: choose it, segment it, measure it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from napari_nodepredict.arrays import Array, Labels, Rgb
-from napari_nodepredict.columns import MEASURED_WITH
-from napari_nodepredict.features.region import RegionMeasurement, measure_region
-from napari_nodepredict.features.scores import Scores, score_areas
+from napari_nodepredict.features.nuclear.architecture import Nests
+from napari_nodepredict.features.selection import in_architecture
+from napari_nodepredict.features.summary import summarise
 from napari_nodepredict.geometry.labels import resample_labels
-from napari_nodepredict.nuclei.segment import segment_box
+from napari_nodepredict.geometry.runs import Runs, find_runs
+from napari_nodepredict.nuclei.segmenter import Nuclei
 from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.settings import Stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
-from napari_nodepredict.stain.settings import StainChoice, is_ihc
-from napari_nodepredict.tissue.hotspot import find_hotspot, is_lymphocyte_rich
-from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.areas import (
+from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.tissue.hotspot import find_hotspot
+from napari_nodepredict.workflow.areas import (
     DRAWN,
     HOTSPOT,
     Region,
-    in_micrometres,
     region_on,
 )
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.results import Analysis, Areas
+from napari_nodepredict.workflow.tabulating import tabulate
 
 
 @dataclass(frozen=True, eq=False)
-class RegionAnalysis:
+class RegionAnalysis(Analysis):
     """A region's nuclei and all that was measured on them."""
 
-    region: Region
-    recipe: Recipe
     rgb: Rgb
     """The region's pixels, at the working resolution."""
     region_labels: Labels
     """The nuclei that were measured, on the grid of `rgb`."""
-    measurement: RegionMeasurement
+    runs: Runs
+    nuclei: pd.DataFrame
+    """A row per nucleus, in µm and slide coordinates."""
+    is_ours: bool
+    """Whether the recipe's segmenter found the nuclei."""
 
     @cached_property
     def labels(self) -> Labels:
@@ -50,43 +53,20 @@ class RegionAnalysis:
         return resample_labels(self.region_labels, to_region, box.shape)
 
     @property
-    def nuclei(self) -> pd.DataFrame:
-        """A row per nucleus, in µm and slide coordinates."""
-        return self.measurement.nuclei
+    def columns(self) -> pd.DataFrame:
+        return self.nuclei
 
     @property
-    def summary(self) -> dict[str, float] | None:
-        """The 44 moments, or None with too few nuclei: `measurement.problem` then says why."""
-        return self.measurement.summary
+    def measured_with(self) -> str:
+        other_mpp = None if self.is_ours else self.region.view.mpp
+        return self.recipe.measured_with(other_labels_mpp=other_mpp)
 
-    @property
-    def is_lymphocyte_rich(self) -> bool:
-        """Whether small nuclei dominate an H&E region, which then may not show tumour."""
-        is_he = self.recipe.stain is not None and not is_ihc(self.recipe.stain)
-        return is_he and is_lymphocyte_rich(self.nuclei["area_um2"].to_numpy(), self.recipe.hotspot)
-
-    @property
-    def looks_like_other_stain(self) -> bool:
-        """Whether an H&E slide was analysed as IHC, or the reverse."""
-        stain = self.recipe.stain
-        return stain is not None and adapt_stain(stain, self.region.view.slide).looks_otherwise
-
-    def score_areas(self, areas: Mapping[str, shapely.Geometry]) -> dict[str, Scores]:
-        """Counts and IHC scores for each named area, given in slide pixels."""
-        slide = self.region.view.slide
-        areas_um = {name: in_micrometres(area, slide) for name, area in areas.items()}
-        return score_areas(self.nuclei, areas_um, self.region.geometry_um, self.recipe.measure)
-
-    def case_row(self) -> dict[str, Any]:
-        """The region as a row of a case table: what it covers, its scores and its moments."""
-        return {
-            "covers": self.region.scope,
-            "lymphocyte_rich": self.is_lymphocyte_rich,
-            "looks_like_other_stain": self.looks_like_other_stain,
-            **self.measurement.scores,
-            **(self.summary or {}),
-            MEASURED_WITH: self.recipe.measured_with(),
-        }
+    def score_table(self, areas: Areas) -> pd.DataFrame:
+        """A row of scores for the whole region, then for each named area."""
+        whole = {"analysed_mm2": self.region.geometry_um.area / 1e6, "analysed_percent": 100.0}
+        rows = [(self.region.scope, whole | self.measurement.scores)]
+        rows += self.score_areas(areas).items()
+        return pd.DataFrame([{"covers": name, **scores} for name, scores in rows])
 
 
 def analyze_region(
@@ -161,32 +141,47 @@ def hotspot_region(
     return region_on(slide, area, recipe, scope=HOTSPOT if is_searched else DRAWN)
 
 
-def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Labels:
+def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Nuclei:
     """The nuclei of a region, on its grid."""
     stain = adapt_stain(recipe.chosen_stain(), region.view.slide)
-    return region.keep_inside(
-        segment_box(region.view, region.box, stain, recipe.watershed, progress)
-    )
+    found = recipe.chosen_segmenter().segment(region.view, region.box, stain, progress)
+    return found._replace(labels=region.keep_inside(found.labels))
 
 
-def analyze_labels(
-    region: Region, labels: Labels, recipe: Recipe, progress: Progress = silent
+def analyze_nuclei(
+    region: Region,
+    nuclei: Nuclei,
+    recipe: Recipe,
+    progress: Progress = silent,
+    *,
+    is_ours: bool = True,
+    earlier: RegionAnalysis | None = None,
 ) -> RegionAnalysis:
-    """Measure given nuclei, such as corrected ones, that lie on a region's grid."""
-    rgb = region.view.read(region.box)
-    measurement = measure_region(
-        rgb,
-        labels,
-        mpp=region.view.mpp,
-        origin_um=region.origin_um,
-        stain=adapt_stain(recipe.chosen_stain(), region.view.slide),
-        settings=recipe.measure,
-        ihc=recipe.ihc,
-        progress=progress,
+    """Measure nuclei that lie on a region's grid, whoever found or corrected them.
+
+    The pixels and the unchanged nuclei of an `earlier` analysis are used again where they hold.
+    """
+    view, box = region.view, region.box
+    if earlier and _source(earlier.region, earlier.recipe) != _source(region, recipe):
+        earlier = None
+    rgb = earlier.rgb if earlier else np.ascontiguousarray(view.read(box))
+    runs = find_runs(np.asarray(nuclei.labels), stage(progress, 0, 0.2))
+    table = tabulate(
+        *(view, box, rgb, runs, recipe),
+        described=nuclei.table,
+        earlier=(earlier.runs, earlier.nuclei) if earlier else None,
+        progress=stage(progress, 0.2, 0.8),
     )
-    return RegionAnalysis(region, recipe, rgb, labels, measurement)
+    nests = Nests(box, view.mpp, recipe.measure.closing_width_um)
+    nests.add(runs.select(in_architecture(table)).spans, box)
+    measurement = summarise(table, nests, recipe.measure, stage(progress, 0.8, 1))
+    return RegionAnalysis(region, recipe, measurement, rgb, nuclei.labels, runs, table, is_ours)
+
+
+def _source(region: Region, recipe: Recipe) -> tuple[object, ...]:
+    return region.view.slide, region.view.mpp, region.box, recipe.affecting(Stage.NUCLEI)
 
 
 def _analyze(region: Region, recipe: Recipe, progress: Progress) -> RegionAnalysis:
-    labels = segment_region(region, recipe, stage(progress, 0, 0.7))
-    return analyze_labels(region, labels, recipe, stage(progress, 0.7, 1))
+    nuclei = segment_region(region, recipe, stage(progress, 0, 0.7))
+    return analyze_nuclei(region, nuclei, recipe, stage(progress, 0.7, 1))

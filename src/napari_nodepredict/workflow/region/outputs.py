@@ -1,62 +1,25 @@
 """The files that the analysis of a region leaves, each tied to its recipe, version and input."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import shapely
 from PIL import Image, PngImagePlugin
 from pydantic_core import to_json
 
-from napari_nodepredict import __version__
 from napari_nodepredict.arrays import Labels, Rgb
 from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
 from napari_nodepredict.formats.labels.images import write_label_tiff
 from napari_nodepredict.geometry.labels import edges
-from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.stain.settings import WRONG_STAIN
-from napari_nodepredict.storage import PathLike, atomic_path, refuse_to_overwrite, write_json
+from napari_nodepredict.storage import PathLike, atomic_path, refuse_to_overwrite
 from napari_nodepredict.tables.files import write_table
-from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import RegionAnalysis
+from napari_nodepredict.workflow.results import SUMMARY, Areas, provenance
 
-RECIPE, SUMMARY = "recipe.json", "summary.json"
 TABLE, LABEL_TIFF, OVERLAY, GEOJSON = "nuclei.csv", "labels.tif", "overlay.png", "nuclei.geojson"
 OUTLINE_COLOUR = (0, 230, 130)
 
 _LONGEST_PICTURE_SIDE = 3000
-
-
-def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:
-    """What a reader needs to repeat a result."""
-    return {
-        "notice": "For research use only.",
-        "version": __version__,
-        "input": {
-            "name": slide.name,
-            "path": slide.path and str(slide.path.resolve()),
-            "bytes": slide.path and slide.path.stat().st_size,
-            "shape": slide.shape,
-            "pixel_size_um": slide.pixel_size,
-        },
-        "recipe": recipe.stamped(),
-    }
-
-
-def case_summary(row: Mapping[str, Any]) -> str:
-    """A case's counts and scores in a sentence or two, with what they cover."""
-    sentences = [f"{row['nuclei_found']:,} nuclei in the {row['covers']}."]
-    if row.get("percent_positive") is not None:
-        sentences.append(
-            f"Of {row['scored_nuclei']} there, {row['percent_positive']:.1f}% are positive: "
-            f"H-score {row['h_score']:.0f}, Allred {row['allred']}."
-        )
-    if row.get("looks_like_other_stain"):
-        sentences.append(WRONG_STAIN)
-    if row.get("lymphocyte_rich"):
-        sentences.append("The region is rich in lymphocytes. Check that it shows tumour.")
-    return " ".join(sentences)
 
 
 def overlay(rgb: Rgb, labels: Labels) -> Rgb:
@@ -70,7 +33,7 @@ def write_analysis(
     out: PathLike,
     analysis: RegionAnalysis,
     *,
-    areas: Mapping[str, shapely.Geometry] | None = None,
+    areas: Areas | None = None,
     geojson: bool = False,
 ) -> None:
     """Write nuclei.csv, labels.tif, overlay.png, recipe.json and summary.json into a folder.
@@ -96,14 +59,7 @@ def write_analysis(
     if geojson:
         placed = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
         write_labels_geojson(folder / GEOJSON, *placed, provenance=origin)
-    analysis.recipe.save(folder / RECIPE)
-    summary = {
-        **analysis.case_row(),
-        "problem": analysis.measurement.problem,
-        "bounds_um": region.geometry_um.bounds,
-        "areas": analysis.score_areas(areas or {}),
-    }
-    write_json(folder / SUMMARY, summary | origin)
+    analysis.write_summary(folder, areas)
 
 
 def _write_overlay(path: Path, analysis: RegionAnalysis, origin: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.nuclei.corrections import keep_corrections, original_after
-from napari_nodepredict.workflow.region.areas import Region
+from napari_nodepredict.workflow.areas import Region
 
 
 class Segmentation(NamedTuple):

@@ -24,7 +24,7 @@ from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.planes import sample
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import MAX_DOCUMENT_BYTES, Document, PathLike, atomic_path
-from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.recipe import Recipe, StoredRecipe
 from napari_nodepredict.workflow.saved.values import pack, unpack
 
 MAX_ANALYSIS_BYTES = 16 * 2**30
@@ -112,8 +112,9 @@ class _Layer(BaseModel):
 
 class _Contents(Document):
     KIND: ClassVar[str] = "analysis"
+    FORMAT_VERSION: ClassVar[int] = 2
 
-    recipe: Recipe
+    recipe: StoredRecipe
     layers: list[_Layer]
 
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
-from pydantic import BaseModel
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.settings import Section
 from napari_nodepredict.stain.settings import StainModel
+from napari_nodepredict.storage import Document
 from napari_nodepredict.workflow.recipe import Recipe
 
-_SECTIONS: list[Any] = [type(section) for _, section in Recipe() if isinstance(section, Settings)]
-_MODELS: dict[str, type[BaseModel]] = {"Recipe": Recipe, "StainModel": StainModel}
-_MODELS |= {section.__name__: section for section in _SECTIONS}
+_DOCUMENTS: dict[str, type[Document]] = {"Recipe": Recipe, "StainModel": StainModel}
+_SECTIONS = {type(x).__name__: name for name, x in Recipe() if isinstance(x, Section)}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -50,8 +49,11 @@ def pack(value: Any, arrays: list[Array]) -> Any:
             return {"geometry": value.wkb_hex}
         case Path():
             return {"path": str(value)}
-        case BaseModel() if type(value).__name__ in _MODELS:
-            return {type(value).__name__: value.model_dump(mode="json")}
+        case Document() if type(value).__name__ in _DOCUMENTS:
+            return {type(value).__name__: value.stamped()}
+        case Section():
+            stamp = {"format_version": Recipe.FORMAT_VERSION}
+            return {type(value).__name__: stamp | value.model_dump(mode="json")}
     raise TypeError(f"{type(value).__name__} cannot be stored")
 
 
@@ -76,8 +78,11 @@ def unpack(stored: Any, array: Callable[[int], Array]) -> Any:
     if not isinstance(stored, dict):
         return stored
     [(kind, content)] = stored.items()
-    if kind in _MODELS:
-        return _MODELS[kind].model_validate(content)
+    if kind in _DOCUMENTS:
+        return _DOCUMENTS[kind].restored(content, f"Its {kind}")
+    if name := _SECTIONS.get(kind):
+        stamp = {"format_version": content.pop("format_version", 1)}
+        return getattr(Recipe.restored(stamp | {name: content}), name)
     builders: dict[str, Callable[[Any], Any]] = _COLLECTIONS | {
         "float": float,
         "dict": dict,

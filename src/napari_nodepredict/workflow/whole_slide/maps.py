@@ -3,30 +3,30 @@
 from collections import defaultdict
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 import tifffile
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw
 
 from napari_nodepredict.arrays import Floats
-from napari_nodepredict.columns import NUCLEAR_FEATURES
 from napari_nodepredict.features.nuclear.colour import cut_at_green
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.slides.slide import SlideView
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tissue.maps import colour_limits
 
 BIN_UM = 100.0
 DENSITY = "nuclei_per_mm2"
 
-_PANEL, _CAPTION, _ACROSS = 400, 56, 4
+_ACROSS = 4
 
 
 class HeatMaps:
     """Sums up the kept nuclei in square bins that start at the slide's corner."""
 
-    def __init__(self, size_um: Floats, corner_um: Floats) -> None:
-        self._corner_um = corner_um
+    def __init__(self, view: SlideView) -> None:
+        self._corner_um = np.subtract(view.origin_um, view.mpp / 2)
+        size_um = np.multiply(view.shape[:2], view.mpp)
         # tifffile would take a last axis of 1 for the samples of a pixel.
         self._shape = tuple(np.ceil(size_um / BIN_UM).astype(int).clip(2))
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(self._shape))
@@ -35,8 +35,8 @@ class HeatMaps:
         kept = nuclei[nuclei["kept"]]
         values: dict[str, ArrayLike] = {DENSITY: 1.0}
         if "positive" in kept:
-            values |= {"percent_positive": 100.0 * kept["positive"], "dab_od": kept["dab_od"]}
-        values |= {feature: kept[feature] for feature in NUCLEAR_FEATURES}
+            values["percent_positive"] = 100.0 * kept["positive"]
+        values |= {feature: kept[feature] for feature in FEATURES if feature in kept}
         values["hue"] = cut_at_green(kept["hue"].to_numpy())
         bins = (kept[["y_um", "x_um"]].to_numpy() - self._corner_um) // BIN_UM
         for name, value in values.items():
@@ -59,7 +59,7 @@ class HeatMaps:
         tifffile.imwrite(
             path, stack, photometric="minisblack", compression="zlib", metadata=metadata
         )
-        _sheet(maps).save(path.with_name(path.name.removesuffix(".ome.tif") + ".png"))
+        _draw_sheet(maps, path.with_name(path.name.removesuffix(".ome.tif") + ".png"))
 
 
 def read_heat_maps(path: PathLike) -> dict[str, Floats]:
@@ -70,26 +70,14 @@ def read_heat_maps(path: PathLike) -> dict[str, Floats]:
     return {channel["Name"]: plane for channel, plane in zip(channels, planes, strict=True)}
 
 
-def _sheet(maps: dict[str, Floats]) -> Image.Image:
-    rows, columns = maps[DENSITY].shape
-    zoom = (_PANEL - 20) / max(rows, columns)
-    size = max(round(columns * zoom), 1), max(round(rows * zoom), 1)
-    height = size[1] + _CAPTION
-    sheet = Image.new("RGB", (_ACROSS * _PANEL, -(-len(maps) // _ACROSS) * height + 10), "white")
-    pen, scale = ImageDraw.Draw(sheet), _coloured(np.linspace(0, 1, 120)[None].repeat(10, axis=0))
-    for place, (name, values) in enumerate(maps.items()):
-        x, y = place % _ACROSS * _PANEL + 10, place // _ACROSS * height + 10
-        low, high = colour_limits(values)
-        shown = np.where(maps[DENSITY] > 0, (values - low) / (high - low), np.nan)
-        sheet.paste(_coloured(shown).resize(size, Image.Resampling.NEAREST), (x, y + 42))
-        sheet.paste(scale, (x, y + 25))
-        span = " to ".join(f"{end:,.0f}" if end >= 100 else f"{end:.3g}" for end in (low, high))
-        pen.text((x, y), name, "black", font_size=16)
-        pen.text((x + 128, y + 22), span, "black", font_size=13)
-    return sheet
+def _draw_sheet(maps: dict[str, Floats], path: Path) -> None:
+    from matplotlib.figure import Figure
 
-
-def _coloured(shares: Floats) -> Image.Image:
-    levels = (255 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint8)
-    rgb = cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1]
-    return Image.fromarray(np.where(np.isnan(shares)[..., None], np.uint8(235), rgb))
+    rows = -(-len(maps) // _ACROSS)
+    figure = Figure((4 * _ACROSS, 3 * rows))
+    figure.subplots_adjust(0.01, 0.02, 0.97, 0.96)
+    for place, (name, values) in enumerate(maps.items(), 1):
+        axes = figure.add_subplot(rows, _ACROSS, place, title=name, xticks=[], yticks=[])
+        shown = np.where(maps[DENSITY] > 0, values, np.nan)
+        figure.colorbar(axes.imshow(shown, clim=colour_limits(values), interpolation="nearest"))
+    figure.savefig(path)

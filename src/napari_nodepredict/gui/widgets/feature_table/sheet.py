@@ -14,16 +14,16 @@ from napari_nodepredict.columns import (
     MEASURED_WITH,
 )
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.settings import FILTER_FEATURES, Limit
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.features.settings import Limit
 from napari_nodepredict.settings import describe, unit_of
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 _TITLES = {
-    "dab_od": "DAB (OD)",
     "intensity": "DAB grade",
     "se": "SE",
     "kept": "Within filters",
@@ -76,11 +76,11 @@ class Sheet:
         return pd.DataFrame(list(rows.values()))
 
 
-def histology_sheet(measured: "Measured") -> Sheet:
+def histology_sheet(measured: "RegionAnalysis") -> Sheet:
     found = measured.measurement
     return Sheet(
-        found.nuclei,
-        tuple(feature for feature in FILTER_FEATURES if feature in found.nuclei),
+        measured.nuclei,
+        tuple(feature for feature in FEATURES if feature in measured.nuclei),
         found.distributions,
         found.summary,
         found.problem,
@@ -118,4 +118,5 @@ def title_of(column: str) -> str:
     words = column.removeprefix("cyto_").split("_")[: -1 if unit else None]
     title = " ".join(words)
     title = title if len(title) == 1 else title.capitalize()
+    title = FEATURES[column].title if column in FEATURES else title
     return _TITLES.get(column, f"{title} ({unit})" if unit else title)

@@ -7,7 +7,8 @@ from napari.layers import Shapes
 
 from napari_nodepredict.columns import CYTOLOGY_FEATURES
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
-from napari_nodepredict.features.settings import FILTER_FEATURES, Limit, parse_limits
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.features.settings import Limit, parse_limits
 from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.layers.features import label_features, show_shape_features
@@ -47,7 +48,7 @@ class SheetSource:
         return self._cytology_limits if self._is_cytology else histology
 
     def set_filters(self, text: str) -> None:
-        limits = parse_limits(text, CYTOLOGY_FEATURES if self._is_cytology else FILTER_FEATURES)
+        limits = parse_limits(text, CYTOLOGY_FEATURES if self._is_cytology else FEATURES)
         if self._is_cytology:
             self._cytology_limits = limits
         else:
@@ -101,9 +102,10 @@ class SheetSource:
                 cytology_measured_with,
                 measure_tracings,
             )
+            from napari_nodepredict.workflow.region.given_labels import cytology_of
 
             if on_labels:
-                table = on_labels(stage(progress, 0, 0.1)).cytology(stage(progress, 0.1, 1))
+                table = cytology_of(on_labels(stage(progress, 0, 0.1)), stage(progress, 0.1, 1))
             else:
                 table = measure_tracings(slide, tracings, progress)
             measured_with = cytology_measured_with(tracings or None, preparation)

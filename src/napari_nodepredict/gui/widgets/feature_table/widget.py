@@ -136,7 +136,7 @@ class FeatureTable(MeasuredPanel):
         self.filter_tab, self.case_tab = FilterTab(self), CaseTab(self)
         self.filter_tab.limited.connect(self._limited)
         self.distributions = DistributionsTab(self)
-        self.architecture = self.form("measure", ["closing_width_um", "seed"])
+        self.architecture = self.form("measure", ["closing_width_um"])
         summary_tab = QWidget()
         rows = QVBoxLayout(summary_tab)
         rows.setContentsMargins(0, 0, 0, 4)

@@ -180,5 +180,5 @@ class Guide(Panel):
 
 
 def _widget_class(display_name: str) -> Any:
-    manifest = PluginManifest.from_distribution("napari-nodepredict").contributions
+    manifest: Any = PluginManifest.from_distribution("napari-nodepredict").contributions
     return resolve_name(next(x.python_name for x in manifest.commands if x.title == display_name))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from napari_nodepredict.outcome.trained import TrainedModel
-    from napari_nodepredict.workflow.region.given_labels import Measured
+    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 _TRAIN, _VALIDATION, _SCORE = range(3)
 _MEASURED = {*HISTOLOGY_COLUMNS, *CYTOLOGY_COLUMNS}
@@ -224,7 +224,7 @@ class MetastasisModel(MeasuredPanel):
 
 
 def _score(
-    model: "TrainedModel", measured: "Measured", typed: dict[str, str]
+    model: "TrainedModel", measured: "RegionAnalysis", typed: dict[str, str]
 ) -> tuple[pd.Series, pd.Series] | str:
     """The region's result and shares, or why there are none."""
     if set(model.columns) & set(CYTOLOGY_COLUMNS):

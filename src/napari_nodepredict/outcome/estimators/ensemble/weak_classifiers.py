@@ -9,6 +9,7 @@ import pandas as pd
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.feature_groups import Groups
+from napari_nodepredict.outcome.cases.patients import patient_queue
 from napari_nodepredict.outcome.estimators.classifier import Training, class_weights
 from napari_nodepredict.outcome.estimators.ensemble.svm import SvmPath, solve_svms
 from napari_nodepredict.progress import Progress
@@ -58,9 +59,7 @@ def held_out_folds(training: Training, seed: int) -> Array:
         raise InputError("The ensemble needs at least two patients in each class. Add cases.")
     if len(positive) <= MAX_LEAVE_ONE_OUT_CASES:
         return patients
-    positive_share = np.bincount(patients, positive) / np.bincount(patients)
-    queue = np.lexsort((np.random.default_rng(seed).random(len(positive_share)), positive_share))
-    return np.argsort(queue)[patients] % FOLDS
+    return patient_queue(patients, positive, np.random.default_rng(seed)) % FOLDS
 
 
 def fit_weak_classifiers(

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from napari_nodepredict.arrays import Array, Floats, Labels
+from napari_nodepredict.arrays import Array, Floats, Labels, Mask
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.record import Annotation, transformed
 from napari_nodepredict.geometry.labels import resample_labels
-from napari_nodepredict.geometry.raster import rasterize
+from napari_nodepredict.geometry.raster import holds
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.recipe import Recipe
@@ -33,8 +33,7 @@ class Region:
     @property
     def origin_um(self) -> tuple[float, float]:
         """Where on the slide the centre of the box's first pixel lies."""
-        (y, x), mpp = self.view.origin_um, self.view.mpp
-        return y + self.box.top * mpp, x + self.box.left * mpp
+        return self.view.origin_of(self.box)
 
     @property
     def to_slide_pixels(self) -> Floats:
@@ -52,15 +51,21 @@ class Region:
         return Box(*(round(edge + 0.5) for edge in self.geometry.bounds))
 
     def keep_inside(self, labels: Labels) -> Labels:
-        """The nuclei that lie mostly in the area, still whole, and numbered from 1 again."""
+        """The nuclei whose centroids lie in the area, still whole, and numbered from 1 again."""
         if np.isclose(self.geometry.area, self.geometry.envelope.area):
             return labels
-        on_view = transformed(self.geometry, np.linalg.inv(self.view.to_slide_pixels))
-        is_nucleus = labels > 0
-        found = labels[is_nucleus]
-        inside = np.bincount(found, rasterize(on_view, self.box)[is_nucleus], minlength=1)
-        kept = 2 * inside > np.bincount(found, minlength=1)
-        return (np.cumsum(kept) * kept).astype(np.int32)[labels]
+        from napari_nodepredict.geometry.runs import find_runs
+
+        runs = find_runs(labels)
+        inside = runs.labels[self.holds(runs.centres + self.box[:2])]
+        numbers = np.zeros(runs.labels.max(initial=0) + 1, np.int32)
+        numbers[inside] = np.arange(1, len(inside) + 1)
+        return numbers[labels]
+
+    def holds(self, points: Floats) -> Mask:
+        """Which (row, column) points of the view lie in the area."""
+        places = np.add(self.view.origin_um, points * self.view.mpp)
+        return holds(self.geometry_um, *places.T)
 
 
 def region_on(

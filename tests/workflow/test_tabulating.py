@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS, HISTOLOGY_FEATURES
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.ihc.settings import IhcSettings
-from napari_nodepredict.features.region import measure_region
 from napari_nodepredict.features.scores import score_areas
 from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
 # 8 × 8 squares. The top row touches the edge, odd rows are small, and three columns are brown.
 Y, X = np.indices((160, 170))
@@ -23,58 +23,61 @@ RGB = np.array([(240, 240, 240), (90, 100, 170), (110, 65, 30)], np.uint8)[
 ]
 
 
-@pytest.fixture(scope="module")
-def ihc():
-    return adapt_stain("ihc", Slide.from_arrays([RGB], mpp=0.5))
+SLIDE = Slide.from_arrays([RGB], mpp=0.5)
+
+
+def measured(labels=LABELS, slide=SLIDE, earlier=None, **settings):
+    return measure_given_labels(slide, labels, np.eye(3), Recipe(**settings), earlier=earlier)
 
 
 def test_the_summary_has_44_moments_of_the_whole_nuclei():
-    found = measure_region(RGB, LABELS, mpp=0.5)
+    found = measured(LABELS)
     assert tuple(found.summary) == HISTOLOGY_COLUMNS
-    assert found.problem is None
-    assert {name: len(values) for name, values in found.distributions.items()} == dict.fromkeys(
-        HISTOLOGY_FEATURES, 56
-    )
+    assert found.measurement.problem is None
+    assert {
+        name: len(values) for name, values in found.measurement.distributions.items()
+    } == dict.fromkeys(HISTOLOGY_FEATURES, 56)
     assert found.summary["area_um2_mean"] == pytest.approx((24 * 25 + 32 * 10) / 56)
 
 
 def test_hues_on_both_sides_of_red_are_close():
     rgb = np.array([(200, 0, 10), (200, 10, 0)], np.uint8)[LABELS % 2]
-    summary = measure_region(rgb, LABELS, mpp=0.5).summary
+    summary = measured(slide=Slide.from_arrays([rgb], mpp=0.5)).summary
     assert summary["hue_mean"] == pytest.approx(1)
     assert summary["hue_variance"] < 1e-4
 
 
-def test_ihc_summarises_the_positive_nuclei_and_scores_all(ihc):
-    found = measure_region(RGB, LABELS, mpp=0.5, stain=ihc)
-    only_brown = measure_region(RGB, LABELS * (X < 60), mpp=0.5)
+def test_ihc_summarises_the_positive_nuclei_and_scores_all():
+    found = measured(LABELS, stain="ihc")
+    only_brown = measured(LABELS * (X < 60))
     assert found.summary == only_brown.summary
-    assert found.scores["percent_positive"] == 100 * 3 / 8
-    assert found.scores["scored_nuclei"] == "all nuclei"
+    assert found.measurement.scores["percent_positive"] == 100 * 3 / 8
+    assert found.measurement.scores["scored_nuclei"] == "all nuclei"
 
 
-def test_filtered_nuclei_stay_in_the_table_and_count_nowhere(ihc):
+def test_filtered_nuclei_stay_in_the_table_and_count_nowhere():
     settings = MeasureSettings(filters="area_um2 > 10")
-    found = measure_region(RGB, LABELS, mpp=0.5, settings=settings)
+    found = measured(LABELS, measure=settings)
     assert len(found.nuclei) == 64
-    assert found.summary == measure_region(RGB, LABELS * (Y // 20 % 2 == 0), mpp=0.5).summary
-    scores = measure_region(RGB, LABELS, mpp=0.5, settings=settings, stain=ihc).scores
+    assert found.summary == measured(LABELS * (Y // 20 % 2 == 0)).summary
+    scores = measured(LABELS, measure=settings, stain="ihc").measurement.scores
     assert (scores["positive_count"], scores["negative_count"]) == (12, 20)
     assert scores["scored_nuclei"] == "nuclei with area_um2 > 10"
 
 
-def test_too_few_nuclei_give_the_reason_and_no_summary(ihc):
-    found = measure_region(
-        RGB, LABELS, mpp=0.5, stain=ihc, settings=MeasureSettings(filters="area_um2>10")
-    )
+def test_too_few_nuclei_give_the_reason_and_no_summary():
+    found = measured(LABELS, stain="ihc", measure=MeasureSettings(filters="area_um2>10"))
     assert found.summary is None
-    assert "64 found, 32 within the filters, 12 positive, 9 of them clear" in found.problem
-    assert "0 found" in measure_region(RGB, LABELS * 0, mpp=0.5, stain=ihc).problem
+    assert (
+        "64 found, 32 within the filters and clear of artefacts, 12 positive, 9 of them clear"
+        in found.measurement.problem
+    )
+    assert "0 found" in measured(LABELS * 0, stain="ihc").measurement.problem
 
 
 def test_a_dab_filter_needs_ihc():
     with pytest.raises(InputError, match="needs an IHC stain"):
-        measure_region(RGB, LABELS, mpp=0.5, settings=MeasureSettings(filters="dab_od < 1"))
+        measured(LABELS, measure=MeasureSettings(filters="dab_od < 1"))
 
 
 def test_the_same_filters_read_the_same():
@@ -91,20 +94,23 @@ def test_unreadable_filters_are_refused(text):
 @given(
     st.lists(st.tuples(*[st.integers(0, 159)] * 3, st.sampled_from([0, 1, 30, 10**12])), max_size=4)
 )
-def test_measuring_only_what_changed_gives_exactly_the_same(ihc, edits):
-    options = {"mpp": 0.5, "origin_um": (7.3, 1000.1), "stain": ihc}
-    earlier, labels = measure_region(RGB, LABELS, **options), LABELS.copy()
+def test_measuring_only_what_changed_gives_exactly_the_same(edits):
+    options = {"stain": "ihc"}
+    earlier, labels = measured(LABELS, **options), LABELS.copy()
     for top, left, side, label in edits:
         labels[top : top + side, left : left + side] = label
     options["ihc"] = IhcSettings(weak_od=0.1)
-    updated = measure_region(RGB, labels, earlier=earlier, **options)
-    whole = measure_region(RGB, labels, **options)
+    updated = measured(labels, earlier=earlier, **options)
+    whole = measured(labels, **options)
     pd.testing.assert_frame_equal(updated.nuclei, whole.nuclei, check_exact=True)
-    assert (updated.summary, updated.scores) == (whole.summary, whole.scores)
+    assert (updated.summary, updated.measurement.scores) == (
+        whole.summary,
+        whole.measurement.scores,
+    )
 
 
-def test_each_drawn_area_has_its_own_scores_and_says_how_much_of_it_they_cover(ihc):
-    nuclei = measure_region(RGB, LABELS, mpp=0.5, stain=ihc).nuclei
+def test_each_drawn_area_has_its_own_scores_and_says_how_much_of_it_they_cover():
+    nuclei = measured(LABELS, stain="ihc").nuclei
     through_centroids = nuclei.x_um[3]
     areas = {
         "left": shapely.box(0, 0, 80, through_centroids),

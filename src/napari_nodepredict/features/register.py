@@ -1,0 +1,42 @@
+"""The register of what is measured on each nucleus. An entry here is all that a feature needs.
+
+Tables, filters, colours and plots follow from it. The default predictors do not: they are the
+paper's, and are fixed in `columns`.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from napari_nodepredict.arrays import Array
+    from napari_nodepredict.features.batch import Batch
+
+
+class Feature(NamedTuple):
+    """Its name, in `FEATURES`, ends in its unit."""
+
+    title: str
+    formula: Callable[["Batch"], "Array | None"]
+    """A value for each nucleus of a batch, or None if the stain has no such measure."""
+    is_summarised: bool = True
+    """Whether a case's row has its median, SD and CV."""
+
+
+FEATURES = {
+    "hue": Feature("Hue", lambda x: x.colour["hue"]),
+    "saturation": Feature("Saturation", lambda x: x.colour["saturation"]),
+    "value": Feature("Value", lambda x: x.colour["value"]),
+    "area_um2": Feature("Area", lambda x: x.shape["area"] * x.mpp**2),
+    "perimeter_um": Feature("Perimeter", lambda x: x.perimeter * x.mpp),
+    "aspect_ratio": Feature("Aspect ratio", lambda x: (x.shape["major"] / x.shape["minor"]) ** 0.5),
+    "circularity": Feature("Circularity", lambda x: (x.circle_perimeter / x.perimeter) ** 2),
+    "radial_contact_um": Feature("Radial contact", lambda x: x.shape["radial"] * x.mpp),
+    "line_contact_um": Feature("Line contact", lambda x: x.shape["line"] * x.mpp),
+    "dab_od": Feature("DAB", lambda x: x.dab, is_summarised=False),
+    "positive_pixels_percent": Feature(
+        "Positive pixels", lambda x: x.positive_percent, is_summarised=False
+    ),
+}
+
+REMARKS = ("y_um", "x_um", "on_edge", "on_artefact", "positive", "intensity", "kept", "included")
+"""The other columns that we give a table of nuclei, beside its `label`."""

@@ -1,0 +1,109 @@
+"""The two watersheds on any box of a slide, tile by tile on threads."""
+
+import math
+
+import numpy as np
+
+from napari_nodepredict.arrays import Labels
+from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
+from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, require_segmentable, stitch
+from napari_nodepredict.nuclei.watershed.basins import depth_relief, watershed
+from napari_nodepredict.nuclei.watershed.candidates import (
+    REACH,
+    TYPICAL_DIAMETER,
+    Candidates,
+    find_candidates,
+)
+from napari_nodepredict.nuclei.watershed.overlaps import paint
+from napari_nodepredict.nuclei.watershed.settings import MAX_OFFSET_UM, WatershedSettings
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.slides.slide import SlideView
+from napari_nodepredict.stain.adapt import SlideStain
+from napari_nodepredict.stain.settings import BACKGROUND
+from napari_nodepredict.tiling import Box, map_on_threads
+
+_RATINGS_PER_SENSITIVITY = 6.0
+
+
+def segment_box(
+    view: SlideView,
+    box: Box,
+    stain: SlideStain,
+    settings: WatershedSettings,
+    progress: Progress = silent,
+) -> Labels:
+    """The nuclei in a box of a slide, numbered from 1."""
+    if settings.method == "refined":
+        found = trace_box(view, box, stain, settings, stage(progress, 0, 0.85))
+        return paint_box(view, box, found, settings, stage(progress, 0.85, 1))
+    require_segmentable(view, box)
+    return stitch(box, Box.of(view.shape), lambda t: _plain(view, t, stain, settings), progress)
+
+
+def trace_box(
+    view: SlideView,
+    box: Box,
+    stain: SlideStain,
+    settings: WatershedSettings,
+    progress: Progress = silent,
+) -> Candidates:
+    """The refined method's first half: the candidates in and around a box, from the top."""
+    require_segmentable(view, box)
+    working = _working_view(view, settings)
+    around = Box(*(round(edge * view.mpp / working.mpp) for edge in box)).grown(2 * REACH)
+    tiles = equal_tiles(around.clipped(Box.of(working.shape))) or [Box(0, 0, 1, 1)]
+    reach = min(REACH, (MAX_NUCLEUS_UM / 2 - MAX_OFFSET_UM) / working.mpp - 1)
+
+    def find(tile: Box) -> Candidates:
+        return find_candidates(working, tile, stain, _least_rating(settings), reach)
+
+    parts = list(map_on_threads(find, tiles, progress, "Finding nuclei"))
+    found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    return found.take(np.argsort(found.anchors @ (working.shape[1], 1), kind="stable"))
+
+
+def paint_box(
+    view: SlideView,
+    box: Box,
+    found: Candidates,
+    settings: WatershedSettings,
+    progress: Progress = silent,
+) -> Labels:
+    """The second half. Since `trace_box` the diameter is the same, and sensitivity no higher."""
+    scale = _working_view(view, settings).mpp / view.mpp
+    rows, columns = found.anchors.T * scale
+    whole, reach = Box.of(view.shape), math.ceil(REACH * scale)
+
+    def label(tile: Box) -> Patch:
+        near = tile.grown(2 * reach)  # The nuclei that reach into the tile, and their rivals.
+        keys = np.arange(*np.searchsorted(rows, (near.top, near.bottom)))
+        keys = keys[(columns[keys] >= near.left) & (columns[keys] < near.right)]
+        keys = keys[found.rating[keys] >= _least_rating(settings)]
+        canvas = near.grown(reach).clipped(whole)
+        labels, areas = paint(
+            found.take(keys), canvas, scale, settings.outline_offset_um / view.mpp
+        )
+        return Patch(canvas, labels, keys, areas >= max(settings.min_area_um2 / view.mpp**2, 1))
+
+    return stitch(box, whole, label, progress)
+
+
+def _working_view(view: SlideView, settings: WatershedSettings) -> SlideView:
+    return view.slide.at(settings.diameter_um / TYPICAL_DIAMETER)
+
+
+def _least_rating(settings: WatershedSettings) -> float:
+    return (0.5 - settings.sensitivity) * _RATINGS_PER_SENSITIVITY
+
+
+def _plain(view: SlideView, tile: Box, stain: SlideStain, settings: WatershedSettings) -> Patch:
+    """The paper's method: a watershed on the classifier's pixels, less the small objects."""
+    reach = MAX_NUCLEUS_UM / 2 / view.mpp
+    seen = tile.grown(math.ceil(3 * reach))
+    inside = seen.clipped(Box.of(view.shape))
+    mask = np.zeros(seen.shape, bool)
+    mask[inside.relative_to(seen).slices] = stain.classify(view.read(inside)) != BACKGROUND
+    basins = watershed(depth_relief(mask, settings.diameter_um / 8 / view.mpp, reach))
+    is_kept = basins.areas * view.mpp**2 >= settings.min_area_um2
+    is_kept &= basins.reaches + 0.5 <= reach
+    return Patch(seen, basins.labels, (basins.peaks + seen[:2]) @ (view.shape[1], 1), is_kept)

@@ -1,0 +1,96 @@
+"""Files that release 0.1.0 wrote: a study with corrections, its model, and a saved analysis."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import napari_nodepredict as nodepredict
+from napari_nodepredict.settings import Section, Since, marker_of
+from napari_nodepredict.workflow.cohort.corrections import load_case
+from napari_nodepredict.workflow.prediction import remember_study, training_recipe
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
+
+EXAMPLES = Path(__file__).with_name("examples")
+MEANT = nodepredict.Recipe(
+    stain="ihc",
+    segmenter="watershed",
+    watershed={"diameter_um": 9},
+    measure={"filters": "area_um2 >= 10"},
+)
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(EXAMPLES / "study-1.zip", tmp_path)
+    return tmp_path
+
+
+def test_the_recipe_keeps_its_meaning_wherever_it_was_stored(released):
+    analysis = SavedAnalysis.load(released / "viewer.nodepredict")
+    _, nuclei, shapes = (layer.options["metadata"] for layer in analysis.layers)
+    assert shapes["settings"] == MEANT.measure
+    assert {
+        nodepredict.Recipe.load(released / "study/recipe.json"),
+        nodepredict.Study.open(released / "study").recipe,
+        training_recipe(nodepredict.TrainedModel.load(released / "model.json")),
+        analysis.recipe,
+        nuclei["recipe"],
+    } == {MEANT}
+
+
+def test_each_later_setting_says_what_older_recipes_meant():
+    first, now = json.loads((EXAMPLES / "recipe-1.json").read_text()), nodepredict.Recipe()
+    sections = [(name, x) for name, x in now if isinstance(x, Section) and name in first]
+    for stored, settings in [(first, now), *((first[name], x) for name, x in sections)]:
+        for name, field in type(settings).model_fields.items():
+            is_section = isinstance(getattr(settings, name), Section)
+            assert name in stored or is_section or marker_of(field, Since), name
+
+
+def test_the_study_opens_with_its_results_and_corrections(released):
+    study = nodepredict.Study.open(released / "study")
+    stored = pd.read_csv(study.features_path)
+    assert study.table()["analysis_state"].eq("done").all()
+    assert study.table()["area_um2_mean"].tolist() == pytest.approx(stored["area_um2_mean"])
+    assert len(study.quantiles()) == 12
+    edited = load_case(study, "c00").nuclei
+    assert edited.is_corrected
+    assert len(np.unique(edited.labels[100:112, 100:112])) == 1
+    assert load_case(study, "c01").region.geometry.bounds == (9.5, 9.5, 279.5, 279.5)
+
+
+def test_the_model_gives_its_table_the_same_scores(released):
+    model = nodepredict.TrainedModel.load(released / "model.json")
+    now = nodepredict.predict_files(model, [released / "study/features.csv"])
+    then = pd.read_csv(released / "scores.csv")
+    assert now["score"].tolist() == pytest.approx(then["score"], abs=1e-12)
+    assert (
+        now[["call", "in_training"]].values.tolist()
+        == then[["call", "in_training"]].values.tolist()
+    )
+
+
+def test_the_model_names_the_upgrade_step_and_that_step_works(released):
+    model, slide = nodepredict.TrainedModel.load(released / "model.json"), "slides/c12.jpg"
+    with pytest.raises(nodepredict.InputError, match="Run the cohort again with this release"):
+        nodepredict.predict_files(model, [released / slide], mpp=0.5)
+
+    recipe = nodepredict.Recipe.load(released / "study/recipe.json")
+    study = nodepredict.run_cohort(released / "cases.csv", recipe, released / "study")
+    table = study.table()
+    assert table["corrected"].tolist() == [True, True] + [False] * 10
+    assert set(table["measured_with"]) == {MEANT.measured_with()}
+    cases = nodepredict.select_cases(table, "node_status")
+    model = remember_study(nodepredict.train_model(cases, model.settings), study.features_path)
+    assert nodepredict.predict_files(model, [released / slide], mpp=0.5)["score"].notna().all()
+
+
+def test_the_saved_analysis_keeps_its_correction(released):
+    image, nuclei, _ = SavedAnalysis.load(released / "viewer.nodepredict").layers
+    original = nuclei.options["metadata"]["original_labels"]
+    assert image.data.shape == nuclei.data.shape
+    assert np.unique(original[original != nuclei.data]).tolist() == [7]
