@@ -1,1 +1,5 @@
 """Work off the GUI thread."""
+
+from napari_nodepredict.gui.work.opengl import guard_canvases
+
+guard_canvases()
