@@ -2,8 +2,10 @@ import base64
 import csv
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 from html.parser import HTMLParser
 
+import matplotlib.style
 import numpy as np
 import pytest
 from defusedxml import ElementTree
@@ -16,7 +18,7 @@ from napari_nodepredict.outcome.validation.settings import EvidenceSettings, Val
 from napari_nodepredict.report.figures import case_at
 from napari_nodepredict.report.html import chapters
 from napari_nodepredict.report.outputs import validate_table, write_evidence
-from napari_nodepredict.report.rendering import styled_figure
+from napari_nodepredict.report.rendering import printed, styled_figure
 from napari_nodepredict.report.wording import headline, methods
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.tables.files import read_table
@@ -108,9 +110,8 @@ def test_the_papers_scoring_never_stands_alone(evidence):
 @pytest.mark.parametrize("name", ["scores", "plane"])
 def test_a_point_leads_back_to_its_case(evidence, name):
     [exhibit] = [each for part in chapters(evidence).values() for each in part if each.name == name]
-    with styled_figure((4, 3), 96) as figure:
-        exhibit.draw(figure)
-        figure.canvas.draw()
+    figure = styled_figure(exhibit.draw, (4, 3), 96)
+    figure.canvas.draw()
     axes = figure.axes[0]
     if name == "scores":
         best = evidence.predictions.sort_values("score").iloc[-1]
@@ -122,6 +123,33 @@ def test_a_point_leads_back_to_its_case(evidence, name):
         )
     assert case_at(figure, *axes.transData.transform(point)) == case
     assert case_at(figure, 0, 0) is None
+
+
+def test_drawing_on_a_thread_never_writes_matplotlibs_settings(evidence, monkeypatch):
+    draws = [each.draw for part in chapters(evidence).values() for each in part if each.draw]
+    before, written = matplotlib.rcParams.copy(), []
+    for writer in ("__setitem__", "_set", "_update_raw"):
+        monkeypatch.setattr(matplotlib.RcParams, writer, lambda *change: written.append(change[1:]))
+    with ThreadPoolExecutor(1) as pool:
+        for job in [pool.submit(printed, draw, (4, 3), "svg") for draw in draws]:
+            while not job.done():
+                assert matplotlib.rcParams["font.size"] == before["font.size"]
+                wait([job], 0.005)
+            assert b"</text>" in job.result()["svg"]
+    assert not written
+
+
+def test_a_figure_is_the_same_each_time_and_under_a_dark_style():
+    def draw(figure):
+        axes = figure.subplots()
+        axes.plot([0, 1], "o-", color="red", label=LEVEL)
+        axes.set(xlabel="x", title="title")
+        axes.legend(fontsize=7)
+
+    plain = printed(draw, (3, 2), "svg", "png")
+    assert printed(draw, (3, 2), "svg", "png") == plain
+    with matplotlib.style.context("dark_background"):
+        assert printed(draw, (3, 2), "svg", "png")["png"] == plain["png"]
 
 
 def test_noise_is_answered_with_no_and_the_methods_follow_the_settings():

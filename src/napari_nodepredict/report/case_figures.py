@@ -1,7 +1,6 @@
 """Figures of one case under a trained model."""
 
 import pandas as pd
-from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from napari_nodepredict.outcome.trained import TrainedModel
@@ -47,7 +46,7 @@ def draw_among_training(figure: Figure, model: TrainedModel, score: float | None
     draw_scores(figure, held_out, model.class_names)
     if score is not None:
         axes = figure.axes[0]
-        axes.axhline(score, color=rcParams["text.color"], linestyle="--", linewidth=1)
+        axes.axhline(score, color=axes.xaxis.label.get_color(), linestyle="--", linewidth=1)
         # The sorted scores rise to the right, so the opposite end of the line is clear.
         x, align = (0.02, "left") if score > 0.5 else (0.98, "right")
         axes.annotate(

@@ -1,7 +1,4 @@
-"""Figures of a validation's performance. Each draws on the Figure that it is given.
-
-Ink and paper come from matplotlib's current style, so that one drawing suits every theme.
-"""
+"""Figures of a validation's performance. Each draws on the Figure that it is given."""
 
 from collections.abc import Sequence
 from typing import Any

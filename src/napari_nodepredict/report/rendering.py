@@ -1,9 +1,11 @@
-"""One style for every figure, on screen and on paper."""
+"""One style for every figure, on screen and on paper.
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from io import BytesIO
+It is set on the artists. matplotlib's `rcParams` belong to all threads, and so to the user.
+"""
+
+from collections.abc import Callable
+from hashlib import sha256
+from io import BytesIO, StringIO
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,49 +13,71 @@ if TYPE_CHECKING:
 
 Draw = Callable[["Figure"], object]
 
-PRINT_COLOURS = ("black", "white")
-
-# matplotlib's style is global, so one figure is drawn at a time.
-_drawing = threading.Lock()
+_FONT_SIZE = 8
+_PRINT_DPI = 200
 
 
-@contextmanager
 def styled_figure(
-    inches: tuple[float, float], dpi: float, colours: tuple[str, str] = PRINT_COLOURS
-) -> Iterator["Figure"]:
-    """An empty figure in these ink and paper colours. Draw and save it inside the block."""
-    import matplotlib
+    draw: Draw, inches: tuple[float, float], dpi: float, ink: str = "black", paper: str = "white"
+) -> "Figure":
+    """What `draw` draws, in these colours. It finds the ink in `axes.xaxis.label`."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
+    from matplotlib.spines import Spine
+    from matplotlib.text import Text
 
-    ink, paper = colours
-    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-    style: Any = {
-        **dict.fromkeys(inked, ink),
-        **dict.fromkeys(("figure.facecolor", "axes.facecolor"), paper),
-        "font.size": 8,
-        "axes.titlesize": 8,
-        "legend.frameon": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.parse_math": False,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "nodepredict",
-    }
-    with _drawing, matplotlib.rc_context(style):
-        figure = Figure(inches, dpi, layout="constrained")
-        FigureCanvasAgg(figure)
-        yield figure
+    def style_newest_axes(figure: Any) -> None:
+        axes = figure.axes[-1]
+        axes.set_facecolor(paper)
+        axes.tick_params(colors=ink, labelsize=_FONT_SIZE)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.xaxis.label.set_color(ink)
+
+    figure = Figure(inches, dpi, facecolor=paper, layout="constrained")
+    FigureCanvasAgg(figure)
+    figure.add_axobserver(style_newest_axes)
+    draw(figure)
+    for artist in figure.findobj():
+        if isinstance(artist, Text):
+            artist.set(color=ink, size=min(float(artist.get_fontsize()), _FONT_SIZE))
+            artist.set_parse_math(False)
+        elif isinstance(artist, Legend):
+            artist.set_frame_on(False)
+        elif isinstance(artist, Spine):
+            artist.set_color(ink)
+    return figure
 
 
 def printed(draw: Draw, inches: tuple[float, float], *formats: str) -> dict[str, bytes]:
-    """A figure, black on white, as the content of a file in each format, such as svg or png."""
-    files = {}
-    with styled_figure(inches, 200) as figure:
-        draw(figure)
-        for kind in formats:
-            content = BytesIO()
-            figure.savefig(content, format=kind, metadata={"Date": None} if kind == "svg" else None)
-            figure.set_layout_engine("none")
-            files[kind] = content.getvalue()
+    """A figure, black on white, as the content of a file in each format: svg or png."""
+    figure, files = styled_figure(draw, inches, _PRINT_DPI), {}
+    for kind in formats:
+        files[kind] = {"svg": _svg, "png": _png}[kind](figure)
+        figure.set_layout_engine("none")
     return files
+
+
+def _png(figure: Any) -> bytes:
+    figure.set_dpi(_PRINT_DPI)
+    figure.canvas.print_png(content := BytesIO())
+    return content.getvalue()
+
+
+def _svg(figure: Any) -> bytes:
+    """With text as text, and the same ids each time. `savefig` does that only by `rcParams`."""
+    from matplotlib.backends.backend_mixed import MixedModeRenderer
+    from matplotlib.backends.backend_svg import RendererSVG
+
+    class Renderer(RendererSVG):
+        _draw_text_as_path = RendererSVG._draw_text_as_text
+
+        def _make_id(self, kind: str, content: object) -> str:
+            return kind + sha256(str(content).encode()).hexdigest()[:10]
+
+    figure.set_dpi(72)  # SVG counts in points.
+    (width, height), text = figure.get_size_inches(), StringIO()
+    svg = Renderer(72 * width, 72 * height, text, image_dpi=_PRINT_DPI, metadata={"Date": None})
+    figure.draw(MixedModeRenderer(figure, width, height, _PRINT_DPI, svg))
+    svg.finalize()
+    return text.getvalue().encode()

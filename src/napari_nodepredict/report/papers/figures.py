@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import rcParams
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
@@ -57,7 +56,7 @@ def draw_beta(figure: Figure, feature: str, found: Reconstruction) -> None:
     errors.set(xlabel="log10 of the mean square difference", ylabel="Share of pairs")
     for axes in (example, errors):
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.legend()
+        axes.legend(fontsize=7)
 
 
 def draw_classifier_map(figure: Figure, classifiers: pd.DataFrame, votes: Array) -> None:
@@ -82,7 +81,7 @@ def draw_dendrogram(figure: Figure, classifiers: pd.DataFrame, votes: Array) -> 
     layout = hierarchy.dendrogram(links, no_plot=True)
     breaks = np.full((len(links), 1), np.nan)
     x, y = (np.hstack([layout[key], breaks]).ravel() for key in ("icoord", "dcoord"))
-    tree.plot((x - 5) / 10, y, color=rcParams["text.color"], linewidth=0.5)
+    tree.plot((x - 5) / 10, y, color=tree.xaxis.label.get_color(), linewidth=0.5)
     tree.set(ylabel="Votes that differ", xticks=[], ylim=(0, None))
     tree.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     rows, features = pd.factorize(classifiers["feature"])
@@ -155,6 +154,7 @@ def draw_plane(figure: Figure, cases: Cases, columns: Sequence[str], plane: Any)
     for axis, limits in zip("xyz", zip(low, high, strict=True), strict=True):
         axes.set(**{f"{axis}lim": limits})
         getattr(axes, f"{axis}axis").pane.set_visible(False)
+        getattr(axes, f"{axis}axis").line.set_color(axes.xaxis.label.get_color())
         getattr(axes, f"{axis}axis").labelpad = -4
     axes.set_box_aspect((1, 1, 1), zoom=0.85)
     axes.locator_params(nbins=4)
