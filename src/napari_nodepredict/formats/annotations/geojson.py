@@ -1,6 +1,6 @@
 """GeoJSON as QuPath reads and writes it."""
 
-import codecs
+import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import orjson
 import shapely
-from pydantic_core import from_json
 
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.formats.annotations.record import (
     Annotation,
-    garbage_collection_paused,
     means_exclusion,
     refuse_deeper,
     repaired,
@@ -42,7 +40,14 @@ def to_qupath(slide: Slide | None) -> Floats:
 def read_geojson(path: Path) -> Iterator[Annotation]:
     """The objects of a collection, a bare list, or a single feature or geometry."""
     # This parser takes the bare NaN that older versions of QuPath write.
-    yield from _objects(from_json(path.read_bytes().removeprefix(codecs.BOM_UTF8)), 0)
+    yield from _objects(json.loads(path.read_bytes(), object_hook=_packed), 0)
+
+
+def _packed(node: dict[str, Any]) -> dict[str, Any]:
+    """Millions of small lists, kept to the end, would keep the garbage collector busy."""
+    if node.get("type") == "Polygon" and "coordinates" in node:
+        node["coordinates"] = [np.array(ring, float) for ring in node["coordinates"]]
+    return node
 
 
 def _objects(node: Any, depth: int) -> Iterator[Annotation]:
@@ -76,7 +81,7 @@ def _geometries(geometry: dict[str, Any], depth: int) -> Iterator[shapely.Geomet
             yield from _geometries(member, depth + 1)
     elif geometry["type"] == "Polygon" and len(geometry["coordinates"]) == 1:
         # Most objects are this simple, and `shape` takes several times as long.
-        yield shapely.polygons(np.array(geometry["coordinates"][0], float).T[:2].T)
+        yield shapely.polygons(geometry["coordinates"][0].T[:2].T)
     else:
         yield shapely.geometry.shape(geometry)
 
@@ -134,7 +139,6 @@ def label_annotations(
     return table_annotations(outlines, rows, is_detection=True)
 
 
-@garbage_collection_paused()
 def table_annotations(
     geometries: Sequence[shapely.Geometry] | Array, table: "pd.DataFrame", *, is_detection: bool
 ) -> list[Annotation]:
@@ -160,7 +164,6 @@ def table_annotations(
     ]
 
 
-@garbage_collection_paused()
 def write_geojson(
     path: PathLike,
     annotations: Sequence[Annotation],

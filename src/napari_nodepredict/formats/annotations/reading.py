@@ -13,12 +13,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.geojson import read_geojson, to_qupath
 from napari_nodepredict.formats.annotations.imagej import read_rois
 from napari_nodepredict.formats.annotations.napari_csv import read_napari_csv
-from napari_nodepredict.formats.annotations.record import (
-    Annotation,
-    garbage_collection_paused,
-    repaired,
-    transformed,
-)
+from napari_nodepredict.formats.annotations.record import Annotation, repaired, transformed
 from napari_nodepredict.formats.annotations.xml_formats import read_xml
 from napari_nodepredict.formats.labels.images import LABEL_SUFFIXES, read_label_image
 from napari_nodepredict.geometry.pixel_polygons import trace_labels
@@ -93,7 +88,7 @@ def _parsed(
 ) -> list[Annotation]:
     found: list[Annotation] = []
     try:
-        with np.errstate(invalid="ignore"), garbage_collection_paused():
+        with np.errstate(invalid="ignore"):
             for annotation in reader(file):
                 if len(found) % 2000 == 0:  # The total is unknown, so the bar only nears its end.
                     progress(len(found) / (len(found) + 50_000), "Reading annotations")

@@ -1,8 +1,6 @@
 """One object of an annotation file, and the geometry that all the formats build it from."""
 
-import gc
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -68,18 +66,6 @@ def repaired(geometries: Array) -> Array:
         broken = broken[~shapely.is_valid(geometries[broken])]
         geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
     return geometries
-
-
-@contextmanager
-def garbage_collection_paused() -> Iterator[None]:
-    """Searching millions of new lists for cycles would take longer than making them."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def refuse_deeper(depth: int) -> None:
