@@ -28,10 +28,11 @@ def test_work_runs_off_the_gui_thread_and_ends_on_it(open_panel, settle):
     assert button.isEnabled()
 
 
-def test_cancel_and_a_removed_layer_stop_the_work(viewer, open_panel, settle):
+def test_cancel_and_a_removed_layer_stop_the_work(viewer, open_panel, settle, qtbot):
     panel, results = open_panel(Panel), []
     panel.runner.start(until_stopped, results.append)
-    panel.runner.cancel_button.click()
+    with qtbot.waitSignal(panel.runner.cancelled):
+        panel.runner.cancel_button.click()
     settle(panel)
     assert panel.status.text() == "Cancelled."
     layer = viewer.add_image(np.zeros((8, 8)))

@@ -43,6 +43,7 @@ class Runner(QWidget):
     """
 
     failed = Signal(str)
+    cancelled = Signal()
     busy_changed = Signal()
 
     def __init__(self, viewer: Any, parent: QWidget, *, visible: bool = True) -> None:
@@ -102,6 +103,7 @@ class Runner(QWidget):
         self.cancel()
         self.bar.setFormat("Stopping")
         self.failed.emit("Cancelled.")
+        self.cancelled.emit()
 
     def _advance(self) -> None:
         if self._jobs and self._jobs[0].future is None:
@@ -131,7 +133,7 @@ class Runner(QWidget):
         try:
             job.done(job.future.result())
         except Cancelled:
-            self.failed.emit("Cancelled.")
+            self.cancelled.emit()
         except USER_ERRORS as error:
             self.failed.emit(explain(error))
         except Exception as error:
