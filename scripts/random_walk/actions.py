@@ -1,0 +1,311 @@
+"""What a user does. An action yields whenever it waits, and returns whether it took effect."""
+
+import math
+import time
+import zlib
+from collections.abc import Callable, Generator
+from pathlib import Path
+
+import numpy as np
+from hands import Hands, usable, words
+from napari import Viewer
+from napari.layers import Image, Labels, Layer, Points, Shapes
+from npe2 import PluginManifest
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QFileDialog,
+    QLineEdit,
+    QTabBar,
+    QTableView,
+)
+
+from napari_nodepredict.gui.work.runner import all_idle
+
+Action = Generator[None, None, bool]
+
+MANIFEST = PluginManifest.from_distribution("napari-nodepredict")
+WIDGETS = [widget.display_name for widget in MANIFEST.contributions.widgets]
+_PATIENCE_SECONDS, _HANG_SECONDS = 20, 300
+
+
+class User:
+    def __init__(
+        self, viewer: Viewer, images: list[Path], folder: Path, log: Callable[[str], None]
+    ) -> None:
+        self.viewer, self.images, self.folder = viewer, images, folder
+        self.hands = Hands(MANIFEST.display_name, log)
+        self.random = self.hands.random
+        self._wanted: Path | None = None
+        # The system's own dialogs take no events from Qt.
+        QFileDialog.getOpenFileName = self._file_to_open
+        QFileDialog.getSaveFileName = self._file_to_save
+        QFileDialog.getExistingDirectory = lambda *_: str(folder / f"{self.random.randrange(99)}")
+
+    def open_image(self) -> Action:
+        before = self._layers(Image)
+        closed = [x for x in self.images if not any(x.name in y.name for y in before)]
+        if not closed:
+            return False
+        yield from self._show("Open slide")
+        self._wanted = self.random.choice(closed)
+        self.hands.press("Open slide…")
+        self._wanted = None
+        yield from self.wait()
+        for field in self.hands.controls(QLineEdit):
+            if field.placeholderText() == "unknown" and not field.text():
+                self.hands.type(field, "0.5")
+        return len(self._layers(Image)) > len(before)
+
+    def switch_image(self) -> Action:
+        if self.random.random() < 0.6 and (choice := self.hands.field("Image")):
+            return self.hands.choose(choice)
+        return (yield from self._select(self._layers(Image)))
+
+    def choose_stain(self) -> Action:
+        yield from self._show("Stain classifier")
+        return self.hands.choose(self.hands.field("Stain"))
+
+    def mark_stain(self, kind: int | None = None) -> Action:
+        yield from self._show("Stain classifier")
+        self.hands.choose(self.hands.field("Class"), kind)
+        return self.hands.press("Shapes", "Points", "Brush") and (yield from self._draw())
+
+    def train_stain(self) -> Action:
+        for kind in range(2):
+            yield from self.mark_stain(kind)
+        pressed = self.hands.press("Train")
+        yield from self.wait()
+        stain = self.hands.field("Stain")
+        return pressed and stain is not None and stain.currentText().startswith("Trained")
+
+    def segment(self) -> Action:
+        yield from self._show("Watershed nuclei")
+        for box in self.hands.controls(QAbstractButton):
+            if words(box) == "Whole slide" and box.isChecked():
+                self.hands.click_button(box)
+        before = [layer.data for layer in self._nuclei()]
+        self.hands.press("Segment")
+        yield from self.wait()
+        return any(all(layer.data is not old for old in before) for layer in self._nuclei())
+
+    def correct(self) -> Action:
+        if not self._nuclei():
+            yield from self.segment()
+        yield from self._show("Correct nuclei")
+        tool = self.random.choice(["Split", "Merge", "Delete", "Add"])
+        if not any(
+            words(x) == tool and x.isChecked() for x in self.hands.controls(QAbstractButton)
+        ):
+            self.hands.press(tool)
+        return self.viewer.layers.selection.active in self._nuclei() and (yield from self._draw())
+
+    def undo_or_redo(self) -> Action:
+        yield from self._show("Correct nuclei")
+        before = [_content(layer) for layer in self._nuclei()]
+        for text in ("Undo", "Redo"):
+            if self.hands.press(text) and before != [_content(x) for x in self._nuclei()]:
+                return True
+        return False
+
+    def draw_shape(self) -> Action:
+        """With one of the plugin's tools, or on a new layer of napari's."""
+        if not self.hands.press("Draw"):
+            self.hands.press("Create a new shapes layer", within=self.hands.window)
+            yield
+            tools = "Add rectangles", "Add ellipses", "Add polygons lasso"
+            self.hands.press(*tools, within=self.hands.window)
+        return (yield from self._draw())
+
+    def remove_layer(self) -> Action:
+        layers = list(self.viewer.layers)
+        if self.random.random() < 0.7:
+            layers = [x for x in layers if not isinstance(x, Image)]
+        yield from self._select(layers)
+        selected = list(self.viewer.layers.selection)
+        self.hands.press("Delete selected layers", within=self.hands.window)
+        return any(layer not in self.viewer.layers for layer in selected)
+
+    def select_layer(self) -> Action:
+        return (yield from self._select(list(self.viewer.layers)))
+
+    def open_widget(self) -> Action:
+        return (yield from self._open_dock(self.random.choice(WIDGETS)))
+
+    def close_dock(self) -> Action:
+        if not (docks := self.hands.docks()):
+            return False
+        name = self.random.choice(sorted(docks))
+        self.hands.log(f"close {name}")
+        how = "hide" if self.random.random() < 0.2 else "close"
+        self.hands.press(f"{how} this panel", within=docks[name])
+        yield
+        return name not in self.hands.docks()
+
+    def cancel(self) -> Action:
+        widget, button = self.random.choice(
+            [("Watershed nuclei", "Segment"), ("Hotspot", "Find the hotspot")]
+        )
+        if self.hands.press("Cancel"):
+            return True
+        yield from self._show(widget)
+        self.hands.press(button)
+        return self.hands.press("Cancel")
+
+    def zoom(self) -> Action:
+        before = self.viewer.scene.camera.zoom
+        if self.random.random() < 0.3:
+            self.hands.press("Reset view", within=self.hands.window)
+        else:
+            self.hands.scroll(self.hands.spot(), self.random.choice([-3, -1, 2, 5]))
+        yield
+        return self.viewer.scene.camera.zoom != before
+
+    def pan(self) -> Action:
+        before = self.viewer.scene.camera.center
+        self.hands.press("Move camera", within=self.hands.window)
+        start = self.hands.spot()
+        self.hands.drag([start, (start + self.hands.spot()) / 2])
+        yield
+        return self.viewer.scene.camera.center != before
+
+    def press_any(self) -> Action:
+        buttons = self.hands.controls(QAbstractButton)
+        pressed = bool(buttons) and self.hands.click_button(self.random.choice(buttons))
+        yield
+        return pressed
+
+    def change_any(self) -> Action:
+        """A list, number, tab or table row."""
+        kinds = QComboBox, QAbstractSpinBox, QTabBar, QTableView
+        if not (controls := [each for kind in kinds for each in self.hands.controls(kind)]):
+            return False
+        control = self.random.choice(controls)
+        if isinstance(control, QComboBox):
+            return self.hands.choose(control)
+        self.hands.log(f"change {type(control).__name__} {words(control)[:40]!r}")
+        shown = _state(control)
+        if isinstance(control, QTabBar):
+            tab = control.tabRect(self.random.randrange(max(control.count(), 1)))
+            self.hands.click(control, tab.center())
+        elif isinstance(control, QTableView):
+            self.hands.click_row(control, self.random.randrange(max(control.model().rowCount(), 1)))
+        else:
+            self.hands.click(control, control.rect().center())
+            QTest.keyClick(control, self.random.choice([Qt.Key.Key_Up, Qt.Key.Key_Down]))
+        has_changed = _state(control) != shown
+        yield
+        return has_changed
+
+    def wait(self) -> Generator[None, None, None]:
+        """Until no job runs. One that takes long is cancelled, and one that never ends fails."""
+        start, quiet = time.monotonic(), 0
+        while quiet < 2:
+            yield
+            quiet = quiet + 1 if all_idle() else 0
+            if time.monotonic() > start + _PATIENCE_SECONDS:
+                self.hands.press("Cancel")
+            if time.monotonic() > start + _HANG_SECONDS:
+                raise TimeoutError("A job never ends.")
+
+    def _show(self, widget: str) -> Action:
+        """In its own dock if that is open, and else mostly as a step of the Guide."""
+        if widget in self.hands.docks():
+            return True
+        if "Guide" not in self.hands.docks():
+            yield from self._open_dock("Guide" if self.random.random() < 0.7 else widget)
+        if guide := self.hands.docks().get("Guide"):
+            for step in usable(guide, QAbstractButton):
+                if step.isCheckable() and step.toolTip().partition(":")[0] == widget:
+                    shown = step.isChecked() or self.hands.click_button(step)
+                    yield
+                    return shown
+        return (yield from self._open_dock(widget))
+
+    def _open_dock(self, widget: str) -> Action:
+        if widget in self.hands.docks():
+            return False
+        if len(self.hands.docks()) > 1:
+            yield from self.close_dock()
+        self.hands.menu(widget)
+        yield
+        return widget in self.hands.docks()
+
+    def _select(self, layers: list[Layer]) -> Action:
+        if not (others := [x for x in layers if x is not self.viewer.layers.selection.active]):
+            return False
+        self.hands.click_layer((layer := self.random.choice(others)).name)
+        yield
+        return self.viewer.layers.selection.active is layer
+
+    def _draw(self) -> Action:
+        """A click, a line or a loop with the tool in hand. Whether that changed its layer."""
+        yield
+        if (layer := self.viewer.layers.selection.active) is None:
+            return False
+        before, middle, reach = _content(layer), self._aim(layer), self.random.randint(10, 30)
+        turns = self.random.choice([[], [0, 0.5], *[np.linspace(0, 1, 7)] * 2])
+        around = [(reach * math.cos(math.tau * x), reach * math.sin(math.tau * x)) for x in turns]
+        self.hands.drag([middle + QPoint(round(x), round(y)) for x, y in around] or [middle])
+        yield
+        return _content(layer) != before
+
+    def _aim(self, layer: Layer) -> QPoint:
+        """A spot on the canvas: on a nucleus, if the layer shows one."""
+        camera, canvas = self.viewer.scene.camera, self.hands.canvas
+        for _ in range(200 if layer in self._nuclei() else 1):
+            offset = (spot := self.hands.spot()) - canvas.rect().center()
+            place = camera.center[-2:] + np.array([offset.y(), offset.x()]) / camera.zoom
+            if isinstance(layer, Labels) and layer.get_value(place, world=True):
+                break
+        return spot
+
+    def _layers(self, kind: type[Layer]) -> list[Layer]:
+        return [x for x in self.viewer.layers if isinstance(x, kind) and getattr(x, "rgb", True)]
+
+    def _nuclei(self) -> list[Labels]:
+        return [x for x in self._layers(Labels) if x.name.startswith("Nuclei")]
+
+    def _file_to_open(self, *_: object, **__: object) -> tuple[str, str]:
+        """The image that is wanted, or any file that the walk has saved, fit or not."""
+        saved = sorted(path for path in self.folder.iterdir() if path.is_file())
+        self.hands.log(f"answer {(chosen := self._wanted or self.random.choice(['', *saved]))}")
+        return str(chosen), ""
+
+    def _file_to_save(self, _: object, title: str, name: str, *__: str, **___: object) -> tuple:
+        return str(self.folder / (Path(name).name or "file")), ""
+
+
+def _state(control: QAbstractSpinBox | QTabBar | QTableView) -> object:
+    return control.text() if isinstance(control, QAbstractSpinBox) else control.currentIndex()
+
+
+def _content(layer: Layer) -> int:
+    if isinstance(layer, Shapes | Points):
+        return len(layer.data)
+    return zlib.crc32(layer.data.tobytes()) if isinstance(layer.data, np.ndarray) else 0
+
+
+WEIGHTS = {
+    User.open_image: 8,
+    User.choose_stain: 3,
+    User.segment: 6,
+    User.correct: 10,
+    User.undo_or_redo: 5,
+    User.zoom: 8,
+    User.pan: 5,
+    User.mark_stain: 8,
+    User.train_stain: 2,
+    User.cancel: 4,
+    User.switch_image: 10,
+    User.draw_shape: 3,
+    User.select_layer: 4,
+    User.remove_layer: 8,
+    User.open_widget: 3,
+    User.press_any: 14,
+    User.change_any: 10,
+    User.close_dock: 3,
+}
