@@ -13,7 +13,7 @@ from viewer_speed import PLUGIN, Clock
 
 from napari_nodepredict.columns import MEASURED_WITH, NODE_STATUS
 from napari_nodepredict.features.measure import measure_nuclei
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.case_table import random_case_table
@@ -40,7 +40,7 @@ def window(rgb: np.ndarray, labels: np.ndarray, *widgets: str):
     viewer.window.resize(1366, 768)
     viewer.add_image(rgb, **place)
     viewer.add_labels(labels, **place)
-    recipe_of(viewer).update(stain="he")
+    session_of(viewer).update_recipe(stain="he")
     panels = [viewer.window.add_plugin_dock_widget(PLUGIN, name)[1] for name in widgets]
     viewer.scene.camera.zoom = 4
     clock = Clock(viewer)
@@ -71,7 +71,7 @@ def correction_rows() -> Iterator[Row]:
     cases = random_case_table(40).assign(**{MEASURED_WITH: found.case_row()[MEASURED_WITH]})
     with tempfile.TemporaryDirectory() as folder:
         train_model(select_cases(cases, NODE_STATUS)).save(Path(folder, "model.json"))
-        clock.until(lambda: scorer.load_model(Path(folder, "model.json")))
+        clock.until(lambda: scorer.files.load(Path(folder, "model.json")))
     assert scorer.result is not None, scorer.status.text() or scorer.details.text()
     large = found.nuclei.query("area_um2 > 40 and circularity > 0.85").sample(10, random_state=0)
     clicks = large[["y_um", "x_um"]].to_numpy()[:, None] / 0.5

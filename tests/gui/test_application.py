@@ -10,6 +10,7 @@ from napari_nodepredict.columns import HISTOLOGY_COLUMNS
 from napari_nodepredict.formats.annotations.reading import ANNOTATION_SUFFIXES
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.plugin.demo import start_demo
+from napari_nodepredict.gui.session.results import CaseTable
 from napari_nodepredict.gui.widgets.guide.steps import State
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
@@ -71,7 +72,7 @@ def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(
     table.export(tmp_path / "nuclei.parquet")
     settle()
 
-    recipe = table.recipe.value
+    recipe = table.session.recipe
     expected = nodepredict.analyze_slide(nodepredict.open_slide(path), recipe)
     exported = pd.read_parquet(tmp_path / "nuclei.parquet")
     assert len(exported) > 500
@@ -85,7 +86,7 @@ def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(
     cases[columns] = (1 + 0.1 * cases[columns]) * pd.Series(expected.summary)
     cases.assign(measured_with=recipe.measured_with()).to_csv(tmp_path / "cases.csv", index=False)
     model = open_widget("Metastasis model")
-    model.load_table(tmp_path / "cases.csv")
+    model.session.table = CaseTable.at(tmp_path / "cases.csv")
     settle()
     model.train()
     settle()
@@ -101,7 +102,7 @@ def test_the_guide_exports_a_table_in_six_clicks(
     write_synthetic_tiff(tmp_path / "slide.tif", field.rgb, field.labels.shape)
     (image,) = viewer.open(tmp_path / "slide.tif", plugin=PLUGIN)
     guide = open_widget("Guide")
-    guide.recipe.update(hotspot={"window_mm": 0.2})
+    guide.session.update_recipe(hotspot={"window_mm": 0.2})
     settle()
     # The sixth click is Save in the file dialog.
     monkeypatch.setattr(
@@ -117,11 +118,11 @@ def test_the_guide_exports_a_table_in_six_clicks(
     assert len(pd.read_csv(tmp_path / "n.csv")) == nuclei.data.max() > 50
     assert guide.states()[:5] == [State.DONE] * 5
 
-    recipe = guide.recipe.value
-    guide.recipe.update(watershed={"sensitivity": 0.9})
+    recipe = guide.session.recipe
+    guide.session.update_recipe(watershed={"sensitivity": 0.9})
     assert guide.states()[2:5] == [State.DONE, State.OUTDATED, State.OUTDATED]
     assert guide.step_buttons[3].text() == "⟳ Nuclei"
-    guide.recipe.replace(recipe)
+    guide.session.recipe = recipe
     window = adapter.result_of(viewer, image, "hotspot")
     window.data = [window.data[0] + 30]
     assert guide.states()[3] is State.OUTDATED
@@ -135,7 +136,7 @@ def test_a_recipe_saved_in_the_guide_restores_the_widgets(tmp_path, open_widget,
     watershed.stain.setCurrentText("H&E")
     watershed.settings.controls["diameter_um"].value = 11
     buttons["Save recipe…"].click()
-    guide.recipe.replace(nodepredict.Recipe())
+    guide.session.recipe = nodepredict.Recipe()
     buttons["Load recipe…"].click()
     assert watershed.stain.currentText() == "H&E"
     assert watershed.settings.controls["diameter_um"].value == pytest.approx(11)
@@ -161,12 +162,12 @@ def test_a_closed_dock_stops_working_and_leaves_nothing_behind(viewer, open_widg
     rgb = synthetic_ihc_field((200, 200), positive_share=0.4).rgb
     image = viewer.add_image(rgb, scale=(0.5, 0.5), units="um")
     watershed = open_widget("Watershed nuclei")
-    watershed.recipe.update(stain="ihc")
+    watershed.session.update_recipe(stain="ihc")
     settle()
     assert watershed.preview.layer in viewer.layers
     viewer.window.remove_dock_widget(watershed)
     settle()
-    watershed.recipe.update(stain="he")
+    watershed.session.update_recipe(stain="he")
     settle()
     assert list(viewer.layers) == [image]
 

@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
 
+from napari_nodepredict.gui.controls.heat_map_list import HeatMapList
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.layers.whole_slide import (
-    HeatMapList,
-    label_pyramid_layer,
-    show_whole_slide,
-)
+from napari_nodepredict.gui.layers.whole_slide import label_pyramid_layer, show_whole_slide
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe

@@ -15,6 +15,7 @@ from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.plugin.reader import get_reader
 from napari_nodepredict.gui.plugin.writers import write_measurements
 from napari_nodepredict.gui.session.saving import snapshot
+from napari_nodepredict.gui.session.state import session_of
 
 PLUGIN = "napari-nodepredict"
 LABELS = np.zeros((20, 30), np.int32)
@@ -106,7 +107,7 @@ def test_nothing_is_measured_or_placed_without_the_image(viewer, image, nuclei):
 
 
 def test_a_dropped_analysis_reopens(viewer, nuclei):
-    snapshot(viewer)[0].save("a.nodepredict")
+    snapshot(session_of(viewer))[0].save("a.nodepredict")
     viewer.layers.clear()
     viewer.open("a.nodepredict", plugin=PLUGIN)
     assert np.array_equal(viewer.layers[1].data, LABELS)

@@ -6,8 +6,8 @@ from napari.layers import Labels
 from napari_nodepredict.features.measure import measure_nuclei
 from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.measurements import is_measured, live_measurement, measuring_job
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.gui.layers.notes import Notes
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.progress import silent
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.tiling import Box
@@ -28,9 +28,9 @@ def follow(viewer, qtbot):
     """Wait for a layer's measurement, or for the reason why there is none."""
 
     def wait(layer):
-        live = live_measurement(viewer, layer)
+        live = session_of(viewer).measurement(layer)
         qtbot.wait(1)
-        qtbot.waitUntil(lambda: not live.runner.busy and "…" not in live.status, timeout=300_000)
+        qtbot.waitUntil(lambda: not live.histology.is_working, timeout=300_000)
         return live
 
     yield wait
@@ -60,11 +60,7 @@ def test_the_viewer_gives_exactly_the_numbers_of_the_workflow(viewer, follow, fi
         adapter.slide_of(image), recipe, region=pixel_area(Box(11, 23, 290, 350))
     )
     region = analysis.region
-    about = {
-        adapter.RECIPE: Recipe(stain="ihc"),
-        adapter.SCOPE: region.scope,
-        adapter.GEOMETRY: region.geometry,
-    }
+    about = Notes(recipe=Recipe(stain="ihc"), scope=region.scope, geometry=region.geometry)
     nuclei = adapter.show_result(
         viewer,
         image,
@@ -72,9 +68,9 @@ def test_the_viewer_gives_exactly_the_numbers_of_the_workflow(viewer, follow, fi
         Labels,
         analysis.region_labels,
         to_pixels=region.to_slide_pixels,
-        metadata=about,
+        about=about,
     )
-    recipe_of(viewer).replace(recipe)
+    session_of(viewer).recipe = recipe
     measured = follow(nuclei).current
     assert measured.summary
     pd.testing.assert_frame_equal(measured.nuclei, analysis.nuclei, check_exact=True)
@@ -97,8 +93,8 @@ def test_no_edit_leaves_a_stale_result(follow, layer, field, visible, qtbot):
     for edit in edits:
         edit()
         assert live.current is None
-        assert not is_measured(layer)
-        qtbot.waitUntil(lambda: is_measured(layer), timeout=60_000)
+        assert live.pending
+        qtbot.waitUntil(lambda: live.current is not None, timeout=60_000)
         assert_up_to_date(live, field.rgb)
 
 
@@ -107,7 +103,7 @@ def test_changes_made_behind_naparis_back_reach_a_job_and_follow_a_refresh(
 ):
     count = len(follow(layer).current.nuclei)
     layer.data[layer.data == 20] = 0
-    assert len(measuring_job(viewer, layer)(silent).nuclei) == count - 1
+    assert len(session_of(viewer).measurement(layer).histology_job()[1](silent).nuclei) == count - 1
     layer.refresh()
     assert_up_to_date(follow(layer), field.rgb)
 
@@ -120,7 +116,7 @@ def test_a_redraw_that_changes_nothing_keeps_the_result(follow, layer):
 
 def test_the_recipe_and_the_pixel_size_are_followed(viewer, follow, layer):
     before = follow(layer).current
-    recipe_of(viewer).update(stain="ihc", measure=MeasureSettings(filters="area_um2 > 40"))
+    session_of(viewer).update_recipe(stain="ihc", measure=MeasureSettings(filters="area_um2 > 40"))
     after = follow(layer).current
     assert after.measurement.scores["nuclei_kept"] == (before.nuclei.area_um2 > 40).sum()
     assert "positive" in after.nuclei and "positive" not in before.nuclei
@@ -152,19 +148,18 @@ def test_hovering_shows_the_right_row_and_the_users_columns(viewer, follow, fiel
 def test_what_cannot_be_measured_says_why_and_leaves_no_features(viewer, follow, layer, field):
     live = follow(layer)
     layer.scale = (1, 1)
-    assert "Give the labels the scale" in follow(layer).status
+    assert "Give the labels the scale" in follow(layer).histology.problem
     layer.translate = (5000, 0)
-    assert "lies off" in follow(layer).status
+    assert "lies off" in follow(layer).histology.problem
     assert live.current is None and "area_um2" not in layer.features
     del viewer.layers[0]
-    assert "Open or choose the image" in follow(layer).status
+    assert "Open or choose the image" in follow(layer).histology.problem
     viewer.add_image(field.rgb)
-    assert "no pixel size" in follow(layer).status
+    assert "no pixel size" in follow(layer).histology.problem
 
 
 def test_removing_the_layer_while_it_is_measured_is_harmless(viewer, layer, qtbot):
-    live = live_measurement(viewer, layer)
-    live.measure()
+    live = session_of(viewer).measurement(layer)
     viewer.layers.remove(layer)
     qtbot.wait(50)
-    assert live.current is None and "was removed" in live.status
+    assert live.current is None and "was removed" in live.histology.problem

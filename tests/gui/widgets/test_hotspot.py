@@ -4,6 +4,7 @@ import shapely
 
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.layers.hotspot import scope_of
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 
@@ -28,7 +29,7 @@ def image(viewer, rgb):
 @pytest.fixture
 def panel(open_panel, image):
     panel = open_panel(Hotspot)
-    panel.recipe.update(stain="ihc", hotspot={"window_mm": 0.25})
+    panel.session.update_recipe(stain="ihc", hotspot={"window_mm": 0.25})
     return panel
 
 
@@ -89,7 +90,7 @@ def test_an_exclusion_moves_the_window_and_is_passed_on(panel, find, image):
     find()
     assert not panel.hint.text()
     assert drawn_shapes.area_on(window, image).centroid.distance(SECOND) < 100
-    assert not window.metadata[adapter.GEOMETRY].contains(FIRST)
+    assert not notes(window).geometry.contains(FIRST)
 
 
 def test_the_users_own_shapes_limit_the_search_at_their_own_scale(panel, find, viewer, image):

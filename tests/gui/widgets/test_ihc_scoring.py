@@ -9,6 +9,7 @@ from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.resegment import Segmentation
 
 # 6 × 8 nuclei, of which the two left columns are brown, and those of the top row small.
 Y, X = np.indices((120, 160))
@@ -30,7 +31,13 @@ def segmented(viewer, open_panel, settle):
         region = region_on(
             adapter.slide_of(image), pixel_area(Box.of(RGB.shape)), recipe, scope=HOTSPOT
         )
-        show_nuclei(viewer, image, region, recipe, LABELS.copy(), LABELS)
+        show_nuclei(
+            viewer,
+            image,
+            region,
+            recipe,
+            Segmentation(LABELS.copy(), LABELS, region.to_slide_pixels),
+        )
         panel = open_panel(IhcScoring)
         settle()
         return panel
@@ -47,7 +54,7 @@ def test_thresholds_change_the_scores_and_the_colours(segmented, settle):
     panel.show()
     settle()
     assert [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines] == [
-        value for _, value in panel.recipe.value.ihc
+        value for _, value in panel.session.recipe.ihc
     ]
     for threshold in ("strong_od", "moderate_od", "weak_od"):
         panel.thresholds.controls[threshold].value = 2.5
@@ -64,7 +71,7 @@ def test_scores_follow_corrections_and_filters(segmented, settle):
     panel = segmented("ihc")
     panel.layer.fill((30, 10), 0)
     assert panel.table.graphicsEffect().isEnabled()
-    panel.recipe.update(measure=MeasureSettings(filters="area_um2 > 20"))
+    panel.session.update_recipe(measure=MeasureSettings(filters="area_um2 > 20"))
     settle()
     assert panel.scores.percent_positive[0] == pytest.approx(100 * 9 / 39)
     assert not panel.table.graphicsEffect().isEnabled()

@@ -27,7 +27,7 @@ def image(viewer, field):
 @pytest.fixture
 def widget(image, open_panel):
     panel = open_panel(WatershedNuclei)
-    panel.recipe.update(stain="ihc")
+    panel.session.update_recipe(stain="ihc")
     return panel
 
 
@@ -58,7 +58,7 @@ def test_preview_result_and_python_agree(viewer, image, widget, field, settle, s
     settle(widget)
     previewed = widget.preview.layer.data.copy()
     nuclei = segment()
-    expected = nodepredict.analyze_region(field.rgb, mpp=0.5, recipe=widget.recipe.value).labels
+    expected = nodepredict.analyze_region(field.rgb, mpp=0.5, recipe=widget.session.recipe).labels
     assert np.array_equal(nuclei.data, expected)
     assert np.array_equal(previewed, edges(expected))
     np.testing.assert_allclose(nuclei.data_to_world((7, 80)), image.data_to_world((7, 80)))
@@ -104,14 +104,14 @@ def test_a_region_off_the_image_is_named(viewer, image, widget, segment):
 
 
 def test_learning_mends_bad_settings(viewer, image, widget, field, settle):
-    widget.recipe.update(watershed={"min_area_um2": 200, "sensitivity": 0})
+    widget.session.update_recipe(watershed={"min_area_um2": 200, "sensitivity": 0})
     outlines = sorted(label_outlines(field.labels).values(), key=len)[-30::3]
     widget.outlines.layer = viewer.add_shapes(
         outlines, shape_type="polygon", **adapter.placement(image)
     )
     widget.learn_button.click()
     settle(widget)
-    assert widget.recipe.value.watershed.min_area_um2 < 100
+    assert widget.session.recipe.watershed.min_area_um2 < 100
     assert "before" in widget.status.text()
 
 
@@ -119,7 +119,7 @@ def test_the_whole_slide_keeps_to_the_hotspots_limits(viewer, image, widget, set
     limit = shapely.box(0, 0, 299, 200)
     adapter.show_result(viewer, image, roles.LIMIT, Shapes, [[[0, 0], [299, 200]]])
     hotspot = Hotspot(shapely.box(0, 0, 50, 50), None, False)
-    show_window(viewer, image, Found(widget.recipe.value, limit, hotspot, None))
+    show_window(viewer, image, Found(widget.session.recipe, limit, hotspot))
     widget.run_whole_slide(tmp_path)
     settle(widget)
     centres = pd.read_parquet(tmp_path / "nuclei.parquet")[["y_um", "x_um"]].max() / 0.5

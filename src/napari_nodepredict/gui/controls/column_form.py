@@ -6,7 +6,6 @@ from typing import Any
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QComboBox,
-    QFormLayout,
     QListWidget,
     QListWidgetItem,
     QMenu,
@@ -15,8 +14,10 @@ from qtpy.QtWidgets import (
     QWidget,
     QWidgetAction,
 )
+from superqt.utils import signals_blocked
 
 from napari_nodepredict.columns import DIAGNOSIS, MEASURED_WITH, NODE_STATUS, split_column
+from napari_nodepredict.gui.controls.layout import labelled_rows
 from napari_nodepredict.workflow.request import ColumnChoice
 
 
@@ -71,8 +72,10 @@ class SomeColumns(QPushButton):
         return tuple(item.text() for item in self._items() if item.isSelected())
 
     def choose(self, names: Sequence[str]) -> None:
-        for item in self._items():
-            item.setSelected(item.text() in names)
+        with signals_blocked(self._list):
+            for item in self._items():
+                item.setSelected(item.text() in names)
+        self._show_choice()
 
     def _items(self) -> list[QListWidgetItem]:
         return [self._list.item(row) for row in range(self._list.count())]
@@ -101,10 +104,8 @@ class ColumnForm(QWidget):
             "patient": OneColumn("patient, or else case"),
             "site": OneColumn("None: use folds"),
         }
-        rows = QFormLayout(self)
-        rows.setContentsMargins(0, 0, 0, 0)
-        rows.setVerticalSpacing(3)
-        rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._columns: list[str] = []
+        rows = labelled_rows(self)
         for name, control in self.controls.items():
             field = ColumnChoice.model_fields[name]
             control.setToolTip(f"<p>{field.description}</p>")
@@ -115,13 +116,22 @@ class ColumnForm(QWidget):
     def value(self) -> ColumnChoice:
         return ColumnChoice(**{name: control.value for name, control in self.controls.items()})
 
-    def offer(self, columns: Sequence[str]) -> None:
-        """List a new table's columns, and start from the defaults."""
+    def show_choice(self, columns: list[str], choice: ColumnChoice) -> None:
+        """List a table's columns, with those of `choice` chosen. `changed` does not fire."""
+        with signals_blocked(self):
+            if columns != self._columns:
+                self._offer(columns)
+            usual = [name for name in (choice.target, NODE_STATUS, DIAGNOSIS) if name in columns]
+            wanted = dict(choice) | {"target": next(iter(usual), None)}
+            for name, control in self.controls.items():
+                if control.value != wanted[name]:
+                    control.choose(wanted[name])
+
+    def _offer(self, columns: list[str]) -> None:
+        self._columns = columns
         measured = {name: parts[0] for name in columns if (parts := split_column(name))}
         others = [name for name in columns if name not in measured and name != MEASURED_WITH]
         everything = [*dict.fromkeys(measured.values()), *others, *measured]
         offers = {"features": everything, "clinical": [*others, *measured]}
         for name, control in self.controls.items():
             control.offer(offers.get(name, others))
-        usual = (name for name in (NODE_STATUS, DIAGNOSIS) if name in columns)
-        self.controls["target"].choose(next(usual, None))

@@ -1,6 +1,7 @@
 """Asking for files and folders, and the kinds of file that several widgets take."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
@@ -12,25 +13,27 @@ TABLES_IN = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet *.data);;All files (*)"
 TABLES_OUT = "CSV (*.csv);;Excel (*.xlsx);;Parquet (*.parquet)"
 
 
+Then = Callable[[Path], object]
+
+
 class AsksForFiles(QWidget):
-    """Each question gives a path, or None if the user cancels."""
+    """Each question hands its path to `then`, unless the user cancels."""
 
-    def ask_open(self, title: str, kinds: str) -> Path | None:
-        return _path(QFileDialog.getOpenFileName(self, title, "", kinds)[0])
+    def ask_open(self, title: str, kinds: str, then: Then) -> None:
+        if chosen := QFileDialog.getOpenFileName(self, title, "", kinds)[0]:
+            then(Path(chosen))
 
-    def ask_save(self, title: str, name: str, kinds: str) -> Path | None:
+    def ask_save(self, title: str, name: str, kinds: str, then: Then) -> None:
         typed, kind = QFileDialog.getSaveFileName(self, title, name, kinds)
         offered = re.findall(r"\*(\.\w+)", f"{kind} {kinds}")
-        if not typed or not offered or typed.lower().endswith(tuple(offered)):
-            return _path(typed)
-        # Qt's dialog adds no suffix, and so has not asked about replacing this file.
-        if (path := Path(typed + offered[0])).exists():
-            raise InputError(f"{path.name} exists. Choose it by its full name to replace it.")
-        return path
+        # Qt's dialog adds no suffix, and so has not asked about replacing the file that has one.
+        if typed and offered and not typed.lower().endswith(tuple(offered)):
+            typed += offered[0]
+            if (path := Path(typed)).exists():
+                raise InputError(f"{path.name} exists. Choose it by its full name to replace it.")
+        if typed:
+            then(Path(typed))
 
-    def ask_folder(self, title: str) -> Path | None:
-        return _path(QFileDialog.getExistingDirectory(self, title))
-
-
-def _path(chosen: str) -> Path | None:
-    return Path(chosen) if chosen else None
+    def ask_folder(self, title: str, then: Then) -> None:
+        if chosen := QFileDialog.getExistingDirectory(self, title):
+            then(Path(chosen))

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from magicgui import widgets
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QAbstractSpinBox, QFormLayout, QLabel, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QLabel, QWidget
 
 from napari_nodepredict.errors import explain
+from napari_nodepredict.gui.controls.layout import labelled_rows
 from napari_nodepredict.settings import Settings, range_of, unit_of
 
 Values = TypeVar("Values", bound=Settings)
@@ -20,7 +22,7 @@ _READOUT = "background: transparent; padding: 0; min-width: 46px; max-width: 46p
 
 
 class SettingsForm(QWidget, Generic[Values]):
-    """Edits the numbers, switches and choices of `value`, or only those named in `fields`.
+    """Edits the fields of `value`, or only those named in `fields`.
 
     `controls` holds the magicgui widget of each field. `changed` fires on the user's edits, not
     on `show_values`, and `refused` carries the reason why an edit was taken back.
@@ -33,15 +35,11 @@ class SettingsForm(QWidget, Generic[Values]):
         super().__init__()
         self.value = value
         self.controls: dict[str, Any] = {}
-        rows = QFormLayout(self)
-        rows.setContentsMargins(0, 0, 0, 0)
-        rows.setVerticalSpacing(3)
+        rows = labelled_rows(self)
         described = type(value).model_fields
         for name in fields or described:
             info = described[name]
-            if (control := _control(info)) is None:
-                continue
-            unit = unit_of(name)
+            control, unit = _control(info), unit_of(name)
             title = f"{info.title} ({unit})" if unit else info.title
             control.tooltip = f"<p>{info.description} Default: {info.default} {unit}</p>"
             if info.annotation is bool:
@@ -51,7 +49,10 @@ class SettingsForm(QWidget, Generic[Values]):
                 label = QLabel(title)
                 label.setToolTip(control.tooltip)
                 rows.addRow(label, control.native)
-            control.changed.connect(lambda entered, name=name: self._edit(name, entered))
+            if isinstance(control, widgets.LineEdit):  # Half-typed text is no value yet.
+                control.native.editingFinished.connect(partial(self._typed, name))
+            else:
+                control.changed.connect(partial(self._edit, name))
             self.controls[name] = control
         self.show_values(value)
 
@@ -59,7 +60,8 @@ class SettingsForm(QWidget, Generic[Values]):
         self.value = value
         for name, control in self.controls.items():
             with control.changed.blocked():
-                control.value = getattr(value, name)
+                held, is_text = getattr(value, name), isinstance(control, widgets.LineEdit)
+                control.value = ("" if held is None else str(held)) if is_text else held
 
     def restore_defaults(self) -> None:
         described = type(self.value).model_fields
@@ -67,6 +69,13 @@ class SettingsForm(QWidget, Generic[Values]):
 
     def _edit(self, name: str, entered: Any) -> None:
         self._apply({name: round(entered, 6) if isinstance(entered, float) else entered})
+
+    def _typed(self, name: str) -> None:
+        text, is_text = (
+            self.controls[name].value.strip(),
+            type(self.value).model_fields[name].annotation is str,
+        )
+        self._apply({name: text if text or is_text else None})
 
     def _apply(self, fields: dict[str, Any]) -> None:
         try:
@@ -83,8 +92,8 @@ def _control(info: FieldInfo) -> Any:
         return widgets.CheckBox()
     if get_origin(info.annotation) is Literal:
         return widgets.ComboBox(choices=get_args(info.annotation))
-    if info.annotation not in (int, float):
-        return None
+    if info.annotation not in (int, float):  # Text, a path, or a value that may be left empty.
+        return widgets.LineEdit()
     low, high = range_of(info)
     if info.annotation is int:
         return widgets.SpinBox(min=int(max(low, -(2**31))), max=int(min(high, 2**31 - 1)))

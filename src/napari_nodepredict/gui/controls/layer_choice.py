@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
+from napari.components import ViewerModel
+from napari.layers import Layer
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 from superqt.utils import signals_blocked
 
-from napari_nodepredict.gui.layers.adapter import is_helper, role_of
+from napari_nodepredict.gui.layers.notes import is_helper, role_of
 
 
 class LayerChoice(QComboBox):
     """Lists the layers of some kinds, but no previews or maps.
 
     A newly added layer is chosen if it has the preferred role, or if the choice is required and
-    does not already hold a layer with that role. `picked` fires before `changed`, but not when
-    the list chooses by itself.
+    does not already hold a layer with that role. Given a `source`, the list shows that one's layer
+    instead. `picked` fires before `changed`, but not when the list chooses by itself.
     """
 
     picked = Signal()
@@ -23,15 +25,16 @@ class LayerChoice(QComboBox):
 
     def __init__(
         self,
-        viewer: Any,
+        viewer: ViewerModel,
         kinds: type | tuple[type, ...],
         *,
         none: str | None = None,
         prefer: str | None = None,
         accept: Callable[[Any], bool] = lambda layer: True,
+        source: Callable[[], Layer | None] | None = None,
     ) -> None:
         super().__init__()
-        self._viewer, self._none, self._prefer = viewer, none, prefer
+        self._viewer, self._none, self._prefer, self._source = viewer, none, prefer, source
         self._accepts = lambda x: isinstance(x, kinds) and not is_helper(x) and accept(x)
         self._listed: list[Any] = []
         self._chosen: Any = None
@@ -68,20 +71,22 @@ class LayerChoice(QComboBox):
             is_fallback = self._none is None and not self._is_preferred(chosen)
             if is_new and (self._is_preferred(layer) or is_fallback):
                 chosen = layer
-        if chosen is None and self._none is None and layers:
-            chosen = layers[-1]
+        if self._source:
+            chosen = self._source()
         self._listed = layers if self._none is None else [None, *layers]
+        names = [self._none if layer is None else layer.name for layer in self._listed]
         with signals_blocked(self):
-            self.clear()
-            self.addItems([self._none if layer is None else layer.name for layer in self._listed])
-            self.setCurrentIndex(self._listed.index(chosen) if self._listed else -1)
+            if names != [self.itemText(row) for row in range(self.count())]:
+                self.clear()
+                self.addItems(names)
+            self.setCurrentIndex(self._listed.index(chosen) if chosen in self._listed else -1)
         self._note_choice()
 
     def _is_preferred(self, layer: Any) -> bool:
         return layer is not None and self._prefer is not None and role_of(layer) == self._prefer
 
     def _note_choice(self, *, is_picked: bool = False) -> None:
-        chosen = self._listed[self.currentIndex()] if self._listed else None
+        chosen = self._listed[self.currentIndex()] if self.currentIndex() >= 0 else None
         if chosen is not self._chosen:
             self._chosen = chosen
             if is_picked:

@@ -2,91 +2,57 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
+from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import (
-    QComboBox,
-    QGraphicsOpacityEffect,
     QProgressBar,
     QPushButton,
-    QWidget,
 )
 
-from napari_nodepredict.gui.controls.panel import WARNING, Panel, side_by_side, text_label
+from napari_nodepredict import lazy
+from napari_nodepredict.gui.controls.layout import WARNING, side_by_side, text_label
+from napari_nodepredict.gui.controls.panel import Fleeting, Panel
 from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours, colours_of
-from napari_nodepredict.gui.session.measurements import (
-    MEASURING,
-    LiveMeasurement,
-    live_measurement,
-)
-from napari_nodepredict.gui.session.open_images import (
-    choose_image,
-    image_in_use,
-    image_under,
-    images,
-)
+from napari_nodepredict.gui.layers.notes import notes, role_of
+from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours
+from napari_nodepredict.gui.layers.open_images import choose_image, image_under
+from napari_nodepredict.gui.session.measurements import LiveMeasurement
 from napari_nodepredict.gui.session.outdated import why_nuclei_outdated
-from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.gui.work.derived import Derived
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import write_json
 from napari_nodepredict.workflow.recipe import Recipe
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
-
-COMPACT = "* { font-size: 8pt; font-weight: normal }"
-
 _MEASURABLE = (*roles.USERS, roles.NUCLEI, roles.EARLIER_NUCLEI, roles.SNAKES, roles.MY_OUTLINES)
 _PROGRESS_MS = 250
 
 
-def dim(*parts: QWidget, is_stale: bool) -> None:
-    """Grey out old values. Disabling them would also take the keyboard away from the user."""
-    for part in parts:
-        if part.graphicsEffect() is None:
-            part.setGraphicsEffect(QGraphicsOpacityEffect(part, opacity=0.4))
-        part.graphicsEffect().setEnabled(is_stale)
-
-
 class MeasuredPanel(Panel):
-    """Chooses the nuclei, and for another program's also their image and stain.
+    """Chooses the nuclei, and for another program's also their image and stain."""
 
-    Attributes
-    ----------
-    measurement
-        The live measurement of the chosen layer, if that is a Labels layer. Each change of it, or
-        of its colours, calls `refresh`.
-    """
-
-    def __init__(self, napari_viewer: Any, kinds: type | tuple[type, ...] = Labels) -> None:
+    def __init__(self, napari_viewer: ViewerModel, kinds: type | tuple[type, ...] = Labels) -> None:
         super().__init__(napari_viewer)
-        self.measurement: LiveMeasurement | None = None
-        self._layer = None
         self.nuclei_choice = self.add_layer_choice(
             "Nuclei",
             kinds,
             "Our nuclei, another program's, or your own.",
             prefer=roles.NUCLEI,
-            accept=lambda layer: adapter.role_of(layer) in _MEASURABLE,
+            accept=lambda layer: role_of(layer) in _MEASURABLE,
         )
-        self.image_choice = self.add(
-            QComboBox(placeholderText="(choose one)"),
-            "Image",
-            "The image that gives the nuclei their colours and pixel size.",
-        )
-        self.image_choice.activated.connect(self._image_chosen)
+        tip = "The image that gives the nuclei their colours and pixel size."
+        self.image_choice = self.add_layer_choice("Image", Image, tip, source=lambda: self.image)
+        self.image_choice.picked.connect(lambda: choose_image(self.layer, self.image_choice.layer))
         self.stain_choice = self.add(StainList(self), "Stain")
-        self.outdated = self.add(text_label())
-        self.outdated.setStyleSheet(WARNING)
+        self.outdated = self.add(text_label(style=WARNING))
         self._add_progress()
         self._followed: Image | None = None
+        self.listen(self.session.results_changed, self.follow_session)
 
     @property
     def layer(self) -> Any:
@@ -97,39 +63,53 @@ class MeasuredPanel(Panel):
         return image_under(self.viewer, self.layer) if self.layer is not None else None
 
     @property
-    def measured(self) -> "RegionAnalysis | None":
-        """The measurement of the chosen labels as they are now."""
+    def measurement(self) -> LiveMeasurement | None:
+        return self.session.measurement(self.layer) if self.layer in self.viewer.layers else None
+
+    @property
+    def measured(self) -> "lazy.RegionAnalysis | None":
+        """The histology of the chosen nuclei as they are now."""
         return self.measurement.current if self.measurement else None
 
     @property
+    def latest(self) -> "lazy.RegionAnalysis | None":
+        """The same, but perhaps a moment old."""
+        return self.measurement.histology.latest if self.measurement else None
+
+    @property
     def colours(self) -> NucleusColours | None:
-        return colours_of(self.measurement) if self.measurement else None
+        return self.measurement.colours if self.measurement else None
+
+    def pending(self) -> Derived[Any] | None:
+        """The measurement that the panel lacks, if it lacks one."""
+        return self.measurement.histology if self.measurement and not self.measured else None
 
     def why_unmeasured(self) -> str | None:
-        if self.measurement is None:
-            if adapter.result_of(self.viewer, image_in_use(self.viewer), roles.ALL_NUCLEI):
-                return (
-                    "A whole slide's table is in its folder. Segment a region to work on it here."
-                )
-            return "Find nuclei first, with Watershed nuclei or any other segmentation."
-        return self.measurement.status or (None if self.measured else MEASURING)
+        if self.measurement:
+            return (
+                (part.problem or Fleeting("Measuring the nuclei…"))
+                if (part := self.pending())
+                else None
+            )
+        if self.session.result(roles.ALL_NUCLEI):
+            return "A whole slide's table is in its folder. Segment a region to work on it here."
+        return "Find nuclei first, with Watershed nuclei or any other segmentation."
+
+    @property
+    def is_measuring(self) -> bool:
+        return (part := self.pending()) is not None and part.is_working
 
     def refresh(self) -> None:
-        self.follow_layer()
+        self._follow_image()
         layer = self.layer
-        self._list_images()
         has_source = layer is None or adapter.source_of(self.viewer, layer) is not None
         self.rows.setRowVisible(self.image_choice, not has_source)
-        has_stain = layer is None or (has_source and layer.metadata.get(adapter.RECIPE))
+        has_stain = layer is None or (has_source and notes(layer).recipe)
         self.rows.setRowVisible(self.stain_choice, not has_stain)
-        self.outdated.setText(why_nuclei_outdated(self.viewer, layer) or "")
+        self.outdated.setText(why_nuclei_outdated(self.session, layer) or "")
         self.rows.setRowVisible(self.outdated, bool(self.outdated.text()))
         self._progress_timer.start()
         super().refresh()
-
-    def show_hint(self, text: str | None) -> None:
-        # A line that came and went with each update would shake the slider that the user holds.
-        super().show_hint("" if text == MEASURING else text)
 
     def write_table(
         self, path: Path, make: "Callable[[Progress], tuple[pd.DataFrame, Slide, Recipe]]"
@@ -137,85 +117,50 @@ class MeasuredPanel(Panel):
         """Export a table in the background, with its recipe and input in a JSON file beside it."""
 
         def work(progress: Progress) -> int:
-            from napari_nodepredict.tables.files import write_table
-            from napari_nodepredict.workflow.results import provenance
-
             table, slide, recipe = make(progress)
             progress(0.5, "Writing")
-            write_table(path, table)
-            write_json(path.with_name(f"{path.name}.json"), provenance(slide, recipe))
+            lazy.write_table(path, table)
+            write_json(path.with_name(f"{path.name}.json"), lazy.provenance(slide, recipe))
             return len(table)
 
         self.runner.start(work, lambda rows: self.say(f"Wrote {rows:,} rows to {path}."))
 
-    def follow_layer(self) -> None:
-        """Make `measurement` that of the chosen layer, which follows the image in use."""
-        if (image := image_in_use(self.viewer)) is not self._followed:
+    def _follow_image(self) -> None:
+        """Turn to the image in use: to our own nuclei on it, or else to its top layer."""
+        if (image := self.session.image) is not self._followed:
             self._followed = image
             self.say("")
             if image is not self.image:
-                self.nuclei_choice.follow(self._nuclei_on(image))
-        if (layer := self.layer) is self._layer:
-            return
-        if self.measurement:
-            for source in (self.measurement, colours_of(self.measurement)):
-                source.changed.disconnect(self._refresh_safely)
-        self._layer = layer
-        self.measurement = None
-        if isinstance(layer, Labels) and layer in self.viewer.layers:
-            self.measurement = live_measurement(self.viewer, layer)
-            for source in (self.measurement, colours_of(self.measurement)):
-                source.changed.connect(self._refresh_safely)
-
-    def _nuclei_on(self, image: Image | None) -> Any:
-        """Our own nuclei on an image, or else the top layer on it that can be measured."""
-        above = (x for x in self.nuclei_choice.layers[::-1] if image_under(self.viewer, x) is image)
-        return adapter.result_of(self.viewer, image, roles.NUCLEI) or next(above, None)
-
-    def _list_images(self) -> None:
-        listed, choice = images(self.viewer), self.image_choice
-        names = [image.name for image in listed]
-        if names != [choice.itemText(row) for row in range(choice.count())]:
-            choice.clear()
-            choice.addItems(names)
-        choice.setCurrentIndex(listed.index(self.image) if self.image in listed else -1)
-
-    def _image_chosen(self, row: int) -> None:
-        choose_image(self.layer, images(self.viewer)[row])
+                on_it = (
+                    x
+                    for x in self.nuclei_choice.layers[::-1]
+                    if image_under(self.viewer, x) is image
+                )
+                self.nuclei_choice.follow(self.session.result(roles.NUCLEI) or next(on_it, None))
 
     def _add_progress(self) -> None:
         """Measuring after an edit is over in a blink. Only longer work gets a bar and Cancel."""
-        self._bar, self._stop = QProgressBar(), QPushButton()
-        self._stop.clicked.connect(self._stop_or_resume)
-        self._progress = side_by_side(self._bar, self._stop)
+        self._bar, self.stop_button = QProgressBar(), QPushButton()
+        self.stop_button.clicked.connect(self._stop_or_resume)
+        self._progress = side_by_side(self._bar, self.stop_button)
         self._progress.hide()
         self.layout().addWidget(self._progress)
         self._progress_timer = QTimer(self, singleShot=True, interval=_PROGRESS_MS)
         self._progress_timer.timeout.connect(self._show_progress)
 
-    def _busy_runner(self) -> Runner | None:
-        runners = [self.measurement.runner] if self.measurement else []
-        return next((runner for runner in (*runners, self.live) if runner.busy), None)
-
     def _show_progress(self) -> None:
-        runner = self._busy_runner()
-        self._progress.setVisible(runner is not None or self.was_cancelled())
-        self._bar.setVisible(runner is not None)
-        self._stop.setText("Cancel" if runner else "Measure again")
-        if runner:
-            self._bar.setValue(runner.bar.value())
-            self._bar.setFormat(runner.bar.format())
+        part, is_working = self.pending(), self.is_measuring
+        self._progress.setVisible(is_working or bool(part and part.was_cancelled))
+        self._bar.setVisible(is_working)
+        self.stop_button.setText("Cancel" if is_working else "Measure again")
+        if part and is_working:
+            self._bar.setValue(part.runner.bar.value())
+            self._bar.setFormat(part.runner.bar.format())
             self._progress_timer.start()
 
-    def was_cancelled(self) -> bool:
-        return self.why_unmeasured() == "Cancelled."
-
-    def measure_again(self) -> None:
-        if self.measurement:
-            self.measurement.measure()
-
     def _stop_or_resume(self) -> None:
-        if runner := self._busy_runner():
-            runner.cancel_button.click()
-        else:
-            self.measure_again()
+        if (part := self.pending()) and part.is_working:
+            part.runner.cancel_button.click()
+        elif part:
+            part.forget()
+            part.update()

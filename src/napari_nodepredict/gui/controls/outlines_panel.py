@@ -1,18 +1,17 @@
 """What the Snake and Diagnosis widgets share: an image, and the outlines that lie on it."""
 
-from typing import Any
-
+from napari.components import ViewerModel
 from napari.layers import Layer, Shapes
 
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.session.open_images import image_under
+from napari_nodepredict.gui.layers.open_images import image_under
 
 
 class OutlinesPanel(Panel):
     """Offers only the chosen image's outlines, so that two open cases are never mixed."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.image = self.add_image_choice("The aspirate.")
         self.outlines = self.add_layer_choice(

@@ -1,16 +1,16 @@
 """The frame of every widget: scrolling rows, actions that say why they are off, and a status."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from napari.components import ViewerModel
 from napari.layers import Image
-from qtpy.QtCore import QEvent, QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QSize, QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
-    QFormLayout,
     QFrame,
-    QHBoxLayout,
     QLabel,
+    QLineEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -23,16 +23,16 @@ from napari_nodepredict.errors import USER_ERRORS, explain
 from napari_nodepredict.gui.controls.file_dialogs import AsksForFiles
 from napari_nodepredict.gui.controls.form import SettingsForm
 from napari_nodepredict.gui.controls.layer_choice import LayerChoice
-from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.open_images import image_in_use, show_only
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.gui.controls.layout import BOLD, WARNING, labelled_rows, text_label
+from napari_nodepredict.gui.controls.unsaved_work import UnsavedWorkOffer
+from napari_nodepredict.gui.session.autosave import autosave_of
+from napari_nodepredict.gui.session.state import session_of
+from napari_nodepredict.gui.work.derived import Derived, Job, Value
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.gui.work.warm_up import start_warm_up
 from napari_nodepredict.progress import COMPILING_NOTICE, compiling
 from napari_nodepredict.settings import Settings
-
-WARNING = "border-left: 4px solid #e69f00; padding-left: 4px"
 
 Child = TypeVar("Child", bound=QWidget)
 
@@ -40,22 +40,16 @@ Blocker = Callable[[], str | None]
 """Returns why an action cannot run now, and what to do about it, or None if it can."""
 
 
-def text_label(text: str = "") -> QLabel:
-    """A wrapping label that shows its text as it is, never as HTML."""
-    label = QLabel(text, wordWrap=True)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setMinimumWidth(1)
-    return label
+class Fleeting(str):
+    """A reason that gets no line of its own, which would shake the slider that the user holds."""
 
 
-def side_by_side(*children: QWidget) -> QWidget:
-    row = QWidget()
-    layout = QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for child in children:
-        layout.addWidget(child)
-    return row
+class _Action(NamedTuple):
+    button: QPushButton
+    run: Callable[[], object]
+    tooltip: str
+    blocker: Blocker | None
+    is_main: bool
 
 
 class Panel(AsksForFiles):
@@ -63,42 +57,35 @@ class Panel(AsksForFiles):
 
     Attributes
     ----------
-    viewer
-        The napari viewer, or a ViewerModel.
-    recipe
-        The settings that the viewer's widgets share.
+    session
+        All that the viewer's widgets share. Each change of it calls `refresh`.
     runner
         Runs the job that the user asked for, with progress and Cancel. Actions wait for it.
     live
         Runs previews and other updates that need no progress bar.
     """
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        # napari's proxy wraps each layer anew, which is slow and breaks `is`.
-        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        self.recipe = recipe_of(self.viewer)
+        self.session = session_of(napari_viewer)
+        self.viewer = self.session.viewer
         self.runner, self.live = self.new_runner(self, visible=True), self.new_runner(self)
-        self.status, self.hint = text_label(), text_label()
+        self.status, self.hint = text_label(), text_label(style="font-style: italic")
         self._compiling = text_label(COMPILING_NOTICE)
         self._choices: list[LayerChoice] = []
-        self._image_choice: LayerChoice | None = None
-        self._forms: list[SettingsForm[Any]] = []
-        self._recipe_forms: list[tuple[SettingsForm[Any], str | None]] = []
-        self._actions: list[tuple[QPushButton, str, Blocker | None, bool]] = []
+        self._forms: list[tuple[SettingsForm[Any], Callable[[], Settings]]] = []
+        self._derived: list[Derived[Any]] = []
+        self._actions: list[_Action] = []
         self._connections: list[tuple[Any, Callable[..., object]]] = []
         self._was_shown = False
         self._orphaned = QTimer(self, singleShot=True, interval=0)
         self._orphaned.timeout.connect(self._end_if_orphaned)
+        autosave_of(self.session)
+        self.offer = UnsavedWorkOffer(self)
         self._lay_out()
 
         self.runner.busy_changed.connect(self._update_actions)
-        self.listen(self.recipe.changed, self._recipe_changed)
-        events = self.viewer.layers.events
-        for emitter in (events.inserted, events.removed, events.renamed, events.reordered):
-            self.listen(emitter, self._layers_changed)
-        self.listen(events, self._layer_event)
-        self.listen(self.viewer.layers.selection.events.active, self._selection_changed)
+        self.listen(self.session.changed, self.follow_session)
         when_destroyed(self, self._stop_listening)
         watch = QTimer(self, interval=500)
         watch.timeout.connect(self._explain_wait)
@@ -107,16 +94,13 @@ class Panel(AsksForFiles):
 
     def _lay_out(self) -> None:
         body = QWidget()
-        self.rows = QFormLayout(body)
-        self.rows.setContentsMargins(6, 4, 6, 4)
-        self.rows.setVerticalSpacing(4)
-        self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.rows = labelled_rows(body, 6)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setWidget(body)
-        self.hint.setStyleSheet("font-style: italic")
         frame = QVBoxLayout(self)
         frame.setContentsMargins(2, 2, 2, 2)
+        frame.addWidget(self.offer)
         frame.addWidget(scroll, 1)
         for footer in (self.hint, self.status, self._compiling, self.runner):
             frame.addWidget(footer)
@@ -135,9 +119,7 @@ class Panel(AsksForFiles):
         return child
 
     def add_heading(self, text: str) -> QLabel:
-        heading = self.add(text_label(text))
-        heading.setStyleSheet("font-weight: bold; margin-top: 6px")
-        return heading
+        return self.add(text_label(text, f"{BOLD}; margin-top: 6px"))
 
     def add_layer_choice(
         self, label: str, kinds: type | tuple[type, ...], tooltip: str, **options: Any
@@ -145,30 +127,49 @@ class Panel(AsksForFiles):
         """Add a list of layers that stays up to date. `options` are those of LayerChoice."""
         choice = LayerChoice(self.viewer, kinds, **options)
         self._choices.append(choice)
-        choice.changed.connect(self._refresh_safely)
+        choice.changed.connect(self.follow_session)  # What other lists offer may depend on it.
         return self.add(choice, label, tooltip)
 
     def add_image_choice(self, tooltip: str) -> LayerChoice:
         """Add the list of images. All widgets show the same one, and follow the layer list."""
-        choice = self._image_choice = self.add_layer_choice("Image", Image, tooltip)
-        choice.changed.disconnect()
-        choice.follow(image_in_use(self.viewer))
-        choice.picked.connect(lambda: show_only(self.viewer, choice.layer))
+        choice = self.add_layer_choice("Image", Image, tooltip, source=lambda: self.session.image)
+        choice.picked.connect(lambda: self.session.show_only(choice.layer))
         choice.changed.connect(lambda: self.say(""))  # It was about the last image.
-        choice.changed.connect(self._layers_changed)  # Other lists offer this image's layers.
         return choice
 
-    def form(self, settings: Any, fields: Sequence[str] | None = None) -> SettingsForm[Any]:
-        """A form for a section of the recipe by name, its top level (None), or other settings."""
-        if isinstance(settings, Settings):
-            form = SettingsForm(settings, fields)
-        else:
-            form = SettingsForm(self.recipe.section(settings), fields)
-            form.changed.connect(lambda: self.recipe.replace_section(settings, form.value))
-            self._recipe_forms.append((form, settings))
+    def form(
+        self, section: str | None, fields: Sequence[str] | None = None, *, of: str = "recipe"
+    ) -> SettingsForm[Any]:
+        """A form for some of the session's settings: a section by name, or their top level."""
+
+        def read() -> Any:
+            return (
+                getattr(getattr(self.session, of), section)
+                if section
+                else getattr(self.session, of)
+            )
+
+        def write() -> None:
+            changed = {section: form.value} if section else dict(form.value)
+            setattr(self.session, of, getattr(self.session, of).model_copy(update=changed))
+
+        form = SettingsForm(read(), fields)
+        form.changed.connect(write)
         form.refused.connect(self.warn)
-        self._forms.append(form)
+        self._forms.append((form, read))
         return form
+
+    def derive(
+        self, plan: Callable[[], Job[Value] | None], show: Callable[[], object]
+    ) -> Derived[Value]:
+        """A value that each `refresh` keeps up to date. `show` is called when its state changes."""
+
+        def changed() -> None:
+            show()
+            self._update_actions()
+
+        self._derived.append(Derived(Runner(self.viewer, self, visible=False), plan, changed))
+        return self._derived[-1]
 
     def button(
         self,
@@ -191,22 +192,29 @@ class Panel(AsksForFiles):
             button.setShortcut(key)
             tooltip = f"{tooltip} Key: {key}."
         if main:
-            button.setStyleSheet("font-weight: bold")
+            button.setStyleSheet(BOLD)
         button.setToolTip(tooltip)
-        self._actions.append((button, tooltip, blocker, main))
+        self._actions.append(_Action(button, action, tooltip, blocker, main))
         return button
+
+    def start(self) -> None:
+        """Take the widget's main action, unless something blocks it."""
+        main = next(action for action in self._actions if action.is_main)
+        if not self._why_off(main) and not self.runner.busy:
+            self._clicked(main.run)
 
     def defaults_button(self) -> QPushButton:
         return self.button("Defaults", self.restore_defaults, "Restore these settings' defaults.")
 
     def restore_defaults(self) -> None:
-        for form in self._forms:
+        for form, _ in self._forms:
             form.restore_defaults()
 
     def new_runner(self, parent: QWidget, *, visible: bool = False) -> Runner:
         """A runner whose jobs cancel no others, and whose failures go to the status line."""
         runner = Runner(self.viewer, parent, visible=visible)
         runner.failed.connect(self.warn)
+        runner.cancelled.connect(lambda: self.warn("Cancelled."))
         return runner
 
     def listen(self, source: Any, slot: Callable[..., object]) -> None:
@@ -233,11 +241,24 @@ class Panel(AsksForFiles):
         self.hint.setVisible(bool(text))
 
     def refresh(self) -> None:
-        """Bring the panel up to date. Called when layers, their choice or the recipe change.
-
-        A subclass extends it, and keeps it cheap.
-        """
+        """Bring the panel up to date. A subclass extends it, and keeps it cheap."""
+        for derived in self._derived:
+            derived.update()
         self._update_actions()
+
+    def follow_session(self, *_: object) -> None:
+        """Bring the forms and the lists of layers up to date, and then `refresh`."""
+        for form, read in self._forms:
+            if form.value is not read():
+                form.show_values(read())
+        for choice in self._choices:
+            choice.update_list()
+        self.attempt(self.refresh)
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the panel lies inside another."""
+        return isinstance(self.parent(), QStackedWidget)
 
     @property
     def is_put_away(self) -> bool:
@@ -246,6 +267,7 @@ class Panel(AsksForFiles):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._was_shown = True
+        self.offer.refresh()
 
     def changeEvent(self, event: QEvent) -> None:
         # napari only orphans the widget of a closed dock, which would go on working unseen.
@@ -262,14 +284,12 @@ class Panel(AsksForFiles):
             source.disconnect(slot)
 
     def _explain_wait(self) -> None:
-        is_outermost = not isinstance(self.parent(), QStackedWidget)
-        self._compiling.setVisible(compiling.is_set() and is_outermost)
-
-    def _refresh_safely(self) -> None:
-        self.attempt(self.refresh)
+        self._compiling.setVisible(compiling.is_set() and not self.is_hosted)
 
     def _clicked(self, action: Callable[[], object]) -> None:
         self.say("")
+        if isinstance(typed := self.focusWidget(), QLineEdit) and typed.isModified():
+            typed.editingFinished.emit()  # A button's key leaves the focus where it is.
         self.attempt(action)
         self._update_actions()
 
@@ -278,34 +298,16 @@ class Panel(AsksForFiles):
         self.status.setStyleSheet(style)
         self.status.setVisible(bool(text))
 
+    def _why_off(self, action: _Action) -> str | None:
+        try:
+            return action.blocker() if action.blocker else None
+        except USER_ERRORS as error:
+            return explain(error)
+
     def _update_actions(self) -> None:
-        hints = []
-        for button, tooltip, blocker, is_main in self._actions:
-            try:
-                reason = blocker() if blocker else None
-            except USER_ERRORS as error:
-                reason = explain(error)
-            button.setEnabled(not reason and not self.runner.busy)
-            button.setToolTip(reason or tooltip)
-            if reason and is_main:
-                hints.append(reason)
-        self.show_hint(hints[0] if hints else None)
-
-    def _recipe_changed(self) -> None:
-        for form, section in self._recipe_forms:
-            form.show_values(self.recipe.section(section))
-        self._refresh_safely()
-
-    def _layers_changed(self, event: Any = None) -> None:
-        for choice in self._choices:
-            choice.update_list()
-        self._refresh_safely()
-
-    def _selection_changed(self, event: Any) -> None:
-        if self._image_choice is not None:
-            self._image_choice.follow(image_in_use(self.viewer))
-        self._refresh_safely()
-
-    def _layer_event(self, event: Any) -> None:
-        if event.type in ("data", "metadata", *adapter.MOVES) and adapter.is_settled(event):
-            self._refresh_safely()
+        reasons = {action: self._why_off(action) for action in self._actions}
+        for action, reason in reasons.items():
+            action.button.setEnabled(not reason and not self.runner.busy)
+            action.button.setToolTip(reason or action.tooltip)
+        hint = next((why for x, why in reasons.items() if why and x.is_main), None)
+        self.show_hint(None if isinstance(hint, Fleeting) else hint)

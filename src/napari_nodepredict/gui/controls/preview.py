@@ -80,7 +80,7 @@ class Preview(QCheckBox):
             adapter.discard(self._panel.viewer, self.layer)
 
     def _update(self) -> None:
-        viewer, recipe = self._panel.viewer, self._panel.recipe.value
+        viewer, recipe = self._panel.viewer, self._panel.session.recipe
         image = self._source()
         if (
             self.layer is not None

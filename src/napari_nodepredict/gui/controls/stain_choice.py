@@ -14,7 +14,7 @@ class StainList(QComboBox):
 
     def __init__(self, panel: Panel) -> None:
         super().__init__()
-        self._recipe = panel.recipe
+        self._session = panel.session
         self._stains = list(_PRESETS.values())
         self.addItems(list(_PRESETS))
         self.setPlaceholderText("Choose…")
@@ -22,17 +22,17 @@ class StainList(QComboBox):
         self.setToolTip("A preset adapts to each slide. Train your own in Stain classifier.")
         self._show_stain()
         self.currentIndexChanged.connect(self._choose)
-        panel.listen(panel.recipe.changed, self._show_stain)
+        panel.listen(panel.session.events.recipe, self._show_stain)
 
     def why_unset(self) -> str | None:
         """A blocker for buttons."""
-        return "Choose the stain first." if self._recipe.value.stain is None else None
+        return "Choose the stain first." if self._session.recipe.stain is None else None
 
     def _choose(self, index: int) -> None:
-        self._recipe.update(stain=self._stains[index])
+        self._session.update_recipe(stain=self._stains[index])
 
     def _show_stain(self) -> None:
-        stain = self._recipe.value.stain
+        stain = self._session.recipe.stain
         with signals_blocked(self):
             if isinstance(stain, StainModel):
                 self._stains[len(_PRESETS) :] = [stain]

@@ -1,13 +1,11 @@
 """A sortable view of a DataFrame that stays quick at hundreds of thousands of rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QTableView
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHORT_TABLE = 100
 
@@ -27,7 +25,7 @@ class _Model(QAbstractTableModel):
         self.columns: list[Any] = []
         self.order = np.arange(0)
 
-    def load(self, table: "pd.DataFrame | None") -> None:
+    def load(self, table: pd.DataFrame | None) -> None:
         self.beginResetModel()
         items = [] if table is None else list(table.items())
         self.names = [str(name) for name, _ in items]
@@ -85,7 +83,7 @@ class TableView(QTableView):
     def sizeHint(self) -> QSize:
         return QSize(300, self.minimumHeight())
 
-    def show_table(self, table: "pd.DataFrame | None") -> None:
+    def show_table(self, table: pd.DataFrame | None) -> None:
         """Show a table, keeping the sort order and scroll position while the columns stay."""
         names, scrolled = self._model.names, self.verticalScrollBar().value()
         self._model.load(table)

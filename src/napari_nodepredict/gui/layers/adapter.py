@@ -1,15 +1,4 @@
-"""The one adapter between napari's layers and our arrays, slides and geometry.
-
-What our layers keep in `metadata`:
-
-- An image has `SLIDE` if our reader opened it, and `PIXEL_SIZE` once the user has typed one.
-- Any layer has a `LAYER_ID` once another refers to it.
-- A result has its `ROLE` and the `SOURCE` image's id. A preview or map is also a `HELPER`.
-- A hotspot and nuclei have the `RECIPE` and `PIXEL_SIZE` that made them, and the `GEOMETRY` that
-  was searched or segmented, in slide pixels.
-- Nuclei also have their `SCOPE` in words, the id of their `REGION`'s layer, and the `ORIGINAL`
-  labels from before any correction.
-"""
+"""The one adapter between napari's layers and our arrays, slides and geometry."""
 
 import uuid
 import weakref
@@ -17,19 +6,19 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer
+import shapely
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Shapes
 from napari.utils.transforms import Affine
 from qtpy.QtCore import QTimer
 
 from napari_nodepredict.arrays import Floats, Outline
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui.layers import roles
+from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes, role_of
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
-
-SLIDE, PIXEL_SIZE, LAYER_ID, REGION = "slide", "pixel_size_um", "image_id", "region_layer"
-ROLE, SOURCE, HELPER = "role", "source_image", "helper"
-RECIPE, SCOPE, GEOMETRY, ORIGINAL = "recipe", "scope", "geometry", "original_labels"
+from napari_nodepredict.workflow.recipe import Recipe
 
 MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 """The events of a layer that changes its place."""
@@ -40,22 +29,17 @@ CLICK_SCREEN_PIXELS = 4
 # napari-wsi's "resolution" is in µm per pixel. A value past this is some other reader's dpi.
 _COARSEST_RESOLUTION_UM = 20
 
-_slides: weakref.WeakKeyDictionary[Image, tuple[Any, Any, Slide]] = weakref.WeakKeyDictionary()
 
-
-def role_of(layer: Layer) -> str | None:
-    return layer.metadata.get(ROLE)
-
-
-def is_helper(layer: Layer) -> bool:
-    return bool(layer.metadata.get(HELPER))
+def opened_slide(image: Image) -> Slide | None:
+    """The slide as our reader opened it. Other readers may use the same key for something else."""
+    return slide if isinstance(slide := notes(image).slide, Slide) else None
 
 
 def pixel_size(image: Image) -> tuple[float, float] | None:
     """µm per pixel along rows and columns: as typed, as in the file, or from the layer's units."""
-    if typed := image.metadata.get(PIXEL_SIZE):
+    if typed := notes(image).pixel_size_um:
         return typed[0], typed[1]
-    if isinstance(slide := image.metadata.get(SLIDE), Slide):
+    if slide := opened_slide(image):
         return slide.pixel_size
     if micrometres := _micrometres_per_unit(image):
         rows, columns = np.hypot(*to_world(image)[:2, :2]) * micrometres
@@ -67,14 +51,14 @@ def pixel_size(image: Image) -> tuple[float, float] | None:
     return None
 
 
-def set_pixel_size(viewer: Any, image: Image, size_um: tuple[float, float]) -> None:
+def set_pixel_size(viewer: ViewerModel, image: Image, size_um: tuple[float, float]) -> None:
     """Record a typed pixel size, and show the image in µm unless drawings would slip off it."""
-    if all(isinstance(layer, Image) or layer.metadata.get(SOURCE) for layer in viewer.layers):
+    if all(isinstance(layer, Image) or notes(layer).source_image for layer in viewer.layers):
         image.scale = size_um
         image.units = ("um", "um")
         for result in results_of(viewer, image):
             result.units = image.units
-    image.metadata[PIXEL_SIZE] = size_um
+    notes(image).pixel_size_um = size_um
     announce(image)
 
 
@@ -96,15 +80,15 @@ def slide_of(image: Image) -> Slide:
             "Choose a single brightfield colour image."
         )
     size = pixel_size(image)
-    data, known_size, slide = _slides.get(image, (None, None, None))
+    data, known_size, slide = notes(image).calibrated or (None, None, None)
     if slide is None or data is not image.data or known_size != size:
-        slide = image.metadata.get(SLIDE)
-        if not isinstance(slide, Slide) or slide.shape != tuple(image.data.shape[:2]):
+        slide = opened_slide(image)
+        if slide is None or slide.shape != tuple(image.data.shape[:2]):
             levels = list(image.data) if image.multiscale else [image.data]
             slide = Slide.from_arrays(levels, name=image.name)
         if size is not None and size != slide.pixel_size:
             slide = slide.calibrated(size)
-        _slides[image] = image.data, size, slide
+        notes(image).calibrated = image.data, size, slide
     return slide
 
 
@@ -119,6 +103,18 @@ def why_unfit(image: Image | None, *, calibrated: bool = True) -> str | None:
     if calibrated and slide.pixel_size is None:
         return f"'{image.name}' has no pixel size. Type one in Open slide."
     return None
+
+
+def fit_slide(image: Image | None) -> Slide:
+    """`slide_of` an image that can be analysed."""
+    if problem := why_unfit(image):
+        raise InputError(problem)
+    return slide_of(image)
+
+
+def finest(layer: Layer) -> Any:
+    """A layer's pixels at full resolution, not read or copied."""
+    return layer.data[0] if layer.multiscale else layer.data
 
 
 def to_world(layer: Layer) -> Floats:
@@ -142,7 +138,7 @@ def moved(points: Any, matrix: Floats) -> Outline:
     return np.asarray(points, float)[..., -2:] @ matrix[:2, :2].T + matrix[:2, 2]
 
 
-def field_of_view(viewer: Any, image: Image) -> Box:
+def field_of_view(viewer: ViewerModel, image: Image) -> Box:
     """The image's pixels that are on the screen. Its area is 0 if there are none."""
     camera = viewer.scene.camera
     half = np.array(viewer.canvas.size) / camera.zoom / 2
@@ -154,7 +150,7 @@ def field_of_view(viewer: Any, image: Image) -> Box:
     return box.clipped(Box.of(image.data.shape))
 
 
-def go_to(viewer: Any, layer: Layer, point: Any, *, span: float | None = None) -> None:
+def go_to(viewer: ViewerModel, layer: Layer, point: Any, *, span: float | None = None) -> None:
     """Centre the view on a point of a layer, and show `span` of its pixels if given."""
     matrix = _to_screen_world(viewer, layer)
     camera = viewer.scene.camera
@@ -174,46 +170,59 @@ def placement(image: Image, to_pixels: Floats | None = None) -> dict[str, Any]:
 
 def id_of(layer: Layer) -> str:
     """What other layers call this one by. Unlike its name, it survives renaming and saving."""
-    return layer.metadata.setdefault(LAYER_ID, uuid.uuid4().hex)
+    known = notes(layer).image_id = notes(layer).image_id or uuid.uuid4().hex
+    return known
 
 
-def with_id(viewer: Any, wanted: str | None) -> Any:
+def bring_to_front(viewer: ViewerModel, layer: Layer) -> None:
+    viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
+
+
+def with_id(viewer: ViewerModel, wanted: str | None) -> Any:
     """The open layer that has this id, or None."""
-    return next((x for x in viewer.layers if wanted and x.metadata.get(LAYER_ID) == wanted), None)
+    return next((x for x in viewer.layers if wanted and notes(x).image_id == wanted), None)
 
 
-def results_of(viewer: Any, image: Image, role: str | None = None) -> list[Layer]:
+def results_of(viewer: ViewerModel, image: Image, role: str | None = None) -> list[Layer]:
     """The layers made from `image`, or those of them with a role."""
-    image_id = image.metadata.get(LAYER_ID)
-    made = [x for x in viewer.layers if image_id and x.metadata.get(SOURCE) == image_id]
+    image_id = notes(image).image_id
+    made = [x for x in viewer.layers if image_id and notes(x).source_image == image_id]
     return [layer for layer in made if role in (None, role_of(layer))]
 
 
-def result_of(viewer: Any, image: Image | None, role: str) -> Any:
+def result_of(viewer: ViewerModel, image: Image | None, role: str) -> Any:
     """The layer with this role that was made from `image`, or None."""
     return next(iter(results_of(viewer, image, role)), None) if image is not None else None
 
 
-def source_of(viewer: Any, layer: Layer) -> Image | None:
+def source_of(viewer: ViewerModel, layer: Layer) -> Image | None:
     """The open image that a result was made from."""
-    return with_id(viewer, layer.metadata.get(SOURCE))
+    return with_id(viewer, notes(layer).source_image)
 
 
-def may_serve(viewer: Any, layer: Layer, image: Image | None, *own_roles: str) -> bool:
+def may_serve(viewer: ViewerModel, layer: Layer, image: Image | None, *own_roles: str) -> bool:
     """Whether a layer is the user's or has one of these roles, and belongs to no other image."""
     is_here = source_of(viewer, layer) in (None, image)
     return is_here and layer.ndim == 2 and role_of(layer) in (*roles.USERS, *own_roles)
 
 
+def making_of(
+    image: Image, recipe: Recipe, area: shapely.Geometry | None, drawn_in: Shapes | None = None
+) -> Notes:
+    """The notes by which a result is later found to be out of date."""
+    region = drawn_in and id_of(drawn_in)
+    return Notes(recipe=recipe, pixel_size_um=pixel_size(image), geometry=area, region_layer=region)
+
+
 def show_result(
-    viewer: Any,
+    viewer: ViewerModel,
     image: Image,
     role: str,
     kind: type[Layer],
     data: Any,
     *,
     to_pixels: Floats | None = None,
-    metadata: dict[str, Any] | None = None,
+    about: Notes | None = None,
     helper: bool = False,
     **options: Any,
 ) -> Any:
@@ -222,12 +231,13 @@ def show_result(
     `to_pixels` leads from the data to the image's pixels. `options` style a new layer only, so
     the user's changes of style last. A `helper` is never offered as input, nor selected.
     """
-    metadata = {ROLE: role, SOURCE: id_of(image), HELPER: helper, **(metadata or {})}
+    metadata = vars(Notes(role=role, source_image=id_of(image), helper=helper))
+    metadata |= vars(about or Notes())
     layer = result_of(viewer, image, role)
     if layer is None:
         options.setdefault("name", f"{role.capitalize()} · {image.name}")
         layer = kind(data, metadata=metadata, **placement(image, to_pixels), **options)
-        add_result(viewer, image, layer)
+        add_result(viewer, layer)
     else:
         layer.metadata.update(metadata)
         _place(layer, image, to_pixels)
@@ -235,23 +245,27 @@ def show_result(
     return layer
 
 
-def add_result(viewer: Any, image: Image, layer: Layer) -> None:
-    """Add a layer that lies on `image`, and keep it there when the image is moved."""
+def add_result(viewer: ViewerModel, layer: Layer) -> None:
+    """Add a layer that lies on its source image, and keep it there when the image is moved."""
     selected = list(viewer.layers.selection)
-    viewer.layers.events.inserted.connect(_tell_copy_apart, position="first")
+    adopt_results(viewer)
     viewer.add_layer(layer)
     if is_helper(layer) and selected:
         viewer.layers.selection = selected
-    keep_on(image, layer)
 
 
-def discard(viewer: Any, helper: Layer) -> None:
+def adopt_results(viewer: ViewerModel) -> None:
+    """From now on, tie each new layer to its source image, whoever adds it."""
+    viewer.layers.events.inserted.connect(_adopt, position="first")
+
+
+def discard(viewer: ViewerModel, helper: Layer) -> None:
     """Remove a helper layer once the event loop is back: napari may be removing another now."""
-    helper.metadata[ROLE] = None
+    notes(helper).role = None
     QTimer.singleShot(0, lambda: helper in viewer.layers and viewer.layers.remove(helper))
 
 
-def keep_on(image: Image, layer: Layer) -> None:
+def _keep_on(image: Image, layer: Layer) -> None:
     """Move `layer` along whenever `image` is moved."""
     follower, leader, last = weakref.ref(layer), weakref.ref(image), [to_world(image)]
 
@@ -264,18 +278,17 @@ def keep_on(image: Image, layer: Layer) -> None:
         getattr(image.events, name).connect(follow, position="first")
 
 
-def _tell_copy_apart(event: Any) -> None:
-    """napari's Duplicate copies the metadata, but an id or a role must belong to one layer."""
-    copy = event.value
-    if copy.source.parent is None:
-        return
-    for key in (LAYER_ID, HELPER):
-        copy.metadata.pop(key, None)
-    if source := copy.metadata.get(SOURCE):
-        copy.metadata[ROLE] = roles.COPY
-        copy.opacity = copy.opacity or 0.7  # Nuclei are clear while colours stand in for them.
-        for image in (x for x in event.source if x.metadata.get(LAYER_ID) == source):
-            keep_on(image, copy)
+def _adopt(event: Any) -> None:
+    layer, about = event.value, notes(event.value)
+    # napari's Duplicate copies the metadata, but an id or a role must belong to one layer.
+    if layer.source.parent is not None:
+        about.image_id, about.helper = None, False
+        if about.source_image:
+            about.role = roles.COPY
+            layer.opacity = layer.opacity or 0.7  # Nuclei are clear under their colours.
+    for image in event.source:
+        if about.source_image and notes(image).image_id == about.source_image:
+            _keep_on(image, layer)
 
 
 def _place(layer: Layer, image: Image, to_pixels: Floats | None) -> None:
@@ -297,7 +310,7 @@ def _micrometres_in(unit: Any) -> float | None:
     return float(length.to("um").magnitude) if length.check("[length]") else None
 
 
-def _to_screen_world(viewer: Any, layer: Layer) -> Floats:
+def _to_screen_world(viewer: ViewerModel, layer: Layer) -> Floats:
     # Where all layers are in lengths, napari draws them in one common unit.
     shown, own = viewer.layers.units, layer.units[-1]
     factor = (1.0 * own).to(shown[-1]).magnitude if shown and shown[-1] != own else 1.0

@@ -4,24 +4,20 @@ from typing import Any
 
 import numpy as np
 import shapely
+from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points, Shapes
 
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.geometry.ellipses import ellipse_outline
 from napari_nodepredict.geometry.raster import enclosed_area
-from napari_nodepredict.gui.layers.adapter import (
-    between,
-    field_of_view,
-    moved,
-    result_of,
-    show_result,
-)
+from napari_nodepredict.gui.layers import adapter
 
 _LINES_ACROSS_THE_VIEW = 300
+_SAME_AREA = 1e-4
 
 
 def start_lasso(
-    viewer: Any,
+    viewer: ViewerModel,
     image: Image,
     role: str,
     edge: str,
@@ -29,13 +25,13 @@ def start_lasso(
     chosen: Shapes | None = None,
 ) -> Shapes:
     """Hand the user the lasso: in the `chosen` layer, or else in the image's own of this role."""
-    layer = chosen or result_of(viewer, image, role)
+    layer = chosen or adapter.result_of(viewer, image, role)
     if layer is None:
-        layer = show_result(viewer, image, role, Shapes, None, ndim=2, opacity=1)
+        layer = adapter.show_result(viewer, image, role, Shapes, None, ndim=2, opacity=1)
         layer.current_edge_color, layer.current_face_color = edge, face
-    if layer is result_of(viewer, image, role):
+    if layer is adapter.result_of(viewer, image, role):
         layer.selected_data = set()  # Or they would take on the new width.
-        seen = max(field_of_view(viewer, image).shape)
+        seen = max(adapter.field_of_view(viewer, image).shape)
         layer.current_edge_width = max(seen / _LINES_ACROSS_THE_VIEW, 1)
     layer.visible, viewer.layers.selection.active = True, layer
     layer.mode = "add_polygon_lasso"
@@ -50,9 +46,9 @@ def shape_outline(points: Any, shape_type: str) -> Outline:
 
 def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
     """Each shape's outline in the image's pixels."""
-    matrix = between(shapes, image)
+    matrix = adapter.between(shapes, image)
     kinds = zip(shapes.data, shapes.shape_type, strict=True)
-    return [moved(shape_outline(points, kind), matrix) for points, kind in kinds]
+    return [adapter.moved(shape_outline(points, kind), matrix) for points, kind in kinds]
 
 
 def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
@@ -66,7 +62,7 @@ def polygons_on(shapes: Shapes, image: Layer) -> list[shapely.Geometry]:
 def geometries_on(layer: Shapes | Points, image: Layer) -> list[shapely.Geometry]:
     """Each point, line or area of a layer in the image's pixels."""
     if isinstance(layer, Points):
-        return list(shapely.points(moved(layer.data, between(layer, image))))
+        return list(shapely.points(adapter.moved(layer.data, adapter.between(layer, image))))
     shapes = polygons_on(layer, image), outlines_on(layer, image), layer.shape_type
     return [
         shapely.LineString(outline) if kind in ("line", "path") or area.is_empty else area
@@ -77,3 +73,10 @@ def geometries_on(layer: Shapes | Points, image: Layer) -> list[shapely.Geometry
 def area_on(shapes: Shapes, image: Layer) -> shapely.Geometry:
     """The area that all of a layer's shapes cover, in the image's pixels."""
     return shapely.union_all(polygons_on(shapes, image))
+
+
+def areas_differ(then: shapely.Geometry | None, now: shapely.Geometry | None) -> bool:
+    """Whether they differ by more than the rounding of napari's vertices."""
+    if then is None or now is None:
+        return then is not now
+    return bool((then ^ now).area > _SAME_AREA * then.area)

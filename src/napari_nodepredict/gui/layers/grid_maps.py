@@ -1,8 +1,7 @@
 """Maps on a grid in µm that starts at a slide's corner, shown over the slide."""
 
-from typing import Any
-
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image
 
 from napari_nodepredict.arrays import Floats
@@ -17,7 +16,7 @@ def grid_to_pixels(image: Image, step_um: float) -> Floats:
 
 
 def show_map(
-    viewer: Any, image: Image, role: str, values: Floats, step_um: float, name: str
+    viewer: ViewerModel, image: Image, role: str, values: Floats, step_um: float, name: str
 ) -> Image:
     """Put a map, with its colour bar, in the helper layer of this role. NaN is transparent."""
     limits = colour_limits(values)

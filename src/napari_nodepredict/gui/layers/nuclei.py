@@ -1,18 +1,16 @@
 """The editable Labels layer that holds an image's nuclei."""
 
-from typing import TYPE_CHECKING, Any
-
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
 from napari.layers import Image, Labels, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 
-from napari_nodepredict.arrays import Array
+from napari_nodepredict import lazy
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.session.outdated import making_of
+from napari_nodepredict.gui.layers.features import carried_over, label_features, users_columns
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.workflow.recipe import Recipe
-
-if TYPE_CHECKING:
-    from napari_nodepredict.workflow.areas import Region
-    from napari_nodepredict.workflow.region.resegment import Segmentation
 
 # napari traces contours anew at each redraw, which takes over a second on a 3 mm region.
 _LARGEST_OUTLINED_PIXELS = 1500**2
@@ -24,22 +22,36 @@ def nuclei_colours() -> CyclicLabelColormap:
 
 
 def show_nuclei(
-    viewer: Any,
+    viewer: ViewerModel,
     image: Image,
-    region: "Region",
+    region: "lazy.Region",
     recipe: Recipe,
-    labels: Array,
-    original: Array,
+    nuclei: "lazy.Segmentation",
+    *,
+    described: pd.DataFrame | None = None,
     drawn_in: Shapes | None = None,
-) -> Labels:
-    """Put a region's nuclei on `image`, with what other widgets need to know of their making."""
-    metadata = making_of(image, recipe, region.geometry, drawn_in) | {
-        adapter.PIXEL_SIZE: region.view.slide.pixel_size,  # It may have been retyped meanwhile.
-        adapter.SCOPE: region.scope,
-        adapter.ORIGINAL: original,
-    }
+    keep_earlier: bool = False,
+) -> Labels | None:
+    """Put a region's nuclei on `image`, with what other widgets need to know of their making.
+
+    The user's own columns follow their nuclei by position. If some cannot, or on `keep_earlier`,
+    the earlier layer stays beside the new one, and is returned.
+    """
+    about, labels = adapter.making_of(image, recipe, region.geometry, drawn_in), nuclei.labels
+    about.pixel_size_um = region.view.slide.pixel_size  # It may have been retyped meanwhile.
+    about.scope, about.original_labels, about.described = region.scope, nuclei.original, described
+    known, earlier = adapter.result_of(viewer, image, roles.NUCLEI), None
+    own = pd.DataFrame() if known is None else users_columns(known)
+    if own.size:
+        to_known = np.linalg.solve(adapter.between(known, image), region.to_slide_pixels)
+        marked = np.isin(own.index.difference([0]), known.data).sum()
+        own = carried_over(own, lazy.resample_labels(known.data, to_known, labels.shape), labels)
+        keep_earlier |= len(own) < marked
+    if keep_earlier:
+        earlier, known = known, None
+        notes(earlier).role = roles.EARLIER_NUCLEI
+        earlier.name, earlier.visible = f"Earlier nuclei · {image.name}", False
     is_outlined = labels.size <= _LARGEST_OUTLINED_PIXELS
-    known = adapter.result_of(viewer, image, roles.NUCLEI)
     if known is not None and known.contour and not is_outlined:
         known.contour = 0
     layer = adapter.show_result(
@@ -49,10 +61,11 @@ def show_nuclei(
         Labels,
         labels,
         to_pixels=region.to_slide_pixels,
-        metadata=metadata,
+        about=about,
         colormap=nuclei_colours(),
         visible=False,  # Until it is styled, or napari would redraw it at each step.
     )
+    layer.features = label_features(own)
     # napari keeps its undo steps, which would paint old labels into the new ones.
     layer._reset_history()
     if known is None:
@@ -60,18 +73,18 @@ def show_nuclei(
     if not layer.visible:
         layer.visible = True
     viewer.layers.selection.active = layer
-    return layer
+    return earlier
 
 
-def segmentation_on(viewer: Any, image: Image) -> "Segmentation | None":
+def segmentation_on(viewer: ViewerModel, image: Image) -> "lazy.Segmentation | None":
     """The arrays of the image's nuclei layer, not copied."""
-    from napari_nodepredict.workflow.region.resegment import Segmentation
-
     if (layer := adapter.result_of(viewer, image, roles.NUCLEI)) is None:
         return None
-    return Segmentation(layer.data, layer.metadata[adapter.ORIGINAL], adapter.between(layer, image))
+    original = notes(layer).original_labels
+    assert original is not None
+    return lazy.Segmentation(layer.data, original, adapter.between(layer, image))
 
 
-def has_edits(nuclei: Labels) -> bool:
-    """Whether there is an edit to undo. Comparing with the original would take too long."""
-    return bool(nuclei._undo_history)
+def edit_history(nuclei: Labels) -> tuple[int, int]:
+    """How many edits there are to undo, and to redo. Comparing the labels would take too long."""
+    return len(nuclei._undo_history), len(nuclei._redo_history)

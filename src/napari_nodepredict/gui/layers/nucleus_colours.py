@@ -1,29 +1,27 @@
 """Nuclei coloured by a column of their table, and the legend of those colours.
 
-The colours are a second, 8-bit layer. Colouring the labels themselves is too slow for a slider,
-and fails above 65,536 nuclei.
+The colours of labels are a second, 8-bit layer. Colouring the labels themselves is too slow for a
+slider, and fails above 65,536 nuclei. Shapes are filled, since their edges may mean something else.
 """
 
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from napari.layers import Labels
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
 from napari.utils.colormaps import CyclicLabelColormap, ensure_colormap
 from napari.utils.colormaps.standardize_color import transform_color
-from qtpy.QtCore import QObject, QRect, Qt, Signal
-from qtpy.QtGui import QColor, QPainter, QPaintEvent
-from qtpy.QtWidgets import QWidget
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.session.measurements import LiveMeasurement
+from napari_nodepredict.gui.layers.open_images import image_under
+from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
-
-if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 GRADES = {"negative": "#56b4e9", "1+": "#f0e442", "2+": "#e69f00", "3+": "#b2182b"}
 LEFT_OUT_COLOUR, KEPT_COLOUR = "#999999", "#009e73"
@@ -70,84 +68,91 @@ def palette() -> Floats:
     return np.vstack([rims, interiors])
 
 
-class NucleusColours(QObject):
-    """The one colouring of a measured layer, which follows its measurement. See `colours_of`."""
+class NucleusColours:
+    """The one colouring of a measured layer, so that widgets never paint over each other."""
 
-    changed = Signal()
-
-    def __init__(self, live: LiveMeasurement) -> None:
-        super().__init__(live)
+    def __init__(
+        self, viewer: ViewerModel, layer: Layer, runner: Runner, changed: Callable[[], None]
+    ) -> None:
         self.column: str | None = None
         self.legend: list[tuple[range, str]] = []
         self.overlay: Labels | None = None
-        self._live, self._runner = live, Runner(live.viewer, live.host, visible=False)
-        self._other: tuple[RegionAnalysis | None, pd.DataFrame] | None = None
-        self._shown: tuple[pd.DataFrame, str] | None = None
+        self._viewer, self._layer, self._changed = viewer, layer, changed
+        self._tables: list[pd.DataFrame] = []
+        self._measured: lazy.RegionAnalysis | None = None
+        self._painted = Derived(runner, self._plan, changed, self._show)
         self._opacity: float | None = None
-        live.changed.connect(self._update)
-        live.layer.events.visible.connect(self._follow_visibility)
+        self._own_faces: tuple[Floats, str] | None = None
+        layer.events.visible.connect(self._follow_visibility)
 
-    def colour_by(self, column: str | None, table: pd.DataFrame | None = None) -> None:
-        """Colour by a measured column, or by one of another `table` of the same nuclei."""
-        self._other = None if table is None else (self._live.latest, table)
-        is_new, self.column = column != self.column, column
-        self._update()
-        if is_new:
-            self.changed.emit()
+    def colour_by(self, column: str | None) -> None:
+        self.column = column
+        self._painted.update()
+        self._changed()
 
-    def _update(self) -> None:
-        measured, column = self._live.latest, self.column
-        if measured is None or column is None:
-            self._remove()
-            return
-        table = self._other[1] if self._other and self._other[0] is measured else measured.nuclei
-        if column not in table:
-            self._remove()
-            return
-        if self._shown and self._shown[0] is table and self._shown[1] == column:
-            return
-        self._shown = table, column
+    def follow(self, tables: list[pd.DataFrame], measured: "lazy.RegionAnalysis | None") -> None:
+        """Take the colours from the first of these tables that has the column."""
+        self._tables, self._measured = tables, measured
+        if self.overlay is not None and self.overlay not in self._viewer.layers:
+            self.column = None
+        self._painted.update()
 
-        def paint(progress: Progress) -> tuple[Array, list[tuple[range, str]]]:
-            from napari_nodepredict.features.picture import paint_nuclei
-
-            runs = measured.runs
-            codes, legend = colouring(table, column)
-            by_label = pd.Series(codes, table["label"]).reindex(runs.labels, fill_value=_LEFT_OUT)
-            return paint_nuclei(runs, by_label.to_numpy()), legend
-
-        self._runner.follow(paint, lambda done: self._show(measured, *done))
-
-    def _show(
-        self, measured: "RegionAnalysis", picture: Array, legend: list[tuple[range, str]]
-    ) -> None:
-        viewer, image = self._live.viewer, self._live.image
-        if image is None:
-            return
-        overlay = adapter.show_result(
-            viewer,
-            image,
-            f"{roles.COLOURS} {id(self)}",
-            Labels,
-            picture,
-            to_pixels=measured.region.to_slide_pixels,
-            helper=True,
-            name=f"Colours · {self._live.layer.name}",
-            colormap=CyclicLabelColormap(colors=palette()),
-            opacity=1,
+    def _plan(self) -> Job[tuple[Colouring, Floats | None]] | None:
+        column, measured, is_labels = self.column, self._measured, isinstance(self._layer, Labels)
+        table = next((table for table in self._tables if column in table), None)
+        if table is None or column is None or (is_labels and measured is None):
+            return None
+        labels = (
+            measured.runs.labels if measured and is_labels else range(1, self._layer.nshapes + 1)
         )
-        overlay.editable = False
-        if overlay is not self.overlay:
-            self.overlay = overlay
-            overlay.events.visible.connect(self._stand_in)
-            viewer.layers.events.removed.connect(self._layer_removed)
-            self._stand_in()
-        self.legend = legend
-        self.changed.emit()
+
+        def paint(progress: Progress) -> tuple[Colouring, Floats | None]:
+            codes, legend = colouring(table, column)
+            codes = (
+                pd.Series(codes, table["label"]).reindex(labels, fill_value=_LEFT_OUT).to_numpy()
+            )
+            if measured and is_labels:
+                picture = lazy.paint_nuclei(measured.runs, codes)
+                return Colouring(picture, legend), measured.region.to_slide_pixels
+            return Colouring(codes, legend), None
+
+        return (table, column, measured, len(labels)), paint
+
+    def _show(self) -> None:
+        (codes, self.legend), to_pixels = self._painted.latest or ((None, []), None)
+        if isinstance(self._layer, Labels):
+            self._cover(codes, to_pixels)
+        else:
+            self._fill(codes)
+
+    def _cover(self, picture: Array | None, to_pixels: Floats | None) -> None:
+        viewer, earlier, self.overlay = self._viewer, self.overlay, None
+        if picture is not None and (image := image_under(viewer, self._layer)) is not None:
+            self.overlay = adapter.show_result(
+                viewer, image, f"{roles.COLOURS} {id(self)}", Labels, picture, to_pixels=to_pixels,
+                helper=True, name=f"Colours · {self._layer.name}", opacity=1,
+                colormap=CyclicLabelColormap(colors=palette()),
+            )  # fmt: skip
+            self.overlay.editable = False
+            self.overlay.events.visible.connect(self._stand_in)
+        if earlier not in (None, self.overlay):
+            adapter.discard(viewer, earlier)
+        self._stand_in()
+
+    def _fill(self, codes: Array | None) -> None:
+        layer = self._layer
+        if codes is not None and len(codes) == layer.nshapes:
+            self._own_faces = self._own_faces or (layer.face_color.copy(), layer.current_face_color)
+            layer.face_color = palette()[codes]
+        elif codes is None and self._own_faces:
+            # Selecting a shape has changed the next one's colour too.
+            (faces, layer.current_face_color), self._own_faces = self._own_faces, None
+            if layer.nshapes:
+                layer.face_color = faces if len(faces) == layer.nshapes else faces[0]
 
     def _stand_in(self, event: Any = None) -> None:
         """While the colours show, the labels under them are clear, but can still be edited."""
-        layer, is_covered = self._live.layer, self.overlay is not None and self.overlay.visible
+        layer, is_covered = self._layer, self.overlay is not None and self.overlay.visible
         if is_covered and self._opacity is None:
             self._opacity, layer.opacity = layer.opacity, 0
         elif not is_covered and self._opacity is not None:
@@ -155,47 +160,4 @@ class NucleusColours(QObject):
 
     def _follow_visibility(self, event: Any) -> None:
         if self.overlay is not None:
-            self.overlay.visible = self._live.layer.visible
-
-    def _layer_removed(self, event: Any) -> None:
-        if event.value is self.overlay:
-            self.colour_by(None)
-
-    def _remove(self) -> None:
-        self._runner.cancel()
-        overlay, self.overlay, self._shown, self.legend = self.overlay, None, None, []
-        if overlay is not None:
-            self._live.viewer.layers.events.removed.disconnect(self._layer_removed)
-            self._stand_in()
-            adapter.discard(self._live.viewer, overlay)
-            self.changed.emit()
-
-
-def colours_of(live: LiveMeasurement) -> NucleusColours:
-    """The colouring of a layer, shared by all widgets so that they never paint over each other."""
-    return live.findChild(NucleusColours) or NucleusColours(live)
-
-
-class Legend(QWidget):
-    """One line of swatches, each before its text."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.entries: list[tuple[range, str]] = []
-        self.setFixedHeight(self.fontMetrics().height() + 2)
-
-    def show_entries(self, entries: list[tuple[range, str]]) -> None:
-        self.entries = entries
-        self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        painter, left, height = QPainter(self), 0, self.height()
-        for codes, text in self.entries:
-            step = max(12 // len(codes), 1)
-            for code in codes:
-                painter.fillRect(left, 3, step, height - 6, QColor.fromRgbF(*palette()[code]))
-                left += step
-            width = self.fontMetrics().horizontalAdvance(text) + 10
-            painter.drawText(QRect(left + 4, 0, width, height), Qt.AlignmentFlag.AlignVCenter, text)
-            left += width + 4
-        painter.end()
+            self.overlay.visible = self._layer.visible

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.slides.slide import Slide
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -17,7 +17,7 @@ def slide_layer(slide: Slide) -> LayerData:
         "rgb": True,
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, 255),
-        "metadata": {adapter.SLIDE: slide},
+        "metadata": vars(Notes(slide=slide)),
     }
     if slide.pixel_size:
         options |= {"scale": slide.pixel_size, "units": ("um", "um")}

@@ -1,11 +1,13 @@
 """Snakes in a Shapes layer, each with the rough outline that it came from.
 
-The layer's metadata holds a record per snake, as plain data. A record finds its shape by the
-vertices, so it survives deleting and reordering, and notices when the user corrects a vertex.
+The layer's metadata holds a record per snake, as plain data. A record finds its shape by where
+some vertices lie, or else by its form. So it survives deleting, reordering and rounding, and
+notices when the user corrects a vertex or moves the whole snake.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from itertools import chain
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from napari.layers import Image, Shapes
@@ -14,14 +16,14 @@ from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_nodepredict.arrays import Array, Outline
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
-from napari_nodepredict.outcome.diagnosis.settings import Preparation
 from napari_nodepredict.workflow.cytology.traced import Tracing
 
-SNAKES, PREPARATION = "snakes", "preparation"
 ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#1aff66", "#d55e00"])
 
-_ANCHOR_STEP = 16
+_ANCHOR_STEP = 8
+_SAME_PIXELS = 0.05
 _FEW = 5
 _LINE_PIXELS = 2
 
@@ -63,19 +65,30 @@ class _Change(NamedTuple):
 
 def shapes_of(layer: Shapes) -> list[Shape]:
     """Each shape, with its record if it is a snake or a corrected one."""
-    anchors: dict[tuple[float, ...], list[Record]] = {}
-    for record in layer.metadata.get(SNAKES, ()):
-        for vertex in record["snake"][::_ANCHOR_STEP]:
-            anchors.setdefault(tuple(vertex), []).append(record)
+    records = notes(layer).snakes or []
+    anchors: dict[complex, list[Record]] = {}
+    for record in records:
+        for place in _places(record["snake"][::_ANCHOR_STEP]):
+            anchors.setdefault(place, []).append(record)
     shapes = []
     for points, shape_type in zip(layer.data, layer.shape_type, strict=True):
-        vertices = (points if anchors else points[:1]).tolist()
-        same = [r for r in anchors.get(tuple(vertices[0]), ()) if r["snake"] == vertices]
+        near = [r for place in _places(points) for r in anchors.get(place, ())] if records else []
+        same = next((r for r in near if np.abs(_shifts(points, r)).max() < _SAME_PIXELS), None)
+        alike = (r for r in records if len(r["snake"]) == len(points))
+        moved = (r for r in alike if np.ptp(_shifts(points, r), axis=0).max() < _SAME_PIXELS)
         # Where no edge was found, an edited outline is simply a new drawing.
-        edited = (r for v in vertices for r in anchors.get(tuple(v), ()) if r["found_edge"])
-        found = same[0] if same else next(edited, None)
+        found = same or next((r for r in chain(near, moved) if r["found_edge"]), None)
         shapes.append(Shape(points.copy(), shape_type, found, bool(found and not same)))
     return shapes
+
+
+def _places(points: Any) -> list[complex]:
+    return (np.asarray(points, float)[:, -2:].round(2) @ [1, 1j]).tolist()
+
+
+def _shifts(points: Array, record: Record) -> Array:
+    """How far each vertex has moved. Another number of vertices fits no shift."""
+    return points - record["snake"] if len(points) == len(record["snake"]) else np.eye(2)
 
 
 def snake_count(layer: Shapes) -> int:
@@ -93,11 +106,6 @@ def tracings_of(layer: Shapes, image: Image) -> list[Tracing]:
             shapes_of(layer), drawn_shapes.outlines_on(layer, image), strict=True
         )
     ]
-
-
-def preparation_of(image: Image) -> Preparation | None:
-    """What the user has stated about this image in the Diagnosis widget."""
-    return image.metadata.get(PREPARATION)
 
 
 def rough_outlines(shapes: Sequence[Shape], layer: Shapes, image: Image) -> list[Outline]:
@@ -152,7 +160,7 @@ def _replace(layer: Shapes, shapes: list[Shape], changes: Mapping[int, _Change])
         records[index] = change.record
         if change.record:
             change.record["snake"] = data[index].tolist()
-    layer.metadata[SNAKES] = [record for record in records if record]
+    notes(layer).snakes = [record for record in records if record]
     layer.events.data(
         value=data, action=ActionType.CHANGED, data_indices=tuple(changes), vertex_indices=((),)
     )

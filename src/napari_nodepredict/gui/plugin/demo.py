@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
 
+from napari_nodepredict import lazy
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.work.runner import all_idle
 from napari_nodepredict.progress import Progress
@@ -22,7 +24,7 @@ def show_demo(out: Path) -> None:
     napari.run()
 
 
-def start_demo(viewer: Any, out: Path) -> Any:
+def start_demo(viewer: ViewerModel, out: Path) -> Any:
     """Open the Guide, and take each step once the one before it is done. Returns the Guide."""
     guide = viewer.window.add_plugin_dock_widget("napari-nodepredict", "Guide")[1]
     steps, timer = _steps(guide, out), QTimer(guide, interval=200)
@@ -37,10 +39,6 @@ def start_demo(viewer: Any, out: Path) -> Any:
 
 
 def _steps(guide: Any, out: Path) -> Iterator[None]:
-    def draw_slide(progress: Progress) -> Path:
-        from napari_nodepredict.samples.ihc_slide import sample_slide_path
-
-        return sample_slide_path(progress)
 
     def write_results(progress: Progress) -> Path:
         from napari_nodepredict.samples.demo import MODEL, run_demo
@@ -49,12 +47,12 @@ def _steps(guide: Any, out: Path) -> Iterator[None]:
         return out / MODEL
 
     def offer_model(path: Path) -> None:
-        guide.widget("Metastasis model").load_model(path)
+        guide.widget("Metastasis model").files.load(path)
         guide.say(f"Click Model for the slide's score. The cohort's report is in {out.resolve()}.")
 
-    guide.runner.start(draw_slide, guide.current.open)
+    guide.runner.start(lambda progress: lazy.sample_slide_path(progress), guide.current.open)
     yield
-    guide.recipe.update(stain="ihc")
+    guide.session.update_recipe(stain="ihc")
     # A user who cancels, or takes over meanwhile, ends the tour.
     for expected in ("Open slide", "Hotspot", "Watershed nuclei"):
         if guide.current is not guide.widget(expected) or not guide.is_done():

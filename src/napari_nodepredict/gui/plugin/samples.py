@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from napari.components import ViewerModel
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QDialog, QVBoxLayout
 
+from napari_nodepredict import lazy
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui.layers.adapter import HELPER
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.slide import LayerData, slide_layer
 from napari_nodepredict.gui.layers.snakes import ROUGH_COLOUR
+from napari_nodepredict.gui.widgets.guide.widget import Guide
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.opening import open_slide
@@ -22,13 +25,7 @@ _DIALOG_AFTER_MS = 300
 
 def synthetic_slide() -> list[LayerData]:
     """A Ki-67 slide with a hotspot."""
-
-    def make(progress: Progress) -> Path:
-        from napari_nodepredict.samples.ihc_slide import sample_slide_path
-
-        return sample_slide_path(progress)
-
-    return [slide_layer(open_slide(_wait_for(make)))]
+    return [slide_layer(open_slide(_wait_for(lambda progress: lazy.sample_slide_path(progress))))]
 
 
 def cmu_slide() -> list[LayerData]:
@@ -58,28 +55,19 @@ def synthetic_aspirate() -> list[LayerData]:
 
 def synthetic_cohort() -> list[LayerData]:
     """A cohort in the Cohort widget, and its first case."""
-
-    def make(progress: Progress) -> Path:
-        from napari_nodepredict.samples.cohort import sample_cohort_path
-
-        return sample_cohort_path(progress)
-
-    cases = _wait_for(make)
+    cases = _wait_for(lambda progress: lazy.sample_cohort_path(progress))
     data, options, kind = slide_layer(open_slide(min(cases.parent.glob("slides/*.tif"))))
     if (viewer := napari.current_viewer()) is not None:
-        cohort = _cohort_widget(viewer)
-        cohort.set_cases(cases)
-        cohort.pages.setCurrentWidget(cohort.setup)
-        cohort.say("These are the 60 synthetic cases. Their stain is IHC.")
+        _cohort_widget(viewer).offer_cases(
+            cases, "These are the 60 synthetic cases. Their stain is IHC."
+        )
         if viewer.layers:  # napari insists on a layer, but the user's slide stays the one in use.
-            options["visible"], options["metadata"][HELPER] = False, True
+            options["visible"], notes(options["metadata"]).helper = False, True
     return [(data, options, kind)]
 
 
-def _cohort_widget(viewer: Any) -> Any:
+def _cohort_widget(viewer: ViewerModel) -> Any:
     """That of the Guide if it is open, or else a dock of its own."""
-    from napari_nodepredict.gui.widgets.guide.widget import Guide
-
     for widget in viewer.window.dock_widgets.values():
         if isinstance(widget, Guide) and not widget.is_put_away:
             return widget.show_widget("Cohort")
@@ -101,6 +89,7 @@ def _wait_for(make: Callable[[Progress], Path]) -> Path:
         loop.quit()
 
     runner.failed.connect(finish)
+    runner.cancelled.connect(lambda: finish("Cancelled."))
     dialog.rejected.connect(runner.cancel_button.click)
     delay = QTimer(dialog, singleShot=True)
     delay.timeout.connect(dialog.show)

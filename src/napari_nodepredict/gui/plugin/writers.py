@@ -20,17 +20,16 @@ from napari_nodepredict.formats.annotations.record import Annotation
 from napari_nodepredict.formats.labels.images import write_label_tiff
 from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
-from napari_nodepredict.gui.layers.features import label_features
+from napari_nodepredict.gui.layers.features import joined, users_columns
+from napari_nodepredict.gui.layers.notes import notes, role_of
+from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.layers.slide import LayerData
-from napari_nodepredict.gui.layers.snakes import snake_count, tracings_of
-from napari_nodepredict.gui.session.measurements import measuring_job
-from napari_nodepredict.gui.session.open_images import image_under
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.gui.layers.snakes import snake_count
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.progress import silent
 from napari_nodepredict.storage import write_json
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tiling import Box, refuse_large_region
-from napari_nodepredict.workflow.cytology.measure import measure_tracings
 from napari_nodepredict.workflow.results import provenance
 
 
@@ -96,48 +95,41 @@ class _Subject:
     def provenance(self) -> dict[str, Any] | None:
         if self.image is None:
             return None
-        recipe = self.layer.metadata.get(adapter.RECIPE) or recipe_of(self.viewer).value
+        recipe = notes(self.layer).recipe or session_of(self.viewer).recipe
         return provenance(adapter.slide_of(self.image), recipe)
 
     def labels(self) -> Any:
-        labels = self.layer.data[0] if self.layer.multiscale else self.layer.data
+        labels = adapter.finest(self.layer)
         refuse_large_region(Box.of(labels.shape))
         return np.asarray(labels)
 
     def measurements(self) -> pd.DataFrame:
         if self.image is None:
             raise InputError(f"Open the image that '{self.layer.name}' lies on, to measure it.")
-        if isinstance(self.layer, Labels):
-            nuclei = measuring_job(self.viewer, self.layer)(silent).nuclei
-        else:
-            slide = adapter.slide_of(self.image)
-            nuclei = measure_tracings(slide, tracings_of(self.layer, self.image))
+        is_shapes = isinstance(self.layer, Shapes)
+        _, measure = (
+            session_of(self.viewer).measurement(self.layer).sheet_job(is_cytology=is_shapes)
+        )
+        sheet = measure(silent)
+        if is_shapes:
             areas = shapely.area(drawn_shapes.polygons_on(self.layer, self.image))
-            nuclei["area_um2"] = areas * np.prod(slide.pixel_size or np.nan)
-        own = self._own_columns().drop(columns=nuclei.columns.drop("label"), errors="ignore")
-        return nuclei.merge(own, "left", "label")
+            sheet.nuclei["area_um2"] = areas * np.prod(sheet.slide.require_pixel_size())
+        return joined(sheet.nuclei, users_columns(self.layer))
 
     def annotations(self) -> list[Annotation]:
         layer = self.layer
-        if self.image is None and layer.metadata.get(adapter.SOURCE):
+        if self.image is None and notes(layer).source_image:
             raise InputError(f"Open the slide that '{layer.name}' lies on, to place it for QuPath.")
         onto = layer if self.image is None else self.image
-        table = self._own_columns()
+        table = users_columns(layer).rename_axis("label").reset_index()
         if isinstance(layer, Labels) or (isinstance(layer, Shapes) and snake_count(layer)):
             with suppress(InputError):  # Outlines are of use even where nothing can be measured.
                 table = self.measurements()
         if isinstance(layer, Labels):
             return label_annotations(self.labels(), adapter.between(layer, onto), table)
-        if adapter.role_of(layer) == roles.EXCLUDED:
+        if role_of(layer) == roles.EXCLUDED:
             table["classification"] = EXCLUDED
         if "name" not in table and "classification" not in table:
             table["name"] = layer.name
         table = table.drop(columns="label")
         return table_annotations(drawn_shapes.geometries_on(layer, onto), table, is_detection=False)
-
-    def _own_columns(self) -> pd.DataFrame:
-        """What the layer's features hold per `label`, such as imported names and classes."""
-        features = self.layer.features
-        if isinstance(self.layer, Labels):
-            return label_features(features, None).rename(columns={"index": "label"})
-        return features.assign(label=np.arange(len(features)) + 1)

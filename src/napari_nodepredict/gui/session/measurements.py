@@ -1,239 +1,213 @@
-"""The measurements of a Labels layer, kept up to date for all widgets through every edit."""
+"""The measurements of a Labels or Shapes layer, kept up to date through every edit."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from napari.layers import Image, Labels
-from qtpy.QtCore import QObject, QTimer, Signal
+from napari.layers import Image, Labels, Shapes
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
-from napari_nodepredict.errors import USER_ERRORS, InputError, explain
-from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.layers.features import label_features
-from napari_nodepredict.gui.session.open_images import image_under
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict import lazy
+from napari_nodepredict.columns import CYTOLOGY_FEATURES
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.features import show_features
+from napari_nodepredict.gui.layers.notes import Notes, notes
+from napari_nodepredict.gui.layers.nuclei import edit_history
+from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours
+from napari_nodepredict.gui.layers.open_images import image_under
+from napari_nodepredict.gui.layers.snakes import tracings_of
+from napari_nodepredict.gui.session.sheet import Sheet, cytology_sheet, histology_sheet
+from napari_nodepredict.gui.work.derived import Derived, Job, NotYetError, same
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
-from napari_nodepredict.progress import Progress
+from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.settings import Stage
+from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
-
-MEASURING = "Measuring the nuclei…"
+    from napari_nodepredict.gui.session.state import Session
 
 _SILENT_EDITS_MS = 150
 
 
-class _Inputs(NamedTuple):
-    """All that a measurement depends on. `edits` stands in for the labels."""
+class LiveMeasurement:
+    """Measures a layer in the background, for all widgets. Get one from `Session.measurement`.
 
-    edits: tuple[int, ...]
-    slide: Any
-    to_slide_pixels: tuple[float, ...]
-    recipe: Recipe
-    is_ours: bool
-    scope: str | None
-    geometry: Any
-
-
-class LiveMeasurement(QObject):
-    """Measures a layer in the background whenever it, its image or the recipe changes.
-
-    Get one from `live_measurement`. `changed` fires when a result goes out of date, and again
-    when the next one, or the reason why there is none, is there.
+    Attributes
+    ----------
+    histology
+        Always kept for labels, and for shapes once that set of features is chosen.
+    sheet
+        What the Feature table shows, once it has chosen a set of features.
     """
 
-    changed = Signal()
-
-    def __init__(self, viewer: Any, layer: Labels) -> None:
-        host = QWidget()
-        super().__init__(host)
-        self.viewer, self.layer = viewer, layer
-        self.status = MEASURING
-        """Why `current` is None."""
-        self.host = host
-        """The parent of all Qt objects that end with the layer. It is never shown."""
-        self.runner = Runner(viewer, self.host, visible=False)
-        self.runner.failed.connect(self._fail)
-        self._edits = 0
-        self._wanted: _Inputs | str | None = None
-        self._last: tuple[_Inputs, RegionAnalysis] | None = None
+    def __init__(self, session: "Session", layer: Labels | Shapes) -> None:
+        self._session, self.layer = session, layer
+        self.is_cytology: bool | None = None
+        self._host = QWidget()  # The parent of all that ends with the layer. It is never shown.
+        runner = partial(Runner, session.viewer, self._host, visible=False)
+        self.histology = Derived(runner(), self._plan_histology, self._changed)
+        self.sheet = Derived(runner(), self._plan_sheet, self._changed)
+        self.colours = NucleusColours(session.viewer, layer, runner(), session.results_changed.emit)
+        self._edits, self._history = 0, (0, 0)
+        self._featured: list[Any] | None = None
         # napari announces a stroke before it writes it, so measuring waits for the event loop.
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self.measure)
-        # Undo on a hidden layer fires no event at all.
-        self._watch = QTimer(self, interval=_SILENT_EDITS_MS)
-        self._watch.timeout.connect(lambda: None if self.layer.visible else self._check())
-        self._watch.start()
-        self._connections: list[tuple[Any, Any]] = [
-            (layer.events.labels_update, self._edited),
-            (viewer.layers.events, self._layer_event),
-            (recipe_of(viewer).changed, self._check),
-        ]
-        for source, slot in self._connections:
-            source.connect(slot)
-        when_destroyed(host, self._connections.clear)
-        self._check()
-
-    @property
-    def current(self) -> "RegionAnalysis | None":
-        """The measurement of the layer as it is now, or None: never an older one."""
-        if self._last is None or self._last[0].edits != self._history():
-            return None
-        return self._last[1] if self._last[0] == self._inputs_or_problem() else None
-
-    @property
-    def latest(self) -> "RegionAnalysis | None":
-        """The last measurement, perhaps a moment old: for what follows a slider as it moves."""
-        return self._last[1] if self._last else None
-
-    @property
-    def image(self) -> Image | None:
-        """The image that colours and pixel size come from."""
-        return image_under(self.viewer, self.layer)
-
-    def job(self) -> "Callable[[Progress], RegionAnalysis]":
-        """Work for any thread, which reads the labels afresh and measures what has changed."""
-        inputs, earlier = self._inputs(), self.latest
-        labels = self.layer.data[0] if self.layer.multiscale else self.layer.data
-
-        def work(progress: Progress) -> "RegionAnalysis":
-            progress(0, "Preparing")
-            from napari_nodepredict.workflow.region.given_labels import measure_given_labels
-
-            return measure_given_labels(
-                inputs.slide,
-                labels,
-                np.reshape(inputs.to_slide_pixels, (3, 3)),
-                inputs.recipe,
-                is_ours=inputs.is_ours,
-                scope=inputs.scope,
-                geometry=inputs.geometry,
-                earlier=earlier,
-                progress=progress,
-            )
-
-        return work
-
-    def measure(self) -> None:
-        """Measure now. It happens by itself, unless the user has cancelled."""
-        self._soon.stop()
-        self._wanted = inputs = self._inputs_or_problem()
-        if isinstance(inputs, str):
-            self.runner.cancel()
-            self._fail(inputs)
-            return
-        job, features = self.job(), self.layer.features
-
-        def work(progress: Progress) -> "tuple[RegionAnalysis, Any]":
-            measured = job(progress)
-            return measured, label_features(features, measured.nuclei)
-
-        def done(result: "tuple[RegionAnalysis, Any]") -> None:
-            if result[0] is not self.latest:
-                self.layer.features = result[1]
-            self._last = inputs, result[0]
-            self.status = "" if self.current else MEASURING
-            self._check()
-            self.changed.emit()
-
-        self.runner.follow(work, done, needs=[self.layer])
-        self._announce_work()
-
-    def _history(self) -> tuple[int, ...]:
-        return self._edits, len(self.layer._undo_history), len(self.layer._redo_history)
-
-    def _inputs(self) -> _Inputs:
-        layer, image, recipe = self.layer, self.image, recipe_of(self.viewer).value
-        if layer.ndim != 2:
-            raise InputError(f"'{layer.name}' is a stack. Choose two-dimensional labels.")
-        if image is None:
-            raise InputError(f"Open or choose the image that '{layer.name}' was drawn on.")
-        if problem := adapter.why_unfit(image):
-            raise InputError(problem)
-        is_on_source = image is adapter.source_of(self.viewer, layer)
-        about = layer.metadata if is_on_source else {}
-        made_with = about.get(adapter.RECIPE)
-        recipe = (made_with or Recipe(stain=recipe.stain)).taking(
-            recipe, Stage.FEATURES | Stage.SCORES
-        )
-        return _Inputs(
-            self._history(),
-            adapter.slide_of(image),
-            tuple(adapter.between(layer, image).ravel().tolist()),
-            recipe,
-            bool(made_with),
-            about.get(adapter.SCOPE),
-            about.get(adapter.GEOMETRY),
-        )
-
-    def _inputs_or_problem(self) -> _Inputs | str:
-        try:
-            return self._inputs()
-        except USER_ERRORS as error:
-            return explain(error)
-
-    def _layer_event(self, event: Any) -> None:
-        if event.type == "removed" and event.value is self.layer:
-            self._close()
-        elif event.type in ("paint", "data", "set_data", "reload") and self.layer in event.sources:
+        self._soon = QTimer(self._host, singleShot=True, interval=0)
+        self._soon.timeout.connect(self.update)
+        self._sources = []
+        if isinstance(layer, Labels):
             # Undo and `refresh` only redraw. So does zooming, but only on a read-only pyramid.
-            if event.type == "data" or not self.layer.multiscale:
-                self._edited()
-        elif event.type in ("inserted", "removed", "moved", "data", "metadata", *adapter.MOVES):
-            self._check()
+            redraws = () if layer.multiscale else ("paint", "labels_update", "set_data", "reload")
+            self._sources = [layer.events[name] for name in ("data", *redraws)]
+            watch = QTimer(self._host, interval=_SILENT_EDITS_MS)
+            watch.timeout.connect(self._notice_undo)
+            watch.start()
+        for source in self._sources:
+            source.connect(self._edited)
+        when_destroyed(self._host, self._sources.clear)
+
+    @property
+    def current(self) -> "lazy.RegionAnalysis | None":
+        """The histology of the layer as it is now, or None: never an older one."""
+        self._notice_undo()
+        return self.histology.current
+
+    @property
+    def pending(self) -> Derived[Any] | None:
+        """The part that is being worked out, or that has a problem."""
+        return next((x for x in (self.histology, self.sheet) if x.is_working or x.problem), None)
+
+    def choose_features(self, *, is_cytology: bool) -> None:
+        if is_cytology != self.is_cytology:
+            self.is_cytology = is_cytology
+            self.sheet.forget()
+            self.update()
+
+    def update(self) -> None:
+        self.histology.update()
+        self._follow_histology()
+
+    def close(self) -> None:
+        for source in self._sources:
+            source.disconnect(self._edited)
+        self.update()
+        self._host.deleteLater()
+
+    def histology_job(self) -> "Job[lazy.RegionAnalysis]":
+        """Its work reads the labels afresh, and measures what has changed."""
+        layer, (image, slide), now = self.layer, self._image(), self._session.recipe
+        is_on_source = image is adapter.source_of(self._session.viewer, layer)
+        about = notes(layer) if is_on_source else Notes()
+        recipe = (about.recipe or Recipe(stain=now.stain)).taking(
+            now, Stage.FEATURES | Stage.SCORES
+        )
+        if isinstance(layer, Shapes):
+            drawn = drawn_shapes.outlines_on(layer, image)
+            return (slide, drawn, recipe), lambda progress: lazy.measure_given_outlines(
+                slide, drawn, recipe, progress
+            )
+        labels, earlier = adapter.finest(layer), self.histology.latest
+        matrix, is_ours = adapter.between(layer, image), about.recipe is not None
+        scope, geometry, described = about.scope, about.geometry, about.described
+
+        def work(progress: Progress) -> "lazy.RegionAnalysis":
+            progress(0, "Preparing")
+            return lazy.measure_given_labels(
+                slide, labels, matrix, recipe, is_ours=is_ours, described=described, scope=scope,
+                geometry=geometry, earlier=earlier, progress=progress,
+            )  # fmt: skip
+
+        return (self._edits, slide, matrix, recipe, is_ours, scope, geometry, described), work
+
+    def sheet_job(
+        self, known: "lazy.RegionAnalysis | None" = None, *, is_cytology: bool
+    ) -> Job[Sheet]:
+        """Its work measures the layer as it is now, unless its histology is `known`."""
+        (image, slide), recipe, limits = (
+            self._image(),
+            self._session.recipe,
+            self._session.cytology_limits,
+        )
+        measure = (lambda _: known) if known else self.histology_job()[1]
+        if not is_cytology:
+            return known, lambda progress: histology_sheet(measure(progress))
+        tracings = tracings_of(self.layer, image) if isinstance(self.layer, Shapes) else None
+        preparation = notes(image).preparation
+
+        def work(progress: Progress) -> Sheet:
+            if tracings:
+                table = lazy.measure_tracings(slide, tracings, progress)
+            else:
+                table = lazy.cytology_of(measure(stage(progress, 0, 0.1)), stage(progress, 0.1, 1))
+            measured_with = lazy.cytology_measured_with(tracings, preparation)
+            return cytology_sheet(table, limits, slide, recipe, measured_with)
+
+        return (known, slide, tracings, preparation, limits), work
+
+    def _image(self) -> tuple[Image, Slide]:
+        """The image that colours and pixel size come from, if the layer can be measured."""
+        layer, viewer = self.layer, self._session.viewer
+        if layer not in viewer.layers:
+            raise InputError(f"'{layer.name}' was removed.")
+        if layer.ndim != 2:
+            raise InputError(f"'{layer.name}' is a stack. Choose a two-dimensional layer.")
+        if (image := image_under(viewer, layer)) is None:
+            raise InputError(f"Open or choose the image that '{layer.name}' was drawn on.")
+        slide = adapter.fit_slide(image)
+        if isinstance(layer, Shapes) and not layer.nshapes:
+            raise InputError(f"Outline some nuclei in '{layer.name}'.")
+        return image, slide
+
+    def _plan_histology(self) -> "Job[lazy.RegionAnalysis] | None":
+        if isinstance(self.layer, Shapes) and self.is_cytology is not False:
+            return None
+        job = self.histology_job()
+        if self._soon.isActive():
+            raise NotYetError
+        return job
+
+    def _plan_sheet(self) -> Job[Sheet] | None:
+        if self.is_cytology is None:
+            return None
+        if self.is_cytology:
+            known = self.histology.require() if isinstance(self.layer, Labels) else None
+        else:
+            known = self.histology.latest or self.histology.require()
+        return self.sheet_job(known, is_cytology=self.is_cytology)
+
+    def _follow_histology(self) -> None:
+        self.sheet.update()
+        known = (self.sheet.latest if self.is_cytology else None), self.histology.latest
+        self.colours.follow([x.nuclei for x in known if x], self.histology.latest)
+
+    def _changed(self) -> None:
+        self._follow_histology()
+        self._show_features()
+        self._session.results_changed.emit()
+
+    def _show_features(self) -> None:
+        """Labels keep their last values under the brush. Those of shapes would slip a row."""
+        if self.histology.is_working and isinstance(self.layer, Labels):
+            return
+        parts = (self.histology, self.sheet) if self.is_cytology else (self.histology,)
+        known: list[Any] = [part.current for part in parts if part.current]
+        if not same(known, self._featured):
+            self._featured = known
+            table: Any = known[0].nuclei if known else None
+            if len(known) == 2:
+                table = table.merge(known[1].nuclei[["label", *CYTOLOGY_FEATURES]], "left")
+            show_features(self.layer, table)
 
     def _edited(self, event: Any = None) -> None:
         self._edits += 1
-        self._expire()
-
-    def _check(self) -> None:
-        if self._inputs_or_problem() != self._wanted:
-            self._expire()
-
-    def _expire(self) -> None:
         self._soon.start()
-        self._announce_work()
+        self.histology.update()
 
-    def _announce_work(self) -> None:
-        if self.status != MEASURING:
-            self.status = MEASURING
-            self.changed.emit()
-
-    def _fail(self, reason: str) -> None:
-        self.status, self._last = reason, None
-        self.layer.features = label_features(self.layer.features, None)
-        self.changed.emit()
-
-    def _close(self) -> None:
-        for source, slot in self._connections:
-            source.disconnect(slot)
-        self._soon.stop()
-        self._watch.stop()
-        self.runner.cancel()
-        del _live[id(self.layer)]
-        self._fail(f"'{self.layer.name}' was removed.")
-        self.host.deleteLater()
-
-
-_live: dict[int, LiveMeasurement] = {}
-
-
-def live_measurement(viewer: Any, layer: Labels) -> LiveMeasurement:
-    """The one live measurement of a layer. It lasts until the layer is removed."""
-    if id(layer) not in _live:
-        _live[id(layer)] = LiveMeasurement(viewer, layer)
-    return _live[id(layer)]
-
-
-def measuring_job(viewer: Any, layer: Labels) -> "Callable[[Progress], RegionAnalysis]":
-    """Work for a background job that yields the layer's measurement, quickly if it is known."""
-    return live_measurement(viewer, layer).job()
-
-
-def is_measured(layer: Labels) -> bool:
-    """Whether the layer has an up-to-date measurement. Asking starts none."""
-    return id(layer) in _live and _live[id(layer)].current is not None
+    def _notice_undo(self) -> None:
+        """Undo on a hidden layer fires no event at all."""
+        if isinstance(self.layer, Labels):
+            before, self._history = self._history, edit_history(self.layer)
+            if before != self._history and not self.layer.visible:
+                self._edited()

@@ -1,26 +1,34 @@
 """From a viewer's layers to a saved analysis, and back."""
 
+import json
 import uuid
+import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import AVAILABLE_COLORMAPS, DirectLabelColormap
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QApplication, QFileDialog
 
+from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import USER_ERRORS, InputError
 from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.features import own_columns
+from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes, role_of
 from napari_nodepredict.gui.layers.nuclei import nuclei_colours
 from napari_nodepredict.gui.layers.slide import slide_layer
-from napari_nodepredict.gui.session.measurements import live_measurement
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
-from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tiling import MAX_REGION_PIXELS
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis, SavedLayer
-from napari_nodepredict.workflow.saved.values import is_storable
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis, SavedLayer, SlideMovedError
+from napari_nodepredict.workflow.saved.values import is_storable, pack
 
 # Only these are ever set from a file. napari takes the first group when it makes a layer.
 _COMMON = ("name", "visible", "opacity", "blending", "scale", "translate", "rotate", "shear")
@@ -34,50 +42,63 @@ _CONVERTED = ("affine", "units", "metadata", "colormap")
 _SET_AFTERWARDS = ("contour", "current_edge_color", "current_face_color", "current_edge_width")
 
 
-def snapshot(viewer: Any) -> tuple[SavedAnalysis, list[str]]:
-    """A copy of the analysis that a thread can save, and the names of layers that do not fit.
+def snapshot(session: Session, *, copy: bool = True) -> tuple[SavedAnalysis, list[str]]:
+    """The analysis for a thread to save, and the names of the layers that do not fit.
 
-    Previews and maps are passed over, since their widgets make them again.
+    Previews and maps are passed over, since their widgets make them again. Without a `copy`, the
+    pixels are the layers' own, and nothing is refused.
     """
     saved, left_out = [], []
-    for layer in viewer.layers:
-        if adapter.is_helper(layer):
-            continue
+    for layer in filterfalse(is_helper, session.viewer.layers):
         kind: Any = type(layer).__name__.lower()
-        if kind in _OPTIONS and (data := _data(layer)) is not None:
+        if kind in _OPTIONS and (data := _data(layer, copy)) is not None:
             saved.append(SavedLayer(data, _options(layer, kind), kind))
         else:
             left_out.append(layer.name)
-    return SavedAnalysis(recipe_of(viewer).value, saved), left_out
+    return SavedAnalysis(session.recipe, saved), left_out
 
 
-def _data(layer: Layer) -> Any:
+def checksums(analysis: SavedAnalysis) -> set[int]:
+    """One for the recipe, and one for the content of each layer that is no image."""
+    contents: list[Any] = [analysis.recipe]
+    for data, options, kind in analysis.layers:
+        if kind != "image":
+            own = own_columns(options["features"], notes(options["metadata"]).described)
+            contents.append([data, options["name"], own.dropna(axis=1, how="all")])
+    return set(map(checksum, contents))
+
+
+def checksum(value: Any) -> int:
+    arrays: list[Array] = []
+    total = zlib.crc32(json.dumps(pack(value, arrays)).encode())
+    for array in arrays:
+        total = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, total)
+    return total
+
+
+def _data(layer: Layer, copy: bool) -> Any:
     if isinstance(layer.data, list):
         return [np.array(points) for points in layer.data]
     if isinstance(layer, Image) and (slide := _slide_file(layer)):
         return slide
-    pixels = layer.data[0] if getattr(layer, "multiscale", False) else layer.data
-    fits = np.prod(pixels.shape[: layer.ndim]) <= MAX_REGION_PIXELS
-    if isinstance(layer, Image) and not fits and not adapter.role_of(layer):
+    pixels = adapter.finest(layer)
+    if np.prod(pixels.shape[: layer.ndim]) <= MAX_REGION_PIXELS:
+        return np.array(pixels) if copy else pixels
+    if copy and isinstance(layer, Image) and not role_of(layer):
         raise InputError(
             f"'{layer.name}' is too large to store, and is in no slide file. "
             "Open it with Open slide, or remove its layer."
         )
-    return np.array(pixels) if fits else None
+    return None
 
 
 def _slide_file(image: Image) -> Slide | None:
     """The image as a slide with a path, unless it is in memory and may differ from its file."""
-    slide = image.metadata.get(adapter.SLIDE)
-    if (
-        not isinstance(slide, Slide)
-        and image.source.path
-        and not isinstance(image.data, np.ndarray)
-    ):
+    slide = adapter.opened_slide(image)
+    if slide is None and image.source.path and not isinstance(image.data, np.ndarray):
         with suppress(*USER_ERRORS):
-            slide = open_slide(image.source.path)
-    is_file = isinstance(slide, Slide) and slide.path and slide.shape == tuple(image.data.shape[:2])
-    return slide if is_file else None
+            slide = lazy.open_slide(image.source.path)
+    return slide if slide and slide.path and slide.shape == tuple(image.data.shape[:2]) else None
 
 
 def _options(layer: Layer, kind: str) -> dict[str, Any]:
@@ -89,8 +110,8 @@ def _options(layer: Layer, kind: str) -> dict[str, Any]:
     if kind == "image":
         options["colormap"] = layer.colormap.name
         with suppress(*USER_ERRORS):  # A typed or other reader's size outranks the file's.
-            if adapter.SLIDE not in layer.metadata and (size := adapter.pixel_size(layer)):
-                options["metadata"][adapter.PIXEL_SIZE] = size
+            if not adapter.opened_slide(layer) and (size := adapter.pixel_size(layer)):
+                options["metadata"] |= vars(Notes(pixel_size_um=size))
     else:
         options["features"] = layer.features.copy()
     if kind == "labels":
@@ -103,25 +124,21 @@ def _options(layer: Layer, kind: str) -> dict[str, Any]:
     return options
 
 
-def restore(viewer: Any, analysis: SavedAnalysis) -> list[Layer]:
+def restore(session: Session, analysis: SavedAnalysis) -> list[Layer]:
     """Add the saved layers to those that are open, and take over the saved settings."""
     # Opened twice, an analysis must not mix its layers up with those of its other copy.
-    taken = {x.metadata.get(adapter.LAYER_ID) for x in viewer.layers} - {None}
-    new_ids = {image_id: uuid.uuid4().hex for image_id in taken}
+    taken = {notes(x).image_id for x in session.viewer.layers}
+    new_ids = {image_id: uuid.uuid4().hex for image_id in taken if image_id}
     try:
         made = [_layer(saved, new_ids) for saved in analysis.layers]
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The saved layers are damaged ({error}). Restore a copy.") from error
-    recipe_of(viewer).replace(analysis.recipe)
-    images = {x.metadata.get(adapter.LAYER_ID): x for x in made if isinstance(x, Image)}
+    session.recipe = analysis.recipe
     for layer in made:
-        if (source := layer.metadata.get(adapter.SOURCE)) and source in images:
-            adapter.add_result(viewer, images[source], layer)
-        else:
-            viewer.add_layer(layer)
+        session.viewer.add_layer(layer)
     for layer in made:
         if isinstance(layer, Labels) and {"area_um2", "included"} <= set(layer.features):
-            live_measurement(viewer, layer)  # Or the saved values would go stale under the brush.
+            session.measurement(layer)  # Or the saved values would go stale under the brush.
     return made
 
 
@@ -138,7 +155,7 @@ def _layer(saved: SavedLayer, new_ids: dict[str, str]) -> Layer:
         options = own | options | {"metadata": options["metadata"] | own["metadata"], "rgb": True}
     if kind == "labels" and "colormap" in options:
         options["colormap"] = DirectLabelColormap(color_dict=options["colormap"])
-    elif options["metadata"].get(adapter.ROLE) == roles.NUCLEI:
+    elif notes(options["metadata"]).role == roles.NUCLEI:
         options["colormap"] = nuclei_colours()
     elif options.get("colormap") not in AVAILABLE_COLORMAPS:
         options.pop("colormap", None)
@@ -149,10 +166,34 @@ def _layer(saved: SavedLayer, new_ids: dict[str, str]) -> Layer:
     return layer
 
 
-def ask_for_slide(parent: QWidget | None, saved_path: str) -> Path:
-    """Ask where a slide is now."""
-    name = PureWindowsPath(saved_path).name
-    chosen, _ = QFileDialog.getOpenFileName(parent, f"{name} has moved. Where is it now?", name)
-    if not chosen:
-        raise InputError(f"Nothing was reopened, since the slide is no longer at {saved_path}.")
-    return Path(chosen)
+def reopen(
+    session: Session,
+    path: PathLike,
+    run: Callable[..., object],
+    then: Callable[[list[Layer], set[int]], object],
+    moved_to: dict[str, Path] | None = None,
+) -> None:
+    """Restore a file through a runner's `start`, and ask for any slide that has moved.
+
+    `then` gets the new layers and their `checksums`.
+    """
+
+    def work(progress: Progress) -> tuple[SavedAnalysis, set[int]] | SlideMovedError:
+        try:
+            return (analysis := SavedAnalysis.load(path, moved_to, progress)), checksums(analysis)
+        except SlideMovedError as error:
+            return error
+
+    def done(found: tuple[SavedAnalysis, set[int]] | SlideMovedError) -> None:
+        if not isinstance(found, SlideMovedError):
+            then(restore(session, found[0]), found[1])
+            return
+        was, name = found.saved_path, PureWindowsPath(found.saved_path).name
+        question = f"{name} has moved. Where is it now?"
+        if not (
+            chosen := QFileDialog.getOpenFileName(QApplication.activeWindow(), question, name)[0]
+        ):
+            raise InputError(f"Nothing was reopened, since the slide is no longer at {was}.")
+        reopen(session, path, run, then, (moved_to or {}) | {was: Path(chosen)})
+
+    run(work, done)

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Vectors
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel, dim
-from napari_nodepredict.gui.controls.panel import side_by_side, text_label
+from napari_nodepredict.gui.controls.layout import dim, side_by_side, text_label
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.measurements import MEASURING
 from napari_nodepredict.progress import Progress
-
-if TYPE_CHECKING:
-    from napari_nodepredict.nuclei.editing import Edit
 
 TOOLS = {
     "split": "Draw the cut across a clump, or click on its waist.",
@@ -32,7 +30,7 @@ class CorrectNuclei(MeasuredPanel):
     A tool works in the layer's picker mode, in which dragging does not pan and Space does.
     """
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.tool: str | None = None
         self._armed: Any = None
@@ -94,9 +92,8 @@ class CorrectNuclei(MeasuredPanel):
             self.choose_tool(None)
         super().refresh()
         self._show_tool()
-        dim(self.result, is_stale=self.why_unmeasured() == MEASURING)
-        latest = self.measurement.latest if self.measurement else None
-        if latest is None:
+        dim(self.result, is_stale=self.is_measuring)
+        if (latest := self.latest) is None:
             self.result.setText(self.why_unmeasured() if self.measurement else "")
             return
         scores, summary = latest.measurement.scores, latest.summary
@@ -143,14 +140,11 @@ class CorrectNuclei(MeasuredPanel):
 
     def _arm(self, layer: Any) -> None:
         # The trace is added once, since adding a layer would stall the start of each stroke.
-        style = {"vector_style": "line", "edge_color": "#f0e442", "opacity": 1, "ndim": 2}
-        self._armed, self._trace = (
-            layer,
-            Vectors(
-                name="Stroke", metadata={adapter.HELPER: True}, **adapter.placement(layer), **style
-            ),
+        style: Any = {"vector_style": "line", "edge_color": "#f0e442", "opacity": 1, "ndim": 2}
+        self._armed = layer
+        self._trace = adapter.show_result(
+            self.viewer, layer, "stroke", Vectors, None, helper=True, name="Stroke", **style
         )
-        adapter.add_result(self.viewer, layer, self._trace)
         layer.mouse_drag_callbacks.append(self._drag)
         layer.events.mode.connect(self._show_tool)
 
@@ -188,16 +182,14 @@ class CorrectNuclei(MeasuredPanel):
 
     def _add_at(self, click: Floats) -> None:
         """Let a snake find the edge of the clicked nucleus."""
-        layer, image, settings = self.layer, self.image, self.recipe.value.snake
+        layer, image, settings = self.layer, self.image, self.session.recipe.snake
         if image is None:
             raise InputError("A click needs the image. Open it, or draw round the nucleus.")
         slide, matrix = adapter.slide_of(image), adapter.between(layer, image)
 
         def outline(progress: Progress) -> Floats:
             progress(0, "Finding the edge")
-            from napari_nodepredict.workflow.cytology.measure import refine_on_slide
-
-            (snake,) = refine_on_slide(slide, [adapter.moved(click, matrix)], settings)
+            (snake,) = lazy.refine_on_slide(slide, [adapter.moved(click, matrix)], settings)
             if not snake.found_edge:
                 raise InputError("No edge was found here. Draw round the nucleus instead.")
             return adapter.moved(snake.outline, np.linalg.inv(matrix))
@@ -209,6 +201,6 @@ class CorrectNuclei(MeasuredPanel):
 
         self.live.follow(outline, add, needs=[layer])
 
-    def _apply(self, layer: Any, edit: "Edit") -> None:
+    def _apply(self, layer: Any, edit: "lazy.Edit") -> None:
         layer.data_setitem(edit.pixels, edit.values)
         self.say(edit.outcome)

@@ -6,21 +6,26 @@ from typing import Any
 
 import pandas as pd
 import shapely
+from napari.components import ViewerModel
 from napari.layers import Image, Shapes
 from qtpy.QtWidgets import QCheckBox
 
+from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.layer_choice import LayerChoice
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.layout import side_by_side
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.controls.table_view import TableView
-from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers import adapter, open_images, roles
 from napari_nodepredict.gui.layers import hotspot as shown
 from napari_nodepredict.gui.layers.hotspot import Found
-from napari_nodepredict.gui.session import open_images
+from napari_nodepredict.gui.layers.notes import role_of
+from napari_nodepredict.gui.layers.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated
-from napari_nodepredict.gui.session.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.settings import Stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.tissue.maps import smoothed
@@ -32,7 +37,7 @@ _SMOOTHING_UM = 80
 class Hotspot(Panel):
     """Finds the slide and the window that the nuclei are taken from."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._ranked: list[str] = []
         self._ranked_with: object = None
@@ -78,13 +83,13 @@ class Hotspot(Panel):
 
     def run(self) -> None:
         """Search the chosen slide, and show its window and density map."""
-        image, recipe = self.image.layer, self.recipe.value
+        image, recipe = self.image.layer, self.session.recipe
         search = partial(_search, adapter.slide_of(image), recipe, search_area(self.viewer, image))
         self.runner.start(search, partial(self._show, image), needs=[image])
 
     def rank(self) -> None:
         """List the open slides by stained share, and choose the most stained."""
-        images, recipe = self._slides(), self.recipe.value
+        images, recipe = self._slides(), self.session.recipe
         jobs = [(adapter.slide_of(image), search_area(self.viewer, image)) for image in images]
         names = [image.name for image in images]
 
@@ -102,7 +107,7 @@ class Hotspot(Panel):
         def show(table: pd.DataFrame) -> None:
             self._ranked = [adapter.id_of(images[place]) for place in table.index]
             self.ranking.show_table(table)
-            self._ranked_with = recipe.stain, recipe.hotspot
+            self._ranked_with = recipe.affecting(Stage.REGION)
             self.refresh()
             self.ranking.select_row(0)
             self._choose_ranked(0)
@@ -126,16 +131,11 @@ class Hotspot(Panel):
 
     def refresh(self) -> None:
         super().refresh()
-        now = self.recipe.value
+        now = self.session.recipe
         self.he_settings.setHidden(now.stain is None or is_ihc(now.stain))
-        self.ranking.setVisible(self._ranked_with == (now.stain, now.hotspot))
-        image = self.image.layer
-        if adapter.why_unfit(image):
-            return
-        self.limit.follow(area_layer(self.viewer, image, roles.LIMIT))
-        self.exclude.follow(area_layer(self.viewer, image, roles.EXCLUDED))
+        self.ranking.setVisible(self._ranked_with == now.affecting(Stage.REGION))
         if not self.hint.text():
-            self.show_hint(why_hotspot_outdated(self.viewer, image))
+            self.show_hint(why_hotspot_outdated(self.session, self.image.layer))
 
     def _add_area_choice(self, label: str, role: str, none: str, tip: str) -> LayerChoice:
         def accept(shapes: Shapes) -> bool:
@@ -145,27 +145,34 @@ class Hotspot(Panel):
             if self.image.layer is not None:
                 choose_area_layer(self.image.layer, role, choice.layer)
 
-        choice = self.add_layer_choice(label, Shapes, tip, none=none, accept=accept)
+        def chosen() -> Shapes | None:
+            return self.image.layer and area_layer(self.viewer, self.image.layer, role)
+
+        choice = self.add_layer_choice(label, Shapes, tip, none=none, accept=accept, source=chosen)
         choice.picked.connect(record)
         return choice
 
     def _show(self, image: Image, found: Found) -> None:
-        if found.hotspot.survey is not None and found.smooth_density is not None:
-            shown.show_maps(self.viewer, image, found.hotspot.survey, found.smooth_density)
-            self.maps.setChecked(True)
-        # Adding all these layers in one turn of the event loop would stall the window.
-        self.runner.start(lambda _: found, partial(self._show_window, image), needs=[image])
-
-    def _show_window(self, image: Image, found: Found) -> None:
         shown.show_window(self.viewer, image, found)
         if shown.is_moved(adapter.result_of(self.viewer, image, roles.HOTSPOT), image):
             self.say("Your window stays where you put it. The thin outline shows the best one.")
         else:
             (self.warn if found.hotspot.lymphocyte_rich else self.say)(_describe(found))
+        if (survey := found.hotspot.survey) is None:
+            return
+
+        def show_maps(density: Floats) -> None:
+            shown.show_maps(self.viewer, image, survey, density)
+            self.maps.setChecked(True)
+
+        cells = _SMOOTHING_UM / survey.cell_um
+        self.runner.start(
+            lambda _: smoothed(survey.density, survey.tissue, cells), show_maps, needs=[image]
+        )
 
     def _show_maps(self, visible: bool) -> None:
         for layer in self.viewer.layers:
-            if adapter.role_of(layer) in (roles.DENSITY, roles.ARTEFACTS):
+            if role_of(layer) in (roles.DENSITY, roles.ARTEFACTS):
                 layer.visible = (
                     visible and adapter.source_of(self.viewer, layer) is self.image.layer
                 )
@@ -174,13 +181,13 @@ class Hotspot(Panel):
         """The map would tint the nuclei that the user goes on to look at."""
         if event.type in ("inserted", "visible"):
             layer = event.value if event.type == "inserted" else event.sources[0]
-            shows_nuclei = adapter.role_of(layer) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI)
+            shows_nuclei = role_of(layer) in (roles.PREVIEW, roles.NUCLEI, roles.ALL_NUCLEI)
             if shows_nuclei and (layer.visible or event.type == "inserted"):
                 self.maps.setChecked(False)
 
     def _choose_ranked(self, place: int) -> None:
         if (chosen := adapter.with_id(self.viewer, self._ranked[place])) is not None:
-            open_images.show_only(self.viewer, chosen)
+            self.session.show_only(chosen)
 
     def _slides(self) -> list[Image]:
         return [image for image in open_images.images(self.viewer) if not adapter.why_unfit(image)]
@@ -206,26 +213,17 @@ class Hotspot(Panel):
 def _search(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
 ) -> Found:
-    from napari_nodepredict.stain.adapt import adapt_stain
-    from napari_nodepredict.tissue.hotspot import find_hotspot
-
-    stain = adapt_stain(recipe.chosen_stain(), slide)
-    hotspot = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
-    if (survey := hotspot.survey) is None:
-        return Found(recipe, within, hotspot, None)
-    density = smoothed(survey.density, survey.tissue, _SMOOTHING_UM / survey.cell_um)
-    return Found(recipe, within, hotspot, density)
+    stain = lazy.adapt_stain(recipe.chosen_stain(), slide)
+    hotspot = lazy.find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
+    return Found(recipe, within, hotspot)
 
 
 def _ranking_row(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
 ) -> tuple[float, float]:
-    from napari_nodepredict.stain.adapt import adapt_stain
-    from napari_nodepredict.tissue.hotspot import survey_slide
-
     try:
-        stain = adapt_stain(recipe.chosen_stain(), slide)
-        survey = survey_slide(slide, stain, recipe.hotspot, within, progress)
+        stain = lazy.adapt_stain(recipe.chosen_stain(), slide)
+        survey = lazy.survey_slide(slide, stain, recipe.hotspot, within, progress)
     except InputError:
         return math.nan, math.nan
     return round(100 * survey.stained_share, 2), round(survey.tissue_mm2, 2)

@@ -1,35 +1,33 @@
 """Percent positive, H-score and Allred score, for the segmented region and for drawn areas."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import shapely
+from napari.components import ViewerModel
 from napari.layers import Shapes
 from qtpy.QtWidgets import QCheckBox
 
+from napari_nodepredict import lazy
 from napari_nodepredict.formats.annotations.record import Annotation
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
-from napari_nodepredict.gui.controls.measured_panel import (
-    COMPACT,
-    MeasuredPanel,
-    dim,
-)
-from napari_nodepredict.gui.controls.panel import side_by_side, text_label
+from napari_nodepredict.gui.controls.layout import COMPACT, dim, side_by_side, text_label
+from napari_nodepredict.gui.controls.legend import Legend
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.controls.table_view import TableView
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
-from napari_nodepredict.gui.layers.nucleus_colours import GRADES, LEFT_OUT_COLOUR, Legend
-from napari_nodepredict.gui.session.measurements import measuring_job
+from napari_nodepredict.gui.layers.nucleus_colours import GRADES, LEFT_OUT_COLOUR
+from napari_nodepredict.gui.work.derived import Job
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.workflow.areas import HOTSPOT, named_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 _HEADINGS = {
     "covers": "Covers",
@@ -48,10 +46,9 @@ _HEADINGS = {
 class IhcScoring(MeasuredPanel):
     """`scores` has a row for all that was segmented, then one for each drawn area."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.scores: pd.DataFrame | None = None
-        self._shown: tuple[RegionAnalysis, dict[str, shapely.Geometry]] | None = None
+        self._scores = self.derive(self._plan, self._show)
         self._coloured: Any = None
         self.area_choice = self.add_layer_choice(
             "Drawn areas",
@@ -75,7 +72,7 @@ class IhcScoring(MeasuredPanel):
         self.coverage = self.add(text_label())
         self.export_button = self.button(
             "Export…",
-            self._ask_export,
+            partial(self.ask_save, "Export scores", "ihc_scores.csv", TABLES_OUT, self.export),
             "Write these scores as CSV, xlsx or Parquet.",
             blocker=self._why_unscored,
             main=True,
@@ -87,10 +84,12 @@ class IhcScoring(MeasuredPanel):
             blocker=lambda: None if self.image else "Find nuclei first.",
         )
         self.add(side_by_side(self.draw_button, self.export_button, self.defaults_button()))
-        self.nuclei_choice.changed.connect(self.area_choice.update_list)
-        self.live.busy_changed.connect(self._dim)
         self.listen(self.viewer.layers.events, self._area_renamed)
         self.refresh()
+
+    @property
+    def scores(self) -> pd.DataFrame | None:
+        return scored[1] if (scored := self._scores.latest) else None
 
     def draw_area(self) -> None:
         """Hand the user the lasso, in a new layer unless one is chosen."""
@@ -99,7 +98,7 @@ class IhcScoring(MeasuredPanel):
         )
 
     def export(self, path: Path) -> None:
-        job, areas = measuring_job(self.viewer, self.layer), self._areas()
+        (_, job), areas = self.session.measurement(self.layer).histology_job(), self._areas()
 
         def make(progress: Progress) -> Any:
             measured = job(progress)
@@ -109,22 +108,12 @@ class IhcScoring(MeasuredPanel):
 
     def refresh(self) -> None:
         super().refresh()
-        latest = self.measurement.latest if self.measurement else None
-        if latest is None or "dab_od" not in latest.nuclei:
-            self.live.cancel()
-            self._shown = None
-            self._show(None)
-        else:
-            self._score(latest)
-        self._dim()
+        dim(self.table, self.coverage, is_stale=not self.measured or self._scores.is_working)
         colours = self.colours
         is_coloured = colours is not None and colours.column == "intensity"
-        self.colour_box.setEnabled(self._shown is not None)
+        self.colour_box.setEnabled(self.scores is not None)
         self.colour_box.setChecked(is_coloured)
         self.legend.show_entries(colours.legend if colours and is_coloured else [])
-
-    def _dim(self) -> None:
-        dim(self.table, self.coverage, is_stale=self.measured is None or self.live.busy)
 
     def _area_renamed(self, event: Any) -> None:
         if event.type == "features" and self.area_choice.layer in event.sources:
@@ -148,37 +137,32 @@ class IhcScoring(MeasuredPanel):
         drawn = zip(drawn_shapes.polygons_on(shapes, image), rows, strict=True)
         return named_areas([Annotation(polygon, *names) for polygon, names in drawn])
 
-    def _score(self, measured: "RegionAnalysis") -> None:
+    def _plan(self) -> "Job[tuple[lazy.RegionAnalysis, pd.DataFrame]] | None":
+        if (measured := self.latest) is None or "dab_od" not in measured.nuclei:
+            return None
         areas = self._areas()
-        if self._shown and self._shown[0] is measured and self._shown[1] == areas:
-            return
-        self._shown = measured, areas
-        self.live.follow(lambda progress: measured.score_table(areas), self._show)
-        if self._coloured is not self.measurement:
-            self._coloured = self.measurement
-            self._colour(True)
+        return (measured, areas), lambda progress: (measured, measured.score_table(areas))
 
-    def _show(self, scores: pd.DataFrame | None) -> None:
-        self.scores = scores
-        if scores is None or self._shown is None:
+    def _show(self) -> None:
+        if (scored := self._scores.latest) is None:
             self.table.show_table(None)
             self.plot.draw(None)
             self.coverage.setText("")
-            return
-        measured = self._shown[0]
-        shown = scores[list(_HEADINGS)].round({"percent_positive": 1, "h_score": 0})
-        self.table.show_table(shown.rename(columns=_HEADINGS))
-        self.table.resizeColumnsToContents()
-        self.coverage.setText(_coverage(scores))
-        self.plot.draw(lambda figure: _draw_dab(figure, measured))
+        else:
+            measured, scores = scored
+            shown = scores[list(_HEADINGS)].round({"percent_positive": 1, "h_score": 0})
+            self.table.show_table(shown.rename(columns=_HEADINGS))
+            self.table.resizeColumnsToContents()
+            self.coverage.setText(_coverage(scores))
+            self.plot.draw(lambda figure: _draw_dab(figure, measured))
+            if self._coloured is not self.measurement:
+                self._coloured = self.measurement
+                self._colour(True)
+        self.session.record(self.image, scores=self.scores if self._scores.current else None)
 
     def _colour(self, is_on: bool) -> None:
         if self.colours:
             self.colours.colour_by("intensity" if is_on else None)
-
-    def _ask_export(self) -> None:
-        if path := self.ask_save("Export scores", "ihc_scores.csv", TABLES_OUT):
-            self.export(path)
 
 
 def _coverage(scores: pd.DataFrame) -> str:
@@ -196,7 +180,7 @@ def _coverage(scores: pd.DataFrame) -> str:
     return " ".join([*lines, "For research use only."])
 
 
-def _draw_dab(figure: "Figure", measured: "RegionAnalysis") -> None:
+def _draw_dab(figure: "Figure", measured: "lazy.RegionAnalysis") -> None:
     settings, nuclei = measured.recipe.ihc, measured.nuclei
     dab, grades = nuclei.loc[nuclei["kept"], ["dab_od", "intensity"]].to_numpy(float).T
     edges = np.linspace(dab.min(initial=0), max(dab.max(initial=0.1), 1.2 * settings.strong_od), 81)

@@ -1,5 +1,1 @@
 """Work off the GUI thread."""
-
-from napari_nodepredict.gui.work.opengl import guard_canvases
-
-guard_canvases()

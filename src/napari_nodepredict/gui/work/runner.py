@@ -102,7 +102,6 @@ class Runner(QWidget):
     def _cancel_clicked(self) -> None:
         self.cancel()
         self.bar.setFormat("Stopping")
-        self.failed.emit("Cancelled.")
         self.cancelled.emit()
 
     def _advance(self) -> None:

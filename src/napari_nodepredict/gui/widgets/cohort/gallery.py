@@ -3,16 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QKeyEvent, QPainter, QPen
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-if TYPE_CHECKING:
-    from napari_nodepredict.workflow.cohort.tables import CaseView
+from napari_nodepredict import lazy
 
-FILTERS: dict[str, Callable[["CaseView"], object]] = {
+FILTERS: dict[str, Callable[["lazy.CaseView"], object]] = {
     "All cases": lambda view: True,
     "Flagged": lambda view: view.flags,
     "With a problem": lambda view: view.problem,
@@ -24,7 +22,7 @@ _ORANGE, _BLUE, _GREY = QColor("#e69f00"), QColor("#56b4e9"), QColor("#c8c8c8")
 
 
 class _Cases(QAbstractListModel):
-    views: Sequence["CaseView"] = ()
+    views: Sequence["lazy.CaseView"] = ()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.views)
@@ -62,7 +60,7 @@ class _Tile(QStyledItemDelegate):
         painter.restore()
 
 
-def _badge(view: "CaseView") -> tuple[str, QColor] | None:
+def _badge(view: "lazy.CaseView") -> tuple[str, QColor] | None:
     state = view.result.state
     if state != "done":
         return state, _ORANGE if view.problem else _BLUE if state == "running" else _GREY
@@ -100,11 +98,11 @@ class Gallery(QListView):
         self.selectionModel().currentChanged.connect(self.pointed_at)
 
     @property
-    def current(self) -> "CaseView | None":
+    def current(self) -> "lazy.CaseView | None":
         index = self.currentIndex()
         return self.cases.views[index.row()] if index.isValid() else None
 
-    def show_cases(self, views: Sequence["CaseView"]) -> None:
+    def show_cases(self, views: Sequence["lazy.CaseView"]) -> None:
         """Show these cases, keeping the selection and the scroll position."""
         current, scrolled = self.current, self.verticalScrollBar().value()
         self.cases.beginResetModel()

@@ -1,27 +1,20 @@
 """The Cohort widget's Review page: the gallery, and saving corrections back to the study."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from qtpy.QtWidgets import QComboBox, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict import lazy
+from napari_nodepredict.gui.controls.layout import side_by_side, stacked, text_label
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.session.study_case import (
-    Loaded,
-    ShownCase,
-    load,
-    open_case,
-    show_case,
-    shown_case,
-)
+from napari_nodepredict.gui.layers.study_case import Loaded, ShownCase, load_shown
+from napari_nodepredict.gui.session.cases import open_case, show_case
+from napari_nodepredict.gui.session.results import OpenStudy
 from napari_nodepredict.gui.widgets.cohort.gallery import FILTERS, Gallery
 from napari_nodepredict.progress import Progress, stage
-
-if TYPE_CHECKING:
-    from napari_nodepredict.workflow.cohort.study import Study
-    from napari_nodepredict.workflow.cohort.tables import CaseView
 
 
 class Review(QWidget):
@@ -29,9 +22,7 @@ class Review(QWidget):
 
     def __init__(self, panel: Panel) -> None:
         super().__init__()
-        self._panel = panel
-        self.study: Study | None = None
-        self.views: Sequence[CaseView] = ()
+        self._panel, self._session = panel, panel.session
         self.headline, self.details = text_label("Run a cohort, or open a study."), text_label()
         self.filter, self.search = QComboBox(), QLineEdit(placeholderText="Find a case or flag")
         self.filter.addItems(list(FILTERS))
@@ -47,56 +38,39 @@ class Review(QWidget):
         tip = "Store the moved region and the corrected nuclei, and measure the case again."
         self.save_button = button("Save to cohort", self.save, tip, blocker=fixed, key="Alt+K")
         steps = (
-            button(
-                "←",
-                lambda: self.gallery.step(-1),
-                "Open the case before.",
-                blocker=no_case,
-                key="Alt+Left",
-            ),
-            button(
-                "→",
-                lambda: self.gallery.step(1),
-                "Open the next case.",
-                blocker=no_case,
-                key="Alt+Right",
-            ),
+            button(arrow, partial(self.gallery.step, by), tip, blocker=no_case, key=key)
+            for arrow, by, tip, key in (
+                ("←", -1, "Open the case before.", "Alt+Left"),
+                ("→", 1, "Open the next case.", "Alt+Right"),
+            )
         )
         move = button("Move region", self.move_region, "Drag the square, then save.", blocker=fixed)
         discard = button("Discard", self.discard, "Undo the changes not yet saved.", blocker=fixed)
         tip = "Return to the automatic region and nuclei. Saved corrections stay on disk."
         withdraw = button("Back to automatic", self.withdraw, tip, blocker=self._why_not_corrected)
 
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 4, 2, 2)
-        layout.setSpacing(4)
-        layout.addWidget(self.headline)
-        layout.addWidget(side_by_side(self.filter, self.search, *steps))
-        layout.addWidget(self.gallery, 1)
-        layout.addWidget(self._opener)
-        layout.addWidget(self.details)
-        layout.addWidget(side_by_side(move, self.save_button))
-        layout.addWidget(side_by_side(discard, withdraw))
-
-    def show_study(self, study: "Study", views: Sequence["CaseView"]) -> None:
-        from napari_nodepredict.workflow.cohort.summary import headline
-
-        self.study, self.views = study, views
-        self.headline.setText(headline(views, study.plan))
+        finding = side_by_side(self.filter, self.search, *steps)
+        actions = side_by_side(move, self.save_button), side_by_side(discard, withdraw)
+        parts = self.headline, finding, self.gallery, self._opener, self.details, *actions
+        stacked(*parts, page=self, grow=[self.gallery])
+        panel.listen(self._session.events.study, self._fill_gallery)
         self._fill_gallery()
-        self._panel.refresh()
 
     def reload(self) -> None:
-        """Show what the study's folder holds now."""
-        if study := self.study:
-            self._panel.live.start(lambda _: study.review(), lambda v: self.show_study(study, v))
+        """Give the session what the study's folder holds now."""
+        if held := self._session.study:
+            self._panel.live.start(lambda _: OpenStudy.of(held.study), self._use_reloaded)
+
+    def _use_reloaded(self, found: OpenStudy) -> None:
+        if self._session.study and self._session.study.study is found.study:
+            self._session.study = found
 
     def open_case(self, case_id: str) -> None:
         """Show a case in the viewer."""
-        assert self.study is not None
+        assert self._session.study is not None
         self.gallery.select(case_id)
         self._panel.say("")
-        open_case(self._panel, self.study.features_path, case_id, self._opener)
+        open_case(self._session, self._opener, self._session.study.study.features_path, case_id)
 
     def move_region(self) -> None:
         """Hand the user the region's square, ready to be dragged."""
@@ -116,20 +90,16 @@ class Review(QWidget):
         case, window, edits = shown.case, shown.moved_window(), shown.nuclei()
 
         def store(progress: Progress) -> None:
-            from napari_nodepredict.workflow.cohort.corrections import save_correction
-
-            save_correction(case, window=window, edits=edits, progress=progress)
+            lazy.save_correction(case, window=window, edits=edits, progress=progress)
 
         self._change(shown, store, f"Saved {case.job.id}, and updated the feature table.")
 
     def withdraw(self) -> None:
         """Return the open case to its automatic result."""
-        from napari_nodepredict.workflow.cohort.corrections import withdraw_corrections
-
         shown = self._shown()
         case = shown.case
         message = f"{case.job.id} has its automatic result again."
-        self._change(shown, lambda progress: withdraw_corrections(case, progress), message)
+        self._change(shown, lambda progress: lazy.withdraw_corrections(case, progress), message)
 
     def discard(self) -> None:
         """Show the open case as its study holds it."""
@@ -140,17 +110,17 @@ class Review(QWidget):
 
         def work(progress: Progress) -> Loaded:
             change(stage(progress, 0, 0.6))
-            return load(job.study_folder, job.id, stage(progress, 0.6, 1))
+            return load_shown(job.study_folder, job.id, stage(progress, 0.6, 1))
 
         def show(loaded: Loaded) -> None:
             if loaded.case.fingerprint != shown.case.fingerprint:
-                show_case(self._panel, loaded)
+                show_case(self._session, loaded)
                 self._panel.say(message)
             elif shown.moved_window() == window and np.array_equal(before, shown.labels()):
                 shown.show(loaded)
                 self._panel.say(message)
             else:
-                shown.remember(loaded.case)
+                shown.case = loaded.case
                 self._panel.warn(f"{message} What you changed meanwhile is not saved yet.")
             self.reload()
 
@@ -158,36 +128,32 @@ class Review(QWidget):
         self._panel.runner.start(work, show, needs=[shown.image])
 
     def _shown(self) -> ShownCase:
-        shown = shown_case(self._panel.viewer)
-        assert shown is not None
-        return shown
+        assert self._session.case is not None
+        return self._session.case
 
     def _fill_gallery(self) -> None:
+        if (held := self._session.study) is None:
+            return
+        from napari_nodepredict.workflow.cohort.summary import headline
+
+        self.headline.setText(headline(held.views, held.study.plan))
         passes, text = FILTERS[self.filter.currentText()], self.search.text().strip().casefold()
-        self.gallery.show_cases(
-            [
-                view
-                for view in self.views
-                if passes(view) and text in " ".join([view.case.id, *view.flags]).casefold()
-            ]
-        )
+        found = (x for x in held.views if text in " ".join([x.case.id, *x.flags]).casefold())
+        self.gallery.show_cases(list(filter(passes, found)))
 
     def _describe(self) -> None:
-        from napari_nodepredict.workflow.cohort.summary import case_in_words
-
         view = self.gallery.current
-        self.details.setText(case_in_words(view) if view else "Click a case to open it.")
+        self.details.setText(lazy.case_in_words(view) if view else "Click a case to open it.")
 
     def _why_no_cases(self) -> str | None:
-        return None if self.views else "Run a cohort, or open a study."
+        return None if self.gallery.cases.views else "Run a cohort, or open a study."
 
     def _why_not_correctable(self) -> str | None:
-        if (shown := shown_case(self._panel.viewer)) is None:
+        if (shown := self._session.case) is None:
             return "Click a case to open it."
         return None if shown.case.region else "A whole-slide analysis cannot be corrected."
 
     def _why_not_corrected(self) -> str | None:
-        shown = shown_case(self._panel.viewer)
-        result = shown and shown.case.result
+        result = self._session.case and self._session.case.case.result
         has_any = result and (result.corrected or result.corrections_unused)
         return None if has_any else "The open case has no saved corrections."

@@ -1,23 +1,24 @@
 """The Diagnosis widget: a probability of malignancy that follows the outlines."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from napari.components import ViewerModel
 from qtpy.QtWidgets import QCheckBox, QComboBox
 from superqt.utils import signals_blocked
 
+from napari_nodepredict import lazy
+from napari_nodepredict.gui.controls.layout import BOLD, text_label
 from napari_nodepredict.gui.controls.outlines_panel import OutlinesPanel
-from napari_nodepredict.gui.controls.panel import text_label
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.layers.snakes import PREPARATION, preparation_of, tracings_of
+from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.layers.snakes import tracings_of
 from napari_nodepredict.gui.widgets.diagnosis.own_model import OwnModel
+from napari_nodepredict.gui.work.derived import Job
 from napari_nodepredict.outcome.diagnosis.settings import PREPARATIONS
-from napari_nodepredict.progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from napari_nodepredict.workflow.cytology.diagnosis import AspirateDiagnosis
 
 _OTHER_SCALES = (
     "For orientation only: this case's texture and smoothness are not on WDBC's scales, so its "
@@ -28,10 +29,9 @@ _OTHER_SCALES = (
 class Diagnosis(OutlinesPanel):
     """`result` is the diagnosis of the outlines as they are now, or None: never an older one."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.result: AspirateDiagnosis | None = None
-        self._inputs: object = None
+        self._diagnosis = self.derive(self._plan, self._show)
         self.preparation = QComboBox(minimumWidth=100)
         self.preparation.addItem("(not stated)", None)
         for name, title in PREPARATIONS.items():
@@ -45,8 +45,10 @@ class Diagnosis(OutlinesPanel):
             QCheckBox("Count unrefined outlines too"),
             tooltip="Only for exact tracings: rough outlines are too large, and so look malignant.",
         )
-        self.call, self.details = self.add(text_label()), self.add(text_label())
-        self.call.setStyleSheet("font-weight: bold; font-size: 11pt")
+        self.call, self.details = (
+            self.add(text_label(style=f"{BOLD}; font-size: 11pt")),
+            self.add(text_label()),
+        )
         self.view = self.add(QComboBox(), "Show", "How to show the case among the training cases.")
         self.view.addItems(["Nuclear size", "The paper's three features"])
         self.plot = self.add(Plot(self, height=170))
@@ -54,57 +56,55 @@ class Diagnosis(OutlinesPanel):
         self.own = OwnModel(self)
 
         self.preparation.currentIndexChanged.connect(self._state_preparation)
-        self.unrefined.toggled.connect(lambda: self.attempt(self.refresh))
+        self.unrefined.toggled.connect(self.follow_session)
         self.view.currentIndexChanged.connect(self._draw)
-        self.live.failed.disconnect(self.warn)
-        self.live.failed.connect(self._show_nothing)
         self.refresh()
+
+    @property
+    def result(self) -> "lazy.AspirateDiagnosis | None":
+        return found[0] if (found := self._diagnosis.current) else None
 
     def refresh(self) -> None:
         super().refresh()
-        image, shapes, model = self.image.layer, self.outlines.layer, self.own.model
-        preparation = None if image is None else preparation_of(image)
+        image = self.image.layer
+        stated = self.preparation.findData(image and notes(image).preparation)
         with signals_blocked(self.preparation):
-            self.preparation.setCurrentIndex(max(self.preparation.findData(preparation), 0))
+            self.preparation.setCurrentIndex(max(stated, 0))
         self.preparation.setEnabled(image is not None)
-        if problem := adapter.why_unfit(image):
-            self.live.cancel()
-            self._inputs = None
-            self._show_nothing(problem)
-            return
-        slide, drawn = adapter.slide_of(image), [] if shapes is None else tracings_of(shapes, image)
+
+    def _plan(self) -> "Job[tuple[lazy.AspirateDiagnosis, int]]":
+        image, shapes, own = self.image.layer, self.outlines.layer, self.session.diagnosis_model
+        slide, drawn = (
+            adapter.fit_slide(image),
+            [] if shapes is None else tracings_of(shapes, image),
+        )
         tracings = [tracing for tracing in drawn if tracing.settings or self.unrefined.isChecked()]
-        outlines = [(tracing.outline.tobytes(), *tracing[1:]) for tracing in tracings]
-        inputs = slide, outlines, len(drawn), preparation, self.own.changes
-        if inputs == self._inputs:
+        given = slide, tracings, notes(image).preparation, own.model if own else None
+        waiting = len(drawn) - len(tracings)
+        return (given, waiting), lambda progress: (
+            lazy.diagnose_tracings(*given, progress),
+            waiting,
+        )
+
+    def _show(self) -> None:
+        self.session.record(self.image.layer, diagnosis=self.result)
+        if self._diagnosis.is_working:
+            self.call.setText("Measuring…")
             return
-        self._inputs, self.result = inputs, None
-        self.call.setText("Measuring…")
-
-        def work(progress: Progress) -> "AspirateDiagnosis":
-            from napari_nodepredict.workflow.cytology.diagnosis import diagnose_tracings
-
-            return diagnose_tracings(slide, tracings, preparation, model, progress)
-
-        self.live.start(work, lambda found: self._show(found, len(drawn) - len(tracings)))
-
-    def _show(self, found: "AspirateDiagnosis", unrefined: int) -> None:
-        self.result = found
-        self.call.setText(found.headline)
-        waiting = f" Not counted until refined in the Snake widget: {unrefined}."
-        self.details.setText(found.details + (waiting if unrefined else ""))
-        self.about_model.setText(f"{found.model} For research use only.")
-        self._draw()
-
-    def _show_nothing(self, reason: str) -> None:
-        self.result = None
-        self.call.setText("No call")
-        self.details.setText(reason)
-        self.about_model.clear()
+        found, unrefined = self._diagnosis.current or (None, 0)
+        waiting = f" Not counted until refined in the Snake widget: {unrefined}." * bool(unrefined)
+        self.call.setText(found.headline if found else "No call")
+        self.details.setText(found.details + waiting if found else self._diagnosis.problem)
+        self.about_model.setText(f"{found.model} For research use only." if found else "")
         self._draw()
 
     def _draw(self) -> None:
-        found, own, is_3d = self.result, self.own.cases, self.view.currentIndex() == 1
+        found, held, is_3d = (
+            self.result,
+            self.session.diagnosis_model,
+            self.view.currentIndex() == 1,
+        )
+        own = held.cases if held else None
 
         def draw(figure: "Figure") -> None:
             from napari_nodepredict.gui.widgets.diagnosis import plots
@@ -113,7 +113,7 @@ class Diagnosis(OutlinesPanel):
 
         self.plot.draw(draw if found else None)
         captions = []
-        if found and self.own.model and not own:
+        if found and held and not own:
             captions.append("A model file holds no cases, so WDBC's are shown.")
         if found and is_3d and not own:
             captions.append(_OTHER_SCALES)
@@ -121,5 +121,5 @@ class Diagnosis(OutlinesPanel):
         self.rows.setRowVisible(self.caption, bool(captions))
 
     def _state_preparation(self) -> None:
-        self.image.layer.metadata[PREPARATION] = self.preparation.currentData()
+        notes(self.image.layer).preparation = self.preparation.currentData()
         adapter.announce(self.image.layer)

@@ -1,20 +1,26 @@
-"""The Feature table's link to the canvas: from row to nucleus, back again, and colours."""
+"""The Feature table's link to the canvas: from row to nucleus, and back again."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Points, Shapes
 
 from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.controls.table_view import TableView
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.layers.nucleus_colours import colouring, palette
-from napari_nodepredict.gui.widgets.feature_table.sheet import Sheet
+from napari_nodepredict.gui.session.sheet import Sheet
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 
 _RING = "chosen nucleus"
-_RING_STYLE: Any = {"face_color": "transparent", "border_color": "#f0e442", "border_width": 0.08}
+_RING_STYLE: Any = {
+    "name": _RING.capitalize(),
+    "helper": True,
+    "face_color": "transparent",
+    "border_color": "#f0e442",
+    "border_width": 0.08,
+}
 _VIEW_UM = 120
 
 
@@ -26,9 +32,6 @@ class CanvasLink:
         self._sheet: Sheet | None = None
         self._chosen: int | None = None
         self._ring: Points | None = None
-        self._shapes_column: str | None = None
-        self._shapes_legend: list[tuple[range, str]] = []
-        self._own_faces: tuple[Shapes, Any, str] | None = None
         table.row_chosen.connect(self._go_to_row)
         panel.viewer.mouse_drag_callbacks.append(self._on_press)
         when_destroyed(panel, self._close)
@@ -36,10 +39,6 @@ class CanvasLink:
     def show_sheet(self, sheet: Sheet | None) -> None:
         self._sheet = sheet
         self._choose(self._chosen if sheet else None)
-        if self._panel.colours is None or self._own_faces:
-            self._colour_shapes()
-        if sheet and self._panel.colours and self._panel.colours.column:
-            self.colour_by(self._panel.colours.column)
 
     def choose_at(self, position: Any) -> None:
         """Select the row of the nucleus at a position in the world."""
@@ -53,21 +52,7 @@ class CanvasLink:
         else:
             self._choose(value[1] if value and layer.multiscale else value)
 
-    def colours(self) -> tuple[str | None, list[tuple[range, str]]]:
-        """The column that the nuclei are coloured by, and its legend."""
-        shared = self._panel.colours
-        return (
-            (shared.column, shared.legend) if shared else (self._shapes_column, self._shapes_legend)
-        )
-
-    def colour_by(self, column: str | None) -> None:
-        if self._panel.colours:
-            self._panel.colours.colour_by(column, self._sheet.nuclei if self._sheet else None)
-        else:
-            self._shapes_column = column
-            self._colour_shapes()
-
-    def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
+    def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         start = np.array(event.pos)
         yield
         while event.type == "mouse_move":
@@ -79,22 +64,6 @@ class CanvasLink:
         self._panel.viewer.mouse_drag_callbacks.remove(self._on_press)
         if self._ring is not None:
             adapter.discard(self._panel.viewer, self._ring)
-
-    def _colour_shapes(self) -> None:
-        """Fill the shapes, whose edges may mean something else. Their own fill comes back."""
-        layer, sheet, self._shapes_legend = self._panel.layer, self._sheet, []
-        if self._own_faces:
-            (coloured, faces, next_face), self._own_faces = self._own_faces, None
-            coloured.current_face_color = next_face  # selecting a shape has changed it
-            if coloured.nshapes:
-                coloured.face_color = faces if len(faces) == coloured.nshapes else faces[0]
-        column = self._shapes_column if isinstance(layer, Shapes) and layer.nshapes else None
-        if sheet and column and column in sheet.nuclei:
-            codes, self._shapes_legend = colouring(sheet.nuclei, column)
-            self._own_faces = layer, layer.face_color.copy(), layer.current_face_color
-            places, faces = sheet.nuclei["label"].to_numpy() - 1, np.zeros((layer.nshapes, 4))
-            faces[places[places < len(faces)]] = palette()[codes[places < len(faces)]]
-            layer.face_color = faces
 
     def _go_to_row(self, row: int) -> None:
         assert self._sheet is not None
@@ -118,14 +87,5 @@ class CanvasLink:
             self._table.select_row(int(rows[0]))
         centre = np.array([[nucleus["y_um"], nucleus["x_um"]]]) / sheet.slide.pixel_size
         area = nucleus.get("area_um2", nucleus.get("cyto_area_um2"))
-        self._ring = adapter.show_result(
-            viewer,
-            image,
-            _RING,
-            Points,
-            centre,
-            helper=True,
-            name=_RING.capitalize(),
-            **_RING_STYLE,
-        )
+        self._ring = adapter.show_result(viewer, image, _RING, Points, centre, **_RING_STYLE)
         self._ring.size = (1.8 * np.sqrt(area) + 4) / sheet.slide.mpp

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
 
-from napari_nodepredict import columns
+from napari_nodepredict import columns, lazy
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.layout import labelled_rows, side_by_side
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.settings import differences
 from napari_nodepredict.slides.slide import Slide
 
@@ -30,7 +31,7 @@ class CaseTab(QWidget):
         self.marker.setPlaceholderText("Such as Ki-67 or ER")
         self.path.setPlaceholderText("A new or an existing table")
         browse = panel.button("…", self.ask_path, "Choose the case table.")
-        self._rows = QFormLayout(self)
+        self._rows = labelled_rows(self, 6)
         for label, field, tooltip in (
             ("Case", self.case, "The case's id. A row with the same id is updated."),
             ("Node status", self.outcome, "Leave it empty if it is not known."),
@@ -57,9 +58,7 @@ class CaseTab(QWidget):
 
     def entries(self) -> dict[str, str]:
         """What was typed. An empty field leaves the table's cell as it is."""
-        from napari_nodepredict.outcome.cases.outcomes import parse_outcome
-
-        parse_outcome(pd.Series([self.outcome.currentText()], name=self._outcome_column))
+        lazy.parse_outcome(pd.Series([self.outcome.currentText()], name=self._outcome_column))
         typed = {
             columns.CASE: self.case.text(),
             "patient": self.patient.text(),
@@ -82,11 +81,9 @@ class CaseTab(QWidget):
 
 def store_case(path: Path, row: dict[str, Any]) -> str:
     """Add or update a case, unless it could not be compared with the others. Says what it did."""
-    from napari_nodepredict.tables.files import add_case, read_table
-
     case, is_known = row.get(columns.CASE), False
     if path.exists():
-        table = read_table(path)
+        table = lazy.read_table(path)
         kinds = columns.HISTOLOGY_COLUMNS[0], columns.CYTOLOGY_COLUMNS[0]
         if any(column in table and column not in row for column in kinds):
             raise InputError(f"{path.name} holds the other set of features. Choose another table.")
@@ -99,5 +96,5 @@ def store_case(path: Path, row: dict[str, Any]) -> str:
                 f"The cases in {path.name} were measured otherwise: here {changes[0][0]}. "
                 "Use their settings, or choose another table."
             )
-    count = len(add_case(path, row))
+    count = len(lazy.add_case(path, row))
     return f"{'Updated' if is_known else 'Added'} {case} in {path.name} ({count:,} in all)."

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QLabel, QWidget
 from superqt import QRangeSlider
 from superqt.utils import signals_blocked
 
 from napari_nodepredict.features.settings import Limit
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.layout import side_by_side, stacked
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.layers.nucleus_colours import KEPT_COLOUR, LEFT_OUT_COLOUR
-from napari_nodepredict.gui.widgets.feature_table.sheet import Sheet, title_of
+from napari_nodepredict.gui.session.sheet import Sheet, title_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,11 +40,8 @@ class FilterTab(QWidget):
         self.slider.setRange(0, _STEPS)
         self.slider.setToolTip("Keep the nuclei in this range, for instance to drop lymphocytes.")
         self.lowest, self.highest = (QDoubleSpinBox(keyboardTracking=False) for _ in range(2))
-        rows = QVBoxLayout(self)
-        rows.setContentsMargins(4, 4, 4, 4)
-        for child in (self.feature, self.plot, self.slider):
-            rows.addWidget(child)
-        rows.addWidget(side_by_side(QLabel("Keep from"), self.lowest, QLabel("to"), self.highest))
+        bounds = side_by_side(QLabel("Keep from"), self.lowest, QLabel("to"), self.highest)
+        stacked(self.feature, self.plot, self.slider, bounds, page=self, grow=[self.plot])
         self.feature.currentIndexChanged.connect(self._redraw)
         self.slider.valueChanged.connect(self._slid)
         for box in (self.lowest, self.highest):
@@ -56,9 +54,6 @@ class FilterTab(QWidget):
             if sheet:
                 list_columns(self.feature, sheet.features, default="area_um2")
             self._redraw()
-
-    def showEvent(self, event: object) -> None:
-        self._redraw()
 
     def _redraw(self) -> None:
         sheet, feature = self._sheet, self.feature.currentData()
@@ -84,8 +79,7 @@ class FilterTab(QWidget):
                 self.slider.setValue(
                     [round(_STEPS * (b - low) / (high - low)) for b in sorted(bounds)]
                 )
-        if self.isVisible():
-            self.plot.draw(lambda figure: _draw_histogram(figure, sheet, feature))
+        self.plot.draw(lambda figure: _draw_histogram(figure, sheet, feature))
 
     def _slid(self, places: tuple[int, int]) -> None:
         low, high = self.lowest.minimum(), self.lowest.maximum()
@@ -102,21 +96,6 @@ class FilterTab(QWidget):
         if self.highest.value() < self.highest.maximum():
             limits.append(Limit(feature, "<=", self.highest.value()))
         self.limited.emit(sorted(limits))
-
-
-class DistributionsTab(Plot):
-    """Every distribution that the summary comes from. It is drawn only while it can be seen."""
-
-    _sheet: Sheet | None = None
-
-    def show_sheet(self, sheet: Sheet | None) -> None:
-        if sheet is not self._sheet:
-            self._sheet = sheet
-            self.showEvent(None)
-
-    def showEvent(self, event: object) -> None:
-        sheet = self._sheet if self.isVisible() else None
-        self.draw((lambda figure: _draw_distributions(figure, sheet)) if sheet else None)
 
 
 def list_columns(choice: QComboBox, columns: tuple[str | None, ...], default: str | None) -> None:
@@ -147,7 +126,8 @@ def _draw_histogram(figure: "Figure", sheet: Sheet, feature: str) -> None:
         axes.legend()
 
 
-def _draw_distributions(figure: "Figure", sheet: Sheet) -> None:
+def draw_distributions(figure: "Figure", sheet: Sheet) -> None:
+    """Every distribution that the summary comes from."""
     figure.set_layout_engine("none")  # laying out twelve panels would take longer than drawing them
     spacing = {"left": 0.03, "right": 0.97, "top": 0.94, "bottom": 0.06, "hspace": 1.0}
     grid = figure.add_gridspec(4, 3, **spacing)

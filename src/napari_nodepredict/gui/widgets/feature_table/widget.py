@@ -1,29 +1,36 @@
 """The features of any Labels or Shapes layer: table, filters, distributions, export and case."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
-from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTabWidget
 from superqt.utils import signals_blocked
 
+from napari_nodepredict.columns import CYTOLOGY_FEATURES
 from napari_nodepredict.errors import InputError, explain
-from napari_nodepredict.features.settings import Limit
+from napari_nodepredict.features.register import FEATURES
+from napari_nodepredict.features.settings import Limit, parse_limits
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
-from napari_nodepredict.gui.controls.measured_panel import COMPACT, MeasuredPanel, dim
-from napari_nodepredict.gui.controls.panel import side_by_side, text_label
+from napari_nodepredict.gui.controls.layout import COMPACT, dim, side_by_side, stacked, text_label
+from napari_nodepredict.gui.controls.legend import Legend
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.controls.table_view import TableView
-from napari_nodepredict.gui.layers.nucleus_colours import Legend
+from napari_nodepredict.gui.layers.features import joined, users_columns
+from napari_nodepredict.gui.session.sheet import Sheet, title_of
 from napari_nodepredict.gui.widgets.feature_table.canvas import CanvasLink
 from napari_nodepredict.gui.widgets.feature_table.case_form import CaseTab, store_case
 from napari_nodepredict.gui.widgets.feature_table.filters import (
-    DistributionsTab,
     FilterTab,
+    draw_distributions,
     list_columns,
 )
-from napari_nodepredict.gui.widgets.feature_table.sheet import Sheet, title_of
-from napari_nodepredict.gui.widgets.feature_table.source import SheetSource
+from napari_nodepredict.gui.work.derived import Derived
 from napari_nodepredict.progress import Progress
 
 HISTOLOGY, CYTOLOGY = "Histology (9 features)", "Cytology (10 features)"
@@ -32,11 +39,9 @@ HISTOLOGY, CYTOLOGY = "Histology (9 features)", "Cytology (10 features)"
 class FeatureTable(MeasuredPanel):
     """`sheet` holds what is on show, and is None whenever that is out of date."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer, (Labels, Shapes))
-        self._source = SheetSource(self)
         self._shown: Sheet | None = None
-        self._shown_layer: Any = None
         self.feature_set = self.add(
             QComboBox(), "Features", "Zarella's for tissue sections, or Wolberg's for aspirates."
         )
@@ -53,7 +58,7 @@ class FeatureTable(MeasuredPanel):
         self._add_tabs()
         self._add_actions()
         self.canvas = CanvasLink(self, self.table)
-        self.feature_set.currentIndexChanged.connect(self._refresh_safely)
+        self.feature_set.currentIndexChanged.connect(self._features_chosen)
         self.filters.editingFinished.connect(self._filters_typed)
         self.filters.textEdited.connect(lambda text: None if text else self._filters_typed())
         self.colour_choice.currentIndexChanged.connect(self._colour_chosen)
@@ -61,7 +66,7 @@ class FeatureTable(MeasuredPanel):
 
     @property
     def sheet(self) -> Sheet | None:
-        return None if self._source.why_none() else self._source.latest
+        return self.measurement.sheet.current if self.measurement and not self.pending() else None
 
     @property
     def is_cytology(self) -> bool:
@@ -69,18 +74,18 @@ class FeatureTable(MeasuredPanel):
 
     def export(self, path: Path, *, summary: bool = False) -> None:
         """Write the nuclei, or their summary as one row. The suffix gives the format."""
-        job = self._source.job()
+        job, own = self._job(), users_columns(self.layer)
 
         def make(progress: Progress) -> Any:
             sheet = job(progress)
-            table = pd.DataFrame([sheet.case_row]) if summary else sheet.nuclei
+            table = pd.DataFrame([sheet.case_row]) if summary else joined(sheet.nuclei, own)
             return table, sheet.slide, sheet.recipe
 
         self.write_table(Path(path), make)
 
     def add_case(self, path: Path) -> None:
         """Add the summary, with the entries of the Case tab, to a case table."""
-        job, entries = self._source.job(), self.case_tab.entries()
+        job, entries = self._job(), self.case_tab.entries()
 
         def work(progress: Progress) -> str:
             sheet = job(progress)
@@ -89,12 +94,21 @@ class FeatureTable(MeasuredPanel):
             slide = {"slide": str(sheet.slide.path.resolve())} if sheet.slide.path else {}
             return store_case(Path(path), entries | slide | sheet.case_row)
 
-        self.runner.start(work, self.say)
+        def done(outcome: str) -> None:
+            self.say(outcome)
+            self.session.changed.emit()  # It may be the table of a model.
+
+        self.runner.start(work, done)
 
     def set_filters(self, text: str) -> None:
         """Keep only the nuclei that meet conditions such as 'area_um2 >= 25'."""
-        self._source.set_filters(text)
-        self.refresh()
+        limits = parse_limits(text, CYTOLOGY_FEATURES if self.is_cytology else FEATURES)
+        if self.is_cytology:
+            self.session.cytology_limits = limits
+        else:
+            self.session.update_recipe(
+                measure=dict(self.session.recipe.measure) | {"filters": text}
+            )
 
     def restore_defaults(self) -> None:
         super().restore_defaults()
@@ -102,16 +116,16 @@ class FeatureTable(MeasuredPanel):
         self.colour_choice.setCurrentIndex(0)
 
     def refresh(self) -> None:
-        self.follow_layer()
-        if self.layer is not self._shown_layer:
-            self._shown_layer = self.layer
-            with signals_blocked(self.feature_set):
-                self.feature_set.setCurrentIndex(isinstance(self.layer, Shapes))
-        self._source.update(is_cytology=self.is_cytology)
         super().refresh()
+        if live := self.measurement:
+            if live.is_cytology is None:
+                live.choose_features(is_cytology=isinstance(self.layer, Shapes))
+            with signals_blocked(self.feature_set):
+                self.feature_set.setCurrentIndex(bool(live.is_cytology))
+        sheet, limits = live.sheet.latest if live else None, self.session.recipe.measure.limits
         if self.is_cytology:
             self.rows.setRowVisible(self.stain_choice, False)
-        sheet, limits = self._source.latest, self._source.limits()
+            limits = self.session.cytology_limits
         if sheet is not self._shown:
             self._show(sheet)
         self.filter_tab.show_sheet(sheet, limits)
@@ -121,13 +135,15 @@ class FeatureTable(MeasuredPanel):
         self.architecture.setVisible(not self.is_cytology)
         self._show_colours()
 
-    def was_cancelled(self) -> bool:
-        return self._source.why_none() == "Cancelled."
+    def pending(self) -> Derived[Any] | None:
+        return self.measurement.pending if self.measurement else None
 
-    def measure_again(self) -> None:
-        super().measure_again()
-        self._source.forget()
-        self.refresh()
+    def _job(self) -> Callable[[Progress], Sheet]:
+        return self.session.measurement(self.layer).sheet_job(is_cytology=self.is_cytology)[1]
+
+    def _features_chosen(self) -> None:
+        if self.measurement:
+            self.measurement.choose_features(is_cytology=self.is_cytology)
 
     def _add_tabs(self) -> None:
         self.table, self.summary = TableView(height=150), TableView(height=110)
@@ -135,13 +151,9 @@ class FeatureTable(MeasuredPanel):
         self.summary.horizontalHeader().setStretchLastSection(False)
         self.filter_tab, self.case_tab = FilterTab(self), CaseTab(self)
         self.filter_tab.limited.connect(self._limited)
-        self.distributions = DistributionsTab(self)
+        self.distributions = Plot(self)
         self.architecture = self.form("measure", ["closing_width_um"])
-        summary_tab = QWidget()
-        rows = QVBoxLayout(summary_tab)
-        rows.setContentsMargins(0, 0, 0, 4)
-        rows.addWidget(self.summary, 1)
-        rows.addWidget(self.architecture)
+        summary_tab = stacked(self.summary, self.architecture, grow=[self.summary])
         self.tabs = self.add(QTabWidget())
         for title, tab, tooltip in (
             ("Table", self.table, "Click a row to go to its nucleus, or a nucleus for its row."),
@@ -157,7 +169,7 @@ class FeatureTable(MeasuredPanel):
             "Export…",
             self._ask_export,
             "Write the nuclei in µm and slide coordinates, or on the Summary tab the summary.",
-            blocker=self._source.why_none,
+            blocker=self.why_unmeasured,
             main=True,
             key="Alt+E",
         )
@@ -172,7 +184,7 @@ class FeatureTable(MeasuredPanel):
 
     def _why_no_case(self) -> str | None:
         if self.sheet is None:
-            return self._source.why_none()
+            return self.why_unmeasured()
         if not self.is_cytology and self.sheet.recipe.stain is None:
             return self.stain_choice.why_unset()
         return self.sheet.problem
@@ -185,45 +197,46 @@ class FeatureTable(MeasuredPanel):
             header = self.summary.horizontalHeader()
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-        self.distributions.show_sheet(sheet)
+        self.distributions.draw(partial(draw_distributions, sheet=sheet) if sheet else None)
         self.table.show_table(sheet.shown_table() if sheet else None)
         self.canvas.show_sheet(sheet)
         if sheet:
-            self.case_tab.show_case(sheet.slide, self.is_cytology)
+            self.case_tab.show_case(sheet.slide, sheet.is_cytology)
             graded = ("intensity",) if "intensity" in sheet.nuclei else ()
             list_columns(self.colour_choice, (None, "included", *graded, *sheet.features), None)
 
     def _show_colours(self) -> None:
-        column, legend = self.canvas.colours()
+        column, legend = (x.column, x.legend) if (x := self.colours) else (None, [])
         with signals_blocked(self.colour_choice):
             self.colour_choice.setCurrentIndex(max(self.colour_choice.findData(column), 0))
         self.legend.show_entries(legend)
         self.rows.setRowVisible(self.legend, bool(legend))
 
     def _colour_chosen(self) -> None:
-        self.canvas.colour_by(self.colour_choice.currentData())
-        self._show_colours()
+        if self.colours:
+            self.colours.colour_by(self.colour_choice.currentData())
 
     def _limited(self, limits: list[Limit]) -> None:
-        if self.colour_choice.currentData() is None:
-            self.canvas.colour_by("included")
+        if self.colours and self.colours.column is None:
+            self.colours.colour_by("included")
         self.attempt(lambda: self.set_filters(", ".join(map(str, limits))))
 
     def _filters_typed(self) -> None:
         try:
-            self._source.set_filters(self.filters.text())
+            self.set_filters(self.filters.text())
         except InputError as error:
             self.warn(f"{explain(error)} The filters are unchanged.")
         else:
             self.say("")
             self.filters.setModified(False)
-            self._refresh_safely()
+            self.follow_session()
 
     def _ask_export(self) -> None:
         summary = self.summary.isVisible()
         name = "summary" if summary else "nuclei"
-        if path := self.ask_save(f"Export the {name}", f"{name}.csv", TABLES_OUT):
-            self.export(path, summary=summary)
+        self.ask_save(
+            f"Export the {name}", f"{name}.csv", TABLES_OUT, partial(self.export, summary=summary)
+        )
 
     def _ask_case(self) -> None:
         if self.tabs.currentWidget() is not self.case_tab:

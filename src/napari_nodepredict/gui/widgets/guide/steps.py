@@ -1,17 +1,31 @@
 """The steps of the two analyses, and how to tell which of them are done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, NamedTuple
 
-from napari.layers import Image, Shapes
+from napari.components import ViewerModel
+from napari.layers import Layer, Shapes
 
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.layers.nuclei import has_edits
+from napari_nodepredict.gui.layers.nuclei import edit_history
+from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.layers.snakes import snake_count
-from napari_nodepredict.gui.session.open_images import image_under
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
-from napari_nodepredict.gui.session.viewer_recipe import recipe_of
+from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.widgets.cohort.widget import Cohort
+from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
+from napari_nodepredict.gui.widgets.diagnosis.widget import Diagnosis
+from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
+from napari_nodepredict.gui.widgets.hotspot import Hotspot
+from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
+from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
+from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
+from napari_nodepredict.gui.widgets.snake.widget import Snake
+from napari_nodepredict.gui.widgets.stain_classifier.widget import StainClassifier
+from napari_nodepredict.gui.widgets.validation.widget import Validation
+from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
 
 
 class State(Enum):
@@ -22,23 +36,13 @@ class State(Enum):
     OUTDATED = "⟳ "
 
 
-class Work(NamedTuple):
-    """What a step's state is read from. `widget` is None until the Guide has shown that step."""
-
-    viewer: Any
-    image: Image | None
-    widget: Any
-
-    def result(self, role: str) -> Any:
-        return adapter.result_of(self.viewer, self.image, role)
-
-
 class Step(NamedTuple):
-    """A widget of the manifest. `action` names the step on the Next button, which then runs it."""
+    """`action` names the step on the Next button, which then runs it."""
 
     label: str
-    widget: str
-    state: Callable[[Work], State]
+    title: str
+    widget: Callable[[ViewerModel], Panel]
+    state: Callable[[Session], State]
     action: str | None = None
 
 
@@ -46,100 +50,90 @@ def _state(is_done: object, is_outdated: object = False) -> State:
     return (State.OUTDATED if is_outdated else State.DONE) if is_done else State.OPEN
 
 
-def _opened(work: Work) -> State:
-    return _state(not adapter.why_unfit(work.image))
+def _hotspot_found(session: Session) -> State:
+    return _state(session.result(roles.HOTSPOT), why_hotspot_outdated(session, session.image))
 
 
-def _stain_chosen(work: Work) -> State:
-    return _state(recipe_of(work.viewer).value.stain)
+def _of_nuclei(session: Session, is_done: object = True) -> State:
+    """The state of the image's nuclei, or of something that was made from them."""
+    nuclei = session.result(roles.NUCLEI) or session.result(roles.ALL_NUCLEI)
+    return _state(is_done, why_nuclei_outdated(session, nuclei))
 
 
-def _hotspot_found(work: Work) -> State:
-    return _state(work.result(roles.HOTSPOT), why_hotspot_outdated(work.viewer, work.image))
+def _segmented(session: Session) -> State:
+    return _of_nuclei(session, session.result(roles.NUCLEI) or session.result(roles.ALL_NUCLEI))
 
 
-def _segmented(work: Work) -> State:
-    nuclei = work.result(roles.NUCLEI) or work.result(roles.ALL_NUCLEI)
-    return _state(nuclei, why_nuclei_outdated(work.viewer, nuclei))
+def _on_image(session: Session, layers: Iterable[Layer]) -> list[Any]:
+    return [layer for layer in layers if image_under(session.viewer, layer) is session.image]
 
 
-def _measured(work: Work) -> State:
-    from napari_nodepredict.gui.session.measurements import is_measured
-
-    if (nuclei := work.result(roles.NUCLEI)) is not None and is_measured(nuclei):
-        return _segmented(work)
-    return _tabulated(work)
+def _measured(session: Session) -> State:
+    lives = [session.measurements[layer] for layer in _on_image(session, session.measurements)]
+    return _of_nuclei(session, any(live.histology.latest or live.sheet.latest for live in lives))
 
 
-def _corrected(work: Work) -> State:
-    nuclei = work.result(roles.NUCLEI)
-    return _state(nuclei and has_edits(nuclei))
+def _corrected(session: Session) -> State:
+    nuclei = session.result(roles.NUCLEI)
+    return _state(nuclei and edit_history(nuclei)[0])
 
 
-def _shows(result: str) -> Callable[[Work], State]:
-    """The state of a widget that keeps what it made of this image's nuclei in an attribute."""
-
-    def state(work: Work) -> State:
-        if work.widget is None or work.widget.image is not work.image:
-            return State.OPEN
-        is_done = getattr(work.widget, result) is not None
-        return _state(is_done, why_nuclei_outdated(work.viewer, work.widget.layer))
-
-    return state
+def _scored(session: Session) -> State:
+    return _of_nuclei(session, session.results(session.image).scores is not None)
 
 
-_tabulated = _shows("sheet")
-
-
-def _cohort_run(work: Work) -> State:
-    if work.widget is None or work.widget.features_path is None:
+def _cohort_run(session: Session) -> State:
+    if (held := session.study) is None:
         return State.OPEN
-    return _state(True, not work.widget.review.study.follows(work.widget.recipe.value))
+    is_done = all(view.result.state not in ("waiting", "running") for view in held.views)
+    return _state(is_done, not held.study.follows(session.recipe))
 
 
-def _validated(work: Work) -> State:
-    if work.widget is None:
-        return State.OPEN
-    return _state(work.widget.evidence, not work.widget.outdated.isHidden())
-
-
-def _outlined(work: Work) -> State:
-    drawings = [x for x in work.viewer.layers if isinstance(x, Shapes)]
+def _trained(session: Session) -> State:
+    held, has_score = (
+        session.metastasis_model,
+        session.results(session.image).prediction is not None,
+    )
     return _state(
-        any(snake_count(x) for x in drawings if image_under(work.viewer, x) is work.image)
+        held, (held and held.is_outdated) or _of_nuclei(session, has_score) is State.OUTDATED
     )
 
 
-def _diagnosed(work: Work) -> State:
-    return _state(work.widget and work.widget.result and work.widget.result.verdict.call)
+def _outlined(session: Session) -> State:
+    drawings = _on_image(session, (x for x in session.viewer.layers if isinstance(x, Shapes)))
+    return _state(any(map(snake_count, drawings)))
 
+
+def _diagnosed(session: Session) -> State:
+    found, own = session.results(session.image).diagnosis, session.diagnosis_model
+    return _state(found and found.verdict.call, own and own.is_outdated)
+
+
+_OPEN = Step("Open", "Open slide", OpenSlide, lambda x: _state(not adapter.why_unfit(x.image)))
+_TABLE = Step("Table", "Feature table", FeatureTable, _measured)
+_VALIDATE = Step(
+    "Validate", "Validation", Validation, lambda x: _state(x.validated, x.is_validation_outdated)
+)
+STAIN = Step("Stain", "Stain classifier", StainClassifier, lambda x: _state(x.recipe.stain))
 
 ANALYSES = {
     "Histology": (
-        Step("Open", "Open slide", _opened),
-        Step("Stain", "Stain classifier", _stain_chosen),
-        Step("Hotspot", "Hotspot", _hotspot_found, "Find the hotspot"),
-        Step("Nuclei", "Watershed nuclei", _segmented, "Find the nuclei"),
-        Step("Table", "Feature table", _measured),
-        Step("Correct", "Correct nuclei", _corrected),
-        Step("IHC", "IHC scoring", _shows("scores")),
-        Step("Cohort", "Cohort", _cohort_run),
-        Step("Model", "Metastasis model", _shows("result")),
-        Step("Validate", "Validation", _validated),
+        _OPEN,
+        STAIN,
+        Step("Hotspot", "Hotspot", Hotspot, _hotspot_found, "Find the hotspot"),
+        Step("Nuclei", "Watershed nuclei", WatershedNuclei, _segmented, "Find the nuclei"),
+        _TABLE,
+        Step("Correct", "Correct nuclei", CorrectNuclei, _corrected),
+        Step("IHC", "IHC scoring", IhcScoring, _scored),
+        Step("Cohort", "Cohort", Cohort, _cohort_run),
+        Step("Model", "Metastasis model", MetastasisModel, _trained),
+        _VALIDATE,
     ),
     "Cytology": (
-        Step("Open", "Open slide", _opened),
-        Step("Snake", "Snake", _outlined),
-        Step("Table", "Feature table", _tabulated),
-        Step("Diagnosis", "Diagnosis", _diagnosed),
-        Step("Validate", "Validation", _validated),
+        _OPEN,
+        Step("Snake", "Snake", Snake, _outlined),
+        _TABLE,
+        Step("Diagnosis", "Diagnosis", Diagnosis, _diagnosed),
+        _VALIDATE,
     ),
 }
-
-
-def states_of(
-    analysis: str, viewer: Any, image: Image | None, widgets: dict[str, Any]
-) -> list[State]:
-    return [
-        step.state(Work(viewer, image, widgets.get(step.widget))) for step in ANALYSES[analysis]
-    ]

@@ -1,19 +1,16 @@
 """The Guide: one panel that leads through the other widgets in order."""
 
 from functools import partial
-from pkgutil import resolve_name
 from typing import Any
 
-from npe2 import PluginManifest
-from qtpy.QtCore import QTimer
+from napari.components import ViewerModel
 from qtpy.QtWidgets import QComboBox, QGridLayout, QPushButton, QStackedWidget, QWidget
 
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side
+from napari_nodepredict.gui.controls.layout import side_by_side
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.recipe_buttons import recipe_buttons
-from napari_nodepredict.gui.controls.request_page import RequestPage
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.open_images import image_in_use
-from napari_nodepredict.gui.widgets.guide.steps import ANALYSES, State, Step, states_of
+from napari_nodepredict.gui.widgets.guide.steps import ANALYSES, STAIN, State, Step
 
 _COLUMNS = 5
 _STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of date, run it again"}
@@ -22,18 +19,17 @@ _STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of 
 class Guide(Panel):
     """Shows the steps of an analysis, which of them are done, and the widget of the current one."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.position = 0
         self.widgets: dict[str, Any] = {}
+        self._stack = QStackedWidget()
         self.analysis = QComboBox(toolTip="Tissue sections, or fine needle aspirates.")
         self.analysis.addItems(list(ANALYSES))
-        if State.DONE in self._states_of("Cytology")[1:]:
+        own_steps = set(ANALYSES["Cytology"]) - set(ANALYSES["Histology"])
+        if any(step.state(self.session) is State.DONE for step in own_steps):
             self.analysis.setCurrentText("Cytology")
         self.analysis.currentIndexChanged.connect(self._resume)
-        # A job's result arrives after its runner has gone idle.
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self._refresh_safely)
         self.add(side_by_side(self.analysis, recipe_buttons(self)))
 
         grid = QGridLayout(self.add(QWidget()))
@@ -51,17 +47,19 @@ class Guide(Panel):
             "Next", self.advance, tip, blocker=self._why_wait, key="Alt+Return"
         )
         self.stain_buttons = {
-            stain: self.button(text, partial(self.recipe.update, stain=stain), "Use this preset.")
+            stain: self.button(
+                text, partial(self.session.update_recipe, stain=stain), "Use this preset."
+            )
             for stain, text in (("he", "This is H&&E"), ("ihc", "This is IHC"))
         }
         for button in self.stain_buttons.values():
             button.setCheckable(True)
-            button.clicked.connect(self._refresh_safely)
+            button.clicked.connect(self.follow_session)
         row = self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
         row.layout().setSpacing(2)
-        self._stack = self.add(QStackedWidget())
+        self.add(self._stack)
         self.rows.setContentsMargins(2, 2, 2, 0)
-        self.listen(self.viewer.layers.events, self._note_measurement)
+        self.listen(self.session.results_changed, self.follow_session)
         self._resume()
 
     @property
@@ -75,7 +73,7 @@ class Guide(Panel):
 
     def states(self) -> list[State]:
         """Where each step stands, for the image that the user works on."""
-        return self._states_of(self.analysis.currentText())
+        return [step.state(self.session) for step in self.steps]
 
     def is_done(self) -> bool:
         """Whether the step on show is done and up to date."""
@@ -84,9 +82,8 @@ class Guide(Panel):
     def widget(self, name: str) -> Any:
         """The Guide's own copy of a widget, made when it is first needed."""
         if name not in self.widgets:
-            widget = self.widgets[name] = _widget_class(name)(self.viewer)
-            for runner in (widget.runner, widget.live):
-                runner.busy_changed.connect(self._soon.start)
+            step = next(step for steps in ANALYSES.values() for step in steps if step.title == name)
+            widget = self.widgets[name] = step.widget(self.viewer)
             widget.runner.busy_changed.connect(self._update_actions)
             self._stack.addWidget(widget)
         return self.widgets[name]
@@ -95,16 +92,15 @@ class Guide(Panel):
         active = self.viewer.layers.selection.active
         if position != self.position and active is not None:
             active.mode = "pan_zoom"  # The last step's tool would draw at the next attempt to pan.
-        self._stack.setCurrentWidget(self.widget(self.steps[position].widget))
+        self._stack.setCurrentWidget(self.widget(self.steps[position].title))
         self.position = position
         self.step_buttons[position].setChecked(True)
-        self._hand_on_cohort()
         self.refresh()
 
     def show_widget(self, name: str) -> Any:
         """Go to the step of this widget, in the other analysis if need be, and return it."""
         for analysis in (self.analysis.currentText(), *ANALYSES):
-            if name in (names := [step.widget for step in ANALYSES[analysis]]):
+            if name in (names := [step.title for step in ANALYSES[analysis]]):
                 self.analysis.setCurrentText(analysis)
                 self.show_step(names.index(name))
                 break
@@ -114,10 +110,10 @@ class Guide(Panel):
         """Open the next step, and run it unless it is done."""
         self.show_step(self._next_position())
         if self.steps[self.position].action and not self.is_done():
-            self.current.run_button.click()
+            self.current.start()
 
     def refresh(self) -> None:
-        if not self.widgets:
+        if self.current is None:
             return
         super().refresh()
         states = self.states()
@@ -125,21 +121,18 @@ class Guide(Panel):
             button.setVisible(position < len(states))
         for button, step, state in zip(self.step_buttons, self.steps, states, strict=False):
             button.setText(state.value + step.label)
-            button.setToolTip(step.widget + _STATE_WORDS[state])
+            button.setToolTip(step.title + _STATE_WORDS[state])
         # The stain stays from slide to slide, so each new one shows which it will be taken for.
-        asks_stain = self._has_stain_step() and states[0] is State.DONE
+        asks_stain = STAIN in self.steps and states[0] is State.DONE
         asks_stain &= self.position == 0 or self._needs_stain()
         for stain, button in self.stain_buttons.items():
             button.setVisible(asks_stain)
-            button.setChecked(stain == self.recipe.value.stain)
+            button.setChecked(stain == self.session.recipe.stain)
         is_last = self.position + 1 == len(self.steps)
         self.next_button.setVisible(not is_last and not (asks_stain and self._needs_stain()))
         following = self.steps[self._next_position()]
-        self.next_button.setText(f"Next: {following.action or following.widget}")
+        self.next_button.setText(f"Next: {following.action or following.title}")
         self.next_button.setShortcut("Alt+Return")  # Qt drops the key with each new text.
-
-    def _states_of(self, analysis: str) -> list[State]:
-        return states_of(analysis, self.viewer, image_in_use(self.viewer), self.widgets)
 
     def _resume(self) -> None:
         """Show the first step that is out of date, or else the last one that left a result."""
@@ -147,38 +140,20 @@ class Guide(Panel):
         done = [
             position
             for position, step in enumerate(self.steps)
-            if states[position] is State.DONE and step.label != "Stain"
+            if states[position] is State.DONE and step is not STAIN
         ]
         is_outdated = State.OUTDATED in states
         self.show_step(states.index(State.OUTDATED) if is_outdated else max(done, default=0))
 
-    def _hand_on_cohort(self) -> None:
-        """A step that has no case table yet starts with that of the Cohort step."""
-        cohort, page = self.widgets.get("Cohort"), self.current.findChild(RequestPage)
-        if cohort and cohort.features_path and page and page.path is None:
-            page.load_table(cohort.features_path)
-
-    def _note_measurement(self, event: Any) -> None:
-        if event.type == "features":
-            self._soon.start()
-
     def _next_position(self) -> int:
         """The step after this one, passing over a stain that is already chosen."""
         position = min(self.position + 1, len(self.steps) - 1)
-        return position + (self.steps[position].label == "Stain" and not self._needs_stain())
+        return position + (self.steps[position] is STAIN and not self._needs_stain())
 
     def _needs_stain(self) -> bool:
-        return self.recipe.value.stain is None and self._has_stain_step()
-
-    def _has_stain_step(self) -> bool:
-        return any(step.label == "Stain" for step in self.steps)
+        return self.session.recipe.stain is None and STAIN in self.steps
 
     def _why_wait(self) -> str | None:
         if self.current.runner.busy:
             return "Wait for this step to finish."
-        return adapter.why_unfit(image_in_use(self.viewer)) if self.position == 0 else None
-
-
-def _widget_class(display_name: str) -> Any:
-    manifest: Any = PluginManifest.from_distribution("napari-nodepredict").contributions
-    return resolve_name(next(x.python_name for x in manifest.commands if x.title == display_name))
+        return adapter.why_unfit(self.session.image) if self.position == 0 else None

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from napari_nodepredict.gui.controls.panel import text_label
+from napari_nodepredict.gui.controls.layout import labelled_rows, text_label
 
 
 class ClinicalForm(QWidget):
@@ -16,11 +16,14 @@ class ClinicalForm(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.fields: dict[str, QComboBox | QLineEdit] = {}
-        self._rows = QFormLayout(self)
-        self._rows.setContentsMargins(0, 0, 0, 0)
+        self._rows = labelled_rows(self)
+        self._asked: object = None
 
-    def ask_for(self, predictors: Sequence[str]) -> None:
-        """Show empty fields for these predictors."""
+    def ask_for(self, predictors: Sequence[str], patient: object) -> None:
+        """Show fields for these predictors. One patient's values never carry over to the next."""
+        if self._asked == (predictors, patient):
+            return
+        self._asked = predictors, patient
         while self._rows.rowCount():
             self._rows.removeRow(0)
         self.fields = {}

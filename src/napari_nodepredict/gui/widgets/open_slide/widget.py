@@ -1,18 +1,23 @@
 """The Open slide widget: slides, their pixel size, annotations and saved analyses."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pint
+from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
 
+from napari_nodepredict import lazy
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.controls.layout import side_by_side, text_label
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.slide import LayerData, caution, slide_layer
-from napari_nodepredict.gui.session.open_images import show_only
+from napari_nodepredict.gui.session.saving import checksums, reopen, snapshot
 from napari_nodepredict.gui.widgets.open_slide.pixel_size import PixelSizeEdit
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import PixelSize, Slide, checked_pixel_size
@@ -23,7 +28,7 @@ _ANALYSES = "Saved analysis (*.nodepredict);;All files (*)"
 class OpenSlide(Panel):
     """Opens a slide without loading it, calibrates it, and takes work in and out."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._shown: tuple[Any, ...] | None = None
         self._add_slide_rows()
@@ -87,7 +92,9 @@ class OpenSlide(Panel):
             blocker=lambda: None if self.viewer.layers else "There is nothing to save yet.",
         )
         self.reopen_button = self.button(
-            "Reopen…", self._choose_analysis, "Bring back a saved analysis and its settings."
+            "Reopen…",
+            partial(self.ask_open, "Reopen analysis", _ANALYSES, self.reopen),
+            "Bring back a saved analysis and its settings.",
         )
         self.add(side_by_side(self.save_button, self.reopen_button))
 
@@ -105,11 +112,9 @@ class OpenSlide(Panel):
         """Add a slide or image file as a layer."""
 
         def work(progress: Progress) -> tuple[Slide, LayerData]:
-            from napari_nodepredict.slides.opening import open_slide
-
             progress(0, "Opening")
             pint.Unit("um")  # Or napari builds the registry of units on the GUI thread.
-            slide = open_slide(path)
+            slide = lazy.open_slide(path)
             layer = slide_layer(slide)
             # napari shows the top level at once, and a flat file has to be read through for it.
             top = layer[0][-1] if layer[1]["multiscale"] else layer[0]
@@ -121,7 +126,7 @@ class OpenSlide(Panel):
         def done(opened: tuple[Slide, LayerData]) -> None:
             slide, layer = opened
             self.viewer.add_layer(image := Layer.create(*layer))
-            show_only(self.viewer, image)
+            self.session.show_only(image)
             self.warn(caution(slide) or "")
             if slide.pixel_size is None:
                 self.pixel_size.setFocus()
@@ -145,14 +150,14 @@ class OpenSlide(Panel):
 
     def import_annotations(self, path: str | Path) -> None:
         """Lay a file's annotations or labels on the chosen image."""
-        from napari_nodepredict.gui.session.importing import import_job, placed
+        from napari_nodepredict.gui.layers.importing import import_job, placed
 
         image = self._chosen_image()
 
         def done(imported: list[LayerData]) -> None:
             added = [Layer.create(*layer) for layer in placed(imported, image)]
             for layer in added:
-                adapter.add_result(self.viewer, image, layer)
+                adapter.add_result(self.viewer, layer)
             text = f"Added {', '.join(repr(layer.name) for layer in added)}."
             if any(layer.multiscale for layer in added):
                 text += " The labels span too much of the slide to edit or measure."
@@ -163,62 +168,44 @@ class OpenSlide(Panel):
 
     def save_analysis(self, path: str | Path) -> None:
         """Save the layers and the recipe."""
-        from napari_nodepredict.gui.session.saving import snapshot
+        analysis, left_out = snapshot(self.session)
 
-        analysis, left_out = snapshot(self.viewer)
+        def work(progress: Progress) -> set[int]:
+            analysis.save(path, progress)
+            return checksums(analysis)
 
-        def done(_: None) -> None:
+        def done(saved: set[int]) -> None:
+            self.session.stored |= saved
             if left_out:
                 self.warn(f"Saved {Path(path).name}, but it cannot hold: {', '.join(left_out)}.")
             else:
                 self.say(f"Saved {Path(path).name}.")
 
-        self.runner.start(lambda progress: analysis.save(path, progress), done)
-
-    def reopen(self, path: str | Path, moved_to: dict[str, Path] | None = None) -> None:
-        """Add the layers of a saved analysis, and ask for any slide that has moved."""
-        from napari_nodepredict.gui.session.saving import ask_for_slide, restore
-        from napari_nodepredict.workflow.saved.analysis import SavedAnalysis, SlideMovedError
-
-        def work(progress: Progress) -> SavedAnalysis | SlideMovedError:
-            try:
-                return SavedAnalysis.load(path, moved_to, progress)
-            except SlideMovedError as error:
-                return error
-
-        def done(found: SavedAnalysis | SlideMovedError) -> None:
-            if isinstance(found, SlideMovedError):
-                place = {found.saved_path: ask_for_slide(self, found.saved_path)}
-                self.reopen(path, (moved_to or {}) | place)
-            else:
-                restore(self.viewer, found)
-                self.say(f"Reopened {Path(path).name}. All widgets now have its settings.")
-
         self.runner.start(work, done)
 
-    def _choose_slide(self) -> None:
-        from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
+    def reopen(self, path: str | Path) -> None:
+        """Add the layers of a saved analysis, and ask for any slide that has moved."""
 
-        kinds = f"{_kind('Slides and images', SLIDE_SUFFIXES)};;All files (*)"
-        if path := self.ask_open("Open slide", kinds):
-            self.open(path)
+        def done(layers: list[Layer], saved: set[int]) -> None:
+            self.session.stored |= saved
+            self.say(f"Reopened {Path(path).name}. All widgets now have its settings.")
+
+        reopen(self.session, path, self.runner.start, done)
+
+    def _choose_slide(self) -> None:
+        kinds = f"{_kind('Slides and images', lazy.SLIDE_SUFFIXES)};;All files (*)"
+        self.ask_open("Open slide", kinds, self.open)
 
     def _choose_annotations(self) -> None:
-        from napari_nodepredict.formats.annotations.reading import ANNOTATION_SUFFIXES
-        from napari_nodepredict.formats.labels.images import LABEL_SUFFIXES
-
-        kinds = _kind("Annotations", ANNOTATION_SUFFIXES), _kind("Label images", LABEL_SUFFIXES)
-        if path := self.ask_open("Import annotations", ";;".join(kinds)):
-            self.import_annotations(path)
+        kinds = (
+            _kind("Annotations", lazy.ANNOTATION_SUFFIXES),
+            _kind("Label images", lazy.LABEL_SUFFIXES),
+        )
+        self.ask_open("Import annotations", ";;".join(kinds), self.import_annotations)
 
     def _choose_where_to_save(self) -> None:
         name = Path(self.image.layer.name).stem if self.image.layer else "analysis"
-        if path := self.ask_save("Save analysis", f"{name}.nodepredict", _ANALYSES):
-            self.save_analysis(path)
-
-    def _choose_analysis(self) -> None:
-        if path := self.ask_open("Reopen analysis", _ANALYSES):
-            self.reopen(path)
+        self.ask_save("Save analysis", f"{name}.nodepredict", _ANALYSES, self.save_analysis)
 
     def _why_no_image(self) -> str | None:
         return adapter.why_unfit(self.image.layer, calibrated=False)
@@ -229,8 +216,8 @@ class OpenSlide(Panel):
         return self.image.layer
 
     def _size_in_file(self) -> tuple[float, float] | None:
-        slide = self.image.layer.metadata.get(adapter.SLIDE) if self.image.layer else None
-        return slide.pixel_size if isinstance(slide, Slide) else None
+        slide = self.image.layer and adapter.opened_slide(self.image.layer)
+        return slide.pixel_size if slide else None
 
 
 def _description(image: Image | None, size: tuple[float, float] | None) -> str:
@@ -242,11 +229,10 @@ def _description(image: Image | None, size: tuple[float, float] | None) -> str:
     pixels = f"{columns:,} × {rows:,} pixels"
     if size is None:
         return f"{pixels} of unknown size. Nothing is measured until you type it below."
-    slide = image.metadata.get(adapter.SLIDE)
-    if isinstance(slide, Slide) and slide.pixel_size == size:
+    if (slide := adapter.opened_slide(image)) and slide.pixel_size == size:
         origin = "from the file"
     else:
-        origin = "as typed" if adapter.PIXEL_SIZE in image.metadata else "from the layer"
+        origin = "as typed" if notes(image).pixel_size_um else "from the layer"
     extent = f"{columns * size[1] / 1000:.3g} × {rows * size[0] / 1000:.3g} mm"
     return f"{pixels}, {extent}. The pixel size is {origin}."
 

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from napari.layers import Image, Labels, Shapes
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
@@ -43,16 +44,13 @@ def label_lookup(
     """A function for any thread that swaps a click on a label for that label's outline."""
     if labels is None:
         return lambda rough: rough
-    plane = labels.data[0] if labels.multiscale else labels.data
+    plane = adapter.finest(labels)
     to_labels, to_image = adapter.between(image, labels), adapter.between(labels, image)
 
     def look_up(rough: Outline) -> Outline:
-        from napari_nodepredict.geometry.outlines import label_outline_at
-        from napari_nodepredict.nuclei.snake.refine import is_click, loosened
-
         point = adapter.moved(rough.mean(axis=0), to_labels)
-        rim = label_outline_at(plane, point) if is_click(rough) else None
-        return rough if rim is None else loosened(adapter.moved(rim, to_image), settings)
+        rim = lazy.label_outline_at(plane, point) if lazy.is_click(rough) else None
+        return rough if rim is None else lazy.loosened(adapter.moved(rim, to_image), settings)
 
     return look_up
 

@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import QCheckBox
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Outline
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.outlines_panel import OutlinesPanel
-from napari_nodepredict.gui.controls.panel import side_by_side, text_label
 from napari_nodepredict.gui.layers import adapter, roles, snakes
 from napari_nodepredict.gui.layers.snakes import ROUGH_COLOUR, Shape, shapes_of
 from napari_nodepredict.gui.widgets.snake import starts
@@ -28,9 +30,9 @@ class Snake(OutlinesPanel):
 
     _drawn = Signal(object)
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self._settings = self.recipe.value.snake
+        self._settings = self.session.recipe.snake
         self._wanted: set[bytes] = set()
         self._first_new: int | None = None
         # napari is still handling the mouse when it announces a new shape or point. A queued call
@@ -95,8 +97,8 @@ class Snake(OutlinesPanel):
     def refresh(self) -> None:
         super().refresh()
         self.tally.setText(_tally(self._shapes()))
-        if self._settings != self.recipe.value.snake:
-            self._settings = self.recipe.value.snake
+        if self._settings != self.session.recipe.snake:
+            self._settings = self.session.recipe.snake
             self._refit_snakes()
 
     def run(self) -> None:
@@ -169,9 +171,7 @@ class Snake(OutlinesPanel):
         start_from = starts.label_lookup(self.labels.layer, image, settings)
 
         def work(progress: Progress) -> dict[bytes, Tracing]:
-            from napari_nodepredict.workflow.cytology.measure import refine_on_slide
-
-            tracings = refine_on_slide(slide, list(map(start_from, rough)), settings, progress)
+            tracings = lazy.refine_on_slide(slide, list(map(start_from, rough)), settings, progress)
             return {shape.key: tracing for shape, tracing in zip(shapes, tracings, strict=True)}
 
         def done(fitted: dict[bytes, Tracing]) -> None:

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
 from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
 
-MARK_CLASS, MARKED_IMAGE = "stain_class", "marked_image"
 CLASS_COLOURS = ("#009e73", "#0072b2", "#d55e00")
 
 # QuPath calls a nucleus without DAB "Negative".
@@ -21,7 +22,7 @@ _CLASS_OF_NAME = {name: kind for kind, name in enumerate(CLASS_NAMES)} | {"negat
 _LARGEST_PATCH = 2048
 
 
-def start_marking(viewer: Any, image: Image, kind: int, tool: str) -> Layer:
+def start_marking(viewer: ViewerModel, image: Image, kind: int, tool: str) -> Layer:
     """Select this class's layer for 'shapes', 'points' or 'brush', ready to draw in."""
     name, colour = CLASS_NAMES[kind], CLASS_COLOURS[kind]
     role = f"{name} {tool}"
@@ -51,20 +52,20 @@ def start_marking(viewer: Any, image: Image, kind: int, tool: str) -> Layer:
 
 def adopt(layer: Layer, image: Image, kind: int) -> None:
     """Count a layer's contents as examples of a class on `image`."""
-    layer.metadata.update({MARK_CLASS: kind, MARKED_IMAGE: adapter.id_of(image)})
+    notes(layer).stain_class, notes(layer).marked_image = kind, adapter.id_of(image)
     adapter.announce(layer)
 
 
-def mark_layers(viewer: Any) -> list[tuple[Layer, Image]]:
+def mark_layers(viewer: ViewerModel) -> list[tuple[Layer, Image]]:
     """Each layer of marks whose image is open, with that image."""
-    marked = [(x, adapter.with_id(viewer, x.metadata.get(MARKED_IMAGE))) for x in viewer.layers]
+    marked = [(x, adapter.with_id(viewer, notes(x).marked_image)) for x in viewer.layers]
     return [(layer, image) for layer, image in marked if image is not None]
 
 
 def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:
     """Copy what a layer holds now. The function returned turns it into marks, on any thread."""
     slide, matrix = adapter.slide_of(image), adapter.between(layer, image)
-    kind = layer.metadata[MARK_CLASS]
+    kind = notes(layer).stain_class
     if isinstance(layer, Labels):
         if layer.multiscale or layer.ndim != 2:
             raise InputError(f"'{layer.name}' is a pyramid or stack. Paint marks with Brush.")
@@ -76,7 +77,7 @@ def mark_reader(layer: Layer, image: Image) -> Callable[[], list[Mark]]:
     return lambda: [Mark(slide, points_in(geometry), own) for geometry, own in marked]
 
 
-def _patch_in_view(viewer: Any, image: Image) -> Box:
+def _patch_in_view(viewer: ViewerModel, image: Image) -> Box:
     # A Labels layer over a whole slide would take gigabytes, so the brush gets a patch.
     whole = Box.of(image.data.shape)
     if max(whole.shape) <= 2 * _LARGEST_PATCH:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.gui.widgets.stain_classifier.marks import CLASS_COLOURS
 from napari_nodepredict.stain.settings import BACKGROUND, CLASS_NAMES, NUCLEUS
@@ -12,13 +13,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from napari_nodepredict.stain.training import StainTraining
-
 _MARKERS = "so^"
 _SHOWN_PER_CLASS = 400
 
 
-def draw_samples(figure: "Figure", training: "StainTraining") -> None:
+def draw_samples(figure: "Figure", training: "lazy.StainTraining") -> None:
     """The cylinder from above, and from the side that best shows nuclei against background."""
     above, side = figure.subplots(1, 2)
     normal = np.subtract(training.model.planes[NUCLEUS], training.model.planes[BACKGROUND])[:2]
@@ -33,7 +32,7 @@ def draw_samples(figure: "Figure", training: "StainTraining") -> None:
     )
 
 
-def _draw_cut(axes: "Axes", training: "StainTraining", directions: Floats) -> None:
+def _draw_cut(axes: "Axes", training: "lazy.StainTraining", directions: Floats) -> None:
     """Project the samples on two directions, and cut the classes through the samples' mean."""
     flat, centre = training.points @ directions.T, training.points.mean(axis=0)
     x, y = np.meshgrid(*np.linspace(flat.min(axis=0) - 0.03, flat.max(axis=0) + 0.03, 150).T)

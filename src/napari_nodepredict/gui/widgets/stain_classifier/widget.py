@@ -3,19 +3,23 @@
 import math
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtWidgets import QComboBox
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict.gui.controls.layout import side_by_side, text_label
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.controls.preview import Preview
 from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.notes import is_helper, notes
 from napari_nodepredict.gui.widgets.stain_classifier import marks
 from napari_nodepredict.gui.widgets.stain_classifier.plot import draw_samples
 from napari_nodepredict.progress import Progress, stage
@@ -24,9 +28,6 @@ from napari_nodepredict.stain.marks import marked_colours
 from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.recipe import Recipe
-
-if TYPE_CHECKING:
-    from napari_nodepredict.stain.training import StainTraining
 
 _KINDS = "Stain classifier (*.json)"
 _OVERLAY_SIDE = 1500
@@ -40,9 +41,8 @@ _TOOLS = {
 class StainClassifier(Panel):
     """Sets the viewer's stain, and shows what it takes for nuclei (blue) and positives (orange)."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.training: StainTraining | None = None
         self._has_new_marks = False
         self.image = self.add_image_choice("The image to preview and to mark.")
         self.stain = self.add(StainList(self), "Stain")
@@ -70,20 +70,27 @@ class StainClassifier(Panel):
         tip = "Train on the marks of all open images, and use the result as the stain."
         self.train_button = self.button("Train", self.train, tip, blocker=self._why_no_marks)
         self.save_button = self.button(
-            "Save…", self._ask_save, "Save the trained classifier.", blocker=self._why_untrained
+            "Save…",
+            partial(self.ask_save, "Save stain classifier", "stain.json", _KINDS, self.save),
+            "Save the trained classifier.",
+            blocker=self._why_untrained,
         )
-        load = self.button("Load…", self._ask_load, "Use a saved classifier as the stain.")
+        ask = partial(self.ask_open, "Load stain classifier", _KINDS, self.load)
+        load = self.button("Load…", ask, "Use a saved classifier as the stain.")
         self.add(side_by_side(self.train_button, self.save_button, load))
         self.accuracy = self.add(text_label())
         self.plot = self.add(Plot(self, height=210))
         self.listen(self.viewer.layers.events, self._note_marks)
+        self.listen(self.session.events.stain_training, self._draw)
+        self._draw()
         self.refresh()
 
     def refresh(self) -> None:
         super().refresh()
         self.preview.renew()
-        is_current = self.training is not None and self.training.model == self.recipe.value.stain
-        self.accuracy.setText(_describe(self.training) if self.training and is_current else "")
+        training = self.session.stain_training
+        is_current = training is not None and training.model == self.session.recipe.stain
+        self.accuracy.setText(_describe(training) if training and is_current else "")
         self.plot.setVisible(is_current)
         if not self.hint.text():
             again = "The marks have changed. Train again." * (is_current and self._has_new_marks)
@@ -104,43 +111,35 @@ class StainClassifier(Panel):
         readers = [marks.mark_reader(*pair) for pair in marks.mark_layers(self.viewer)]
         self._has_new_marks = False
 
-        def work(progress: Progress) -> "StainTraining":
-            from napari_nodepredict.stain.training import train_stain
-
+        def work(progress: Progress) -> "lazy.StainTraining":
             found = [mark for read in readers for mark in read()]
             examples = marked_colours(found, stage(progress, 0, 0.5))
-            return train_stain(*examples, progress=stage(progress, 0.5, 1))
+            return lazy.train_stain(*examples, progress=stage(progress, 0.5, 1))
 
         self.runner.start(work, self._use)
 
     def save(self, path: Path) -> None:
-        stain = self.recipe.value.stain
+        stain = self.session.recipe.stain
         assert isinstance(stain, StainModel)
         stain.save(path)
         self.say(f"Saved {path.name}.")
 
     def load(self, path: Path) -> None:
-        self.recipe.update(stain=StainModel.load(path))
+        self.session.update_recipe(stain=StainModel.load(path))
 
-    def _use(self, training: "StainTraining") -> None:
-        self.training = training
-        self.plot.draw(partial(draw_samples, training=training))
-        self.recipe.update(stain=training.model)
-        self.refresh()
+    def _use(self, training: "lazy.StainTraining") -> None:
+        self.session.stain_training = training
+        self.session.update_recipe(stain=training.model)
+
+    def _draw(self) -> None:
+        if training := self.session.stain_training:
+            self.plot.draw(partial(draw_samples, training=training))
 
     def _note_marks(self, event: Any) -> None:
         is_edit = event.type in ("data", "paint", "metadata") and adapter.is_settled(event)
-        if is_edit and marks.MARKED_IMAGE in event.sources[0].metadata:
+        if is_edit and notes(event.sources[0]).marked_image:
             self._has_new_marks = True
-            self._refresh_safely()
-
-    def _ask_save(self) -> None:
-        if path := self.ask_save("Save stain classifier", "stain.json", _KINDS):
-            self.save(path)
-
-    def _ask_load(self) -> None:
-        if path := self.ask_open("Load stain classifier", _KINDS):
-            self.load(path)
+            self.follow_session()
 
     def _previewed(self) -> Image | None:
         return None if self._why_no_image() or self.stain.why_unset() else self.image.layer
@@ -150,28 +149,26 @@ class StainClassifier(Panel):
 
     def _why_no_layer(self) -> str | None:
         layer = self.viewer.layers.selection.active
-        is_fit = isinstance(layer, Shapes | Points | Labels) and not adapter.is_helper(layer)
+        is_fit = isinstance(layer, Shapes | Points | Labels) and not is_helper(layer)
         return self._why_no_image() if is_fit else "Select a Shapes, Points or Labels layer."
 
     def _why_no_marks(self) -> str | None:
         return None if marks.mark_layers(self.viewer) else "Mark background and nuclei first."
 
     def _why_untrained(self) -> str | None:
-        is_trained = isinstance(self.recipe.value.stain, StainModel)
+        is_trained = isinstance(self.session.recipe.stain, StainModel)
         return None if is_trained else "Train a classifier first. Presets need no file."
 
 
-def _describe(training: "StainTraining") -> str:
+def _describe(training: "lazy.StainTraining") -> str:
     if training.accuracy is None:
         return "Trained, but not tested. Make at least two marks of each class to get an accuracy."
     return f"{training.accuracy:.1%} of pixels are classed rightly in marks held out of training."
 
 
 def _classify(slide: Slide, box: Box, recipe: Recipe, progress: Progress) -> tuple[Array, Floats]:
-    from napari_nodepredict.stain.adapt import adapt_stain
-
     slide.require_brightfield()
-    stain = adapt_stain(recipe.chosen_stain(), slide)
+    stain = lazy.adapt_stain(recipe.chosen_stain(), slide)
     level = slide.level_for(2 * max(box.shape) / _OVERLAY_SIDE)
     span = slide.downsamples[level]
     seen = Box(

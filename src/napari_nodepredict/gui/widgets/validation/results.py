@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QSizePolicy, QWidget
 
-from napari_nodepredict.gui.controls.panel import Panel, side_by_side, text_label
+from napari_nodepredict import lazy
+from napari_nodepredict.gui.controls.layout import side_by_side, stacked, text_label
+from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.controls.table_view import TableView
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from napari_nodepredict.report.exhibits import Exhibit
 
 
 class Results(QWidget):
@@ -24,7 +24,7 @@ class Results(QWidget):
 
     def __init__(self, panel: Panel, save_button: QWidget) -> None:
         super().__init__()
-        self._exhibits: Sequence[Exhibit] = []
+        self._exhibits: Sequence[lazy.Exhibit] = []
         self.caption = text_label()
         self.choice, self.plot, self.table = QComboBox(), Plot(panel), TableView(140)
         self.choice.setToolTip("The figures and tables of the report.")
@@ -33,19 +33,15 @@ class Results(QWidget):
         self.choice.currentIndexChanged.connect(self._show_exhibit)
         self.table.row_chosen.connect(self._row_chosen)
         save_button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(2, 6, 2, 2)
-        column.setSpacing(4)
-        for child in (side_by_side(self.choice, save_button), self.plot, self.table, self.caption):
-            column.addWidget(child, int(child in (self.plot, self.table)) * 100)
-        column.addStretch(1)
+        top, shown = side_by_side(self.choice, save_button), (self.plot, self.table)
+        stacked(top, *shown, self.caption, page=self, grow=shown)
 
     @property
-    def exhibit(self) -> "Exhibit | None":
+    def exhibit(self) -> "lazy.Exhibit | None":
         index = self.choice.currentIndex()
         return self._exhibits[index] if index >= 0 else None
 
-    def show_results(self, exhibits: "Sequence[Exhibit]") -> None:
+    def show_results(self, exhibits: "Sequence[lazy.Exhibit]") -> None:
         """Show new results, at the same exhibit as before if they have it."""
         shown = self.exhibit.name if self.exhibit else "roc"
         self.choice.clear()
@@ -77,9 +73,7 @@ class Results(QWidget):
         self.exhibit_changed.emit()
 
     def _plot_clicked(self, click: Any) -> None:
-        from napari_nodepredict.report.figures import case_at
-
-        if (case := case_at(click.canvas.figure, click.x, click.y)) is not None:
+        if (case := lazy.case_at(click.canvas.figure, click.x, click.y)) is not None:
             self.case_chosen.emit(case)
 
     def _row_chosen(self, row: int) -> None:

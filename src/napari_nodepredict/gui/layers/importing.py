@@ -25,7 +25,8 @@ from napari_nodepredict.formats.labels.painting import (
     split_objects,
 )
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.layers.features import label_features
+from napari_nodepredict.gui.layers.features import label_features, own_columns
+from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.gui.layers.slide import LayerData
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
@@ -69,17 +70,10 @@ def placed(imported: list[LayerData], image: Image | None) -> list[LayerData]:
     """The layers of `import_job`, whose `affine` leads to slide pixels, laid on `image`."""
     if image is None:
         return imported
-    metadata = {adapter.ROLE: roles.IMPORTED, adapter.SOURCE: adapter.id_of(image)}
-    return [
-        (
-            data,
-            options
-            | adapter.placement(image, options.get("affine"))
-            | {"metadata": dict(metadata)},
-            kind,
-        )
-        for data, options, kind in imported
-    ]
+    about = Notes(role=roles.IMPORTED, source_image=adapter.id_of(image))
+    for _, options, _ in imported:
+        options.update(adapter.placement(image, options.get("affine")), metadata=vars(about))
+    return imported
 
 
 def _require_on_slide(annotations: list[Annotation], path: Path, slide: Slide | None) -> None:
@@ -112,7 +106,9 @@ def _painted(objects: Sequence[Annotation], name: str, slide: Slide | None) -> L
         "name": name,
         "opacity": 0.5,
         "affine": box.to_image,
-        "features": label_features(painting.table.drop(columns="index", errors="ignore"), None),
+        "features": label_features(
+            own_columns(painting.table.drop(columns="index", errors="ignore"))
+        ),
     }
     is_editable = box.area <= MAX_REGION_PIXELS
     return painting.paint(box) if is_editable else painting.pyramid(), options, "labels"

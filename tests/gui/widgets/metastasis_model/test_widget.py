@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from napari_nodepredict.gui.session.results import CaseTable
 from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
 from napari_nodepredict.outcome.trained import TrainedModel
@@ -24,7 +25,7 @@ def nuclei(viewer, study, open_panel, settle):
     slide = open_slide(min(study.folder.parent.glob("slides/*")))
     viewer.add_image(slide.overview(10_000), scale=slide.pixel_size, metadata={"slide": slide})
     watershed = open_panel(WatershedNuclei)
-    watershed.recipe.update(stain="ihc")
+    watershed.session.update_recipe(stain="ihc")
     watershed.run()
     settle()
     return next(layer for layer in viewer.layers if layer.name.startswith("Nuclei"))
@@ -35,26 +36,27 @@ def panel(study, open_panel, settle):
     """The widget, ready to train a logistic model."""
     panel = open_panel(MetastasisModel)
     assert not panel.train_button.isEnabled() and "case table" in panel.train_button.toolTip()
-    panel.load_table(study.features_path)
+    panel.session.table = CaseTable.at(study.features_path)
     panel.training.model_form.controls["model"].value = "logistic"
     settle()
     return panel
 
 
 def test_trains_saves_and_loads_without_any_layer(panel, settle, open_panel, tmp_path):
-    assert "8 negative" in panel.training.outlook.text() and not panel.save_button.isEnabled()
+    assert "8 negative" in panel.training.outlook.text() and not panel.files.save_button.isEnabled()
     panel.train_button.click()
     settle()
     assert "Nested validation: AUC" in panel.summary.text() and panel.scores_plot.figure
     assert panel.result is None and "Find nuclei" in panel.details.text()
-    panel.save_model(tmp_path / "model.json")
+    panel.files.save(tmp_path / "model.json")
     settle()
     assert TrainedModel.load(tmp_path / "model.json").study
+    trained, panel.session.metastasis_model = panel.summary.text(), None
     other = open_panel(MetastasisModel)
-    other.load_model(tmp_path / "model.json")
+    other.files.load(tmp_path / "model.json")
     settle()
-    assert other.summary.text() == panel.summary.text()
-    other.load_model(panel.training.path)
+    assert other.summary.text() == trained
+    other.files.load(panel.session.table.path)
     settle()
     assert "no model file" in other.status.text() and other.model is not None
 
@@ -65,7 +67,7 @@ def test_the_score_is_the_tables_and_follows_corrections(viewer, nuclei, panel, 
     before = panel.result["score"]
     assert before == pytest.approx(panel.model.predict(study.table())["score"][0])
     assert "training set" in panel.details.text() and f"{before:.2f}" in panel.call.text()
-    assert len(panel.shares) == len(panel.shares_plot.figure.axes[0].patches) == 11
+    assert len(panel.shares_plot.figure.axes[0].patches) == 11
     nuclei.data_setitem(np.nonzero(nuclei.data % 4 == 1), 0)
     assert panel.result is None
     settle()
@@ -80,7 +82,7 @@ def test_the_score_is_the_tables_and_follows_corrections(viewer, nuclei, panel, 
 
 def test_other_settings_are_refused_until_the_models_are_used(nuclei, panel, settle):
     panel.train()
-    panel.recipe.update(measure={"closing_width_um": 5})
+    panel.session.update_recipe(measure={"closing_width_um": 5})
     settle()
     assert panel.result is None and "closing_width_um is 5" in panel.details.text()
     assert not panel.settings_button.isHidden()
@@ -99,7 +101,7 @@ def test_clinical_values_are_asked_for_and_forgotten(viewer, nuclei, panel, sett
     assert panel.result is None and "no number" in panel.details.text()
     panel.clinical.fields["age"].setText("61")
     settle()
-    assert panel.shares["age"] != 0
+    assert panel._score.current[1]["age"] != 0
     viewer.layers.remove(nuclei)
     assert panel.clinical.values == {"age": ""}
 

@@ -37,7 +37,7 @@ def test_shapes_points_and_brush_on_two_images_train_one_classifier(
     viewer.reset_view()
     settle(widget)
 
-    assert widget.training.accuracy > 0.99
+    assert widget.session.stain_training.accuracy > 0.99
     assert "held out" in widget.accuracy.text()
     assert widget.plot.figure is not None
     assert np.mean(widget.preview.layer.data == CLASSES) > 0.99
@@ -45,10 +45,10 @@ def test_shapes_points_and_brush_on_two_images_train_one_classifier(
     brush.paint((40, 100), 1)
     assert "Train again" in widget.hint.text()
     widget.save(tmp_path / "stain.json")
-    widget.recipe.update(stain="he")
+    widget.session.update_recipe(stain="he")
     assert not widget.accuracy.text()
     widget.load(tmp_path / "stain.json")
-    assert widget.recipe.value.stain == widget.training.model
+    assert widget.session.recipe.stain == widget.session.stain_training.model
     assert "Trained" in widget.stain.currentText()
 
 
@@ -60,8 +60,8 @@ def test_the_users_own_layer_keeps_its_classes(viewer, widget, settle):
     widget.adopt()
     widget.train()
     settle(widget)
-    assert isinstance(widget.recipe.value.stain, StainModel)
-    assert len(widget.recipe.value.stain.planes) == 3
+    assert isinstance(widget.session.recipe.stain, StainModel)
+    assert len(widget.session.recipe.stain.planes) == 3
     assert "not tested" in widget.accuracy.text()
 
 

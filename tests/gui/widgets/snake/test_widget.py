@@ -196,3 +196,13 @@ def test_with_a_real_mouse(make_napari_viewer, qtbot, sample, settle):
     assert not len(panel.points.layer.data)
     viewer.layers.remove(shapes)
     assert viewer.screenshot(flash=False).any()
+
+
+def test_a_snake_stays_one_when_rounded_or_moved(viewer, image, sample, open_panel, settle):
+    shapes = viewer.add_shapes(sample.rough[:3], shape_type="polygon")
+    open_panel(Snake).run()
+    settle()
+    rounded, moved, _ = shapes.data
+    shapes.data = [rounded.round(3), moved + np.array([2.5, -1]), sample.rough[2]]
+    found = [(bool(shape.record), shape.is_corrected) for shape in shapes_of(shapes)]
+    assert found == [(True, False), (True, True), (False, False)]

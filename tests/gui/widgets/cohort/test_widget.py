@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.study_case import open_case, shown_case
+from napari_nodepredict.gui.session.cases import open_case
 from napari_nodepredict.gui.widgets.cohort import gallery as cohort_gallery
 from napari_nodepredict.gui.widgets.cohort.widget import Cohort
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
@@ -39,11 +39,11 @@ def widget(finished, tmp_path, open_panel, settle):
 
 
 def layer(widget, role):
-    return adapter.result_of(widget.viewer, shown_case(widget.viewer).image, role)
+    return adapter.result_of(widget.viewer, widget.session.case.image, role)
 
 
 def first_row(widget):
-    return read_table(widget.review.study.features_path).iloc[0]
+    return read_table(widget.session.study.study.features_path).iloc[0]
 
 
 def test_run_gives_the_table_that_python_gives(finished, tmp_path, open_panel, settle, qtbot):
@@ -52,7 +52,7 @@ def test_run_gives_the_table_that_python_gives(finished, tmp_path, open_panel, s
     widget.set_cases(finished.plan.source)
     widget.set_out(tmp_path)
     assert "stain" in widget.hint.text()
-    widget.recipe.update(stain="ihc")
+    widget.session.update_recipe(stain="ihc")
     widget.run_button.click()
     settle(widget)
     qtbot.waitUntil(lambda: "2 of 3 cases summarised, 1 failed" in widget.review.headline.text())
@@ -66,7 +66,10 @@ def test_a_click_opens_the_case_in_place_of_the_last(widget, qtbot, settle):
     qtbot.mouseClick(gallery.viewport(), Qt.MouseButton.LeftButton, pos=tile)
     settle(widget)
     assert [x.name for x in widget.viewer.layers] == ["two", "Hotspot · two", "Nuclei · two"]
-    assert layer(widget, "nuclei").data.max() == widget.review.views[1].result.row["nuclei_found"]
+    assert (
+        layer(widget, "nuclei").data.max()
+        == widget.session.study.views[1].result.row["nuclei_found"]
+    )
     gallery.step(1)
     settle(widget)
     assert "Case <b>lost</b> has no result. No such file" in widget.status.text()
@@ -80,7 +83,7 @@ def test_corrected_nuclei_are_guarded_saved_and_withdrawn(widget, settle):
     widget.review.save_button.click()
     settle(widget)
     assert (first_row(widget).nuclei_found, first_row(widget).corrected) == (before - 20, True)
-    assert not shown_case(widget.viewer).has_unsaved_changes()
+    assert not widget.session.case.has_unsaved_changes()
     widget.review.filter.setCurrentText("Corrected")
     assert [view.case.id for view in widget.review.gallery.cases.views] == ["one"]
     widget.review.withdraw()
@@ -108,16 +111,16 @@ def test_a_moved_region_is_saved_or_discarded(widget, settle, corners):
     window.data = [(drawn, "polygon")]
     widget.review.discard()
     settle(widget)
-    assert not shown_case(widget.viewer).has_unsaved_changes()
+    assert not widget.session.case.has_unsaved_changes()
     window.data = [(drawn, "polygon")]
     widget.review.save()
     settle(widget)
     assert (first_row(widget).covers, nuclei.data.shape) == ("drawn region", (200, 300))
-    assert not shown_case(widget.viewer).has_unsaved_changes()
+    assert not widget.session.case.has_unsaved_changes()
 
 
 def test_a_cancelled_whole_slide_run_goes_on_and_opens_as_an_overlay(widget, settle, qtbot):
-    widget.setup.whole_slide.setChecked(True)
+    widget.setup.settings.controls["whole_slide"].value = True
     widget.run()
     qtbot.waitUntil(lambda: "still to do" in widget.review.headline.text(), timeout=60_000)
     widget.runner.cancel_button.click()
@@ -133,21 +136,21 @@ def test_a_cancelled_whole_slide_run_goes_on_and_opens_as_an_overlay(widget, set
 
 
 def test_tuned_settings_are_not_replaced_unasked(widget, settle):
-    assert widget.recipe.value.stain == "ihc"
-    widget.recipe.update(stain="he")
-    widget.open_study(widget.review.study.folder)
+    assert widget.session.recipe.stain == "ihc"
+    widget.session.update_recipe(stain="he")
+    widget.open_study(widget.session.study.study.folder)
     settle(widget)
-    assert (widget.recipe.value.stain, widget.recipe_note.isHidden()) == ("he", False)
+    assert (widget.session.recipe.stain, widget.recipe_note.isHidden()) == ("he", False)
     widget.adopt_button.click()
-    assert (widget.recipe.value.stain, widget.recipe_note.isHidden()) == ("ihc", True)
+    assert (widget.session.recipe.stain, widget.recipe_note.isHidden()) == ("ihc", True)
 
 
 def test_of_a_thousand_cases_only_those_in_view_are_loaded(widget, monkeypatch):
-    review, loaded, load = widget.review, set(), cohort_gallery._thumbnail
+    loaded, load = set(), cohort_gallery._thumbnail
     monkeypatch.setattr(cohort_gallery, "_thumbnail", lambda *a: loaded.add(a[0]) or load(*a))
-    one = review.views[0]
+    one = widget.session.study.views[0]
     views = [replace(one, thumbnail=one.thumbnail.with_name(f"{i}.jpg")) for i in range(1000)]
-    review.show_study(review.study, views)
+    widget.session.study = replace(widget.session.study, views=views)
     widget.show()
     widget.grab()
     assert 0 < len(loaded) < 40
@@ -155,8 +158,8 @@ def test_of_a_thousand_cases_only_those_in_view_are_loaded(widget, monkeypatch):
 
 def test_any_widget_opens_a_case_by_its_id(finished, open_panel, settle, tmp_path):
     panel = open_panel(Panel)
-    open_case(panel, finished.features_path, "TWO")
+    open_case(panel.session, panel.runner, finished.features_path, "TWO")
     settle(panel)
-    assert shown_case(panel.viewer).case.job.id == "two"
+    assert panel.session.case.case.job.id == "two"
     with pytest.raises(InputError, match="not in a study"):
-        open_case(panel, tmp_path / "features.csv", "two")
+        open_case(panel.session, panel.runner, tmp_path / "features.csv", "two")

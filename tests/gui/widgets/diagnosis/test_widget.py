@@ -5,6 +5,7 @@ import pytest
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.diagnosis.widget import Diagnosis
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
 from napari_nodepredict.gui.widgets.snake.widget import Snake
@@ -100,9 +101,9 @@ def test_a_saved_analysis_keeps_the_call_and_the_rough_outlines(
     snake, panel = panels
     add_tenth(panels, sample, settle)
     verdict = panel.result.verdict
-    snapshot(viewer)[0].save(tmp_path / "case.nodepredict")
+    snapshot(session_of(viewer))[0].save(tmp_path / "case.nodepredict")
     viewer.layers.clear()
-    restore(viewer, SavedAnalysis.load(tmp_path / "case.nodepredict"))
+    restore(session_of(viewer), SavedAnalysis.load(tmp_path / "case.nodepredict"))
     settle(*panels)
     assert panel.result.verdict == verdict
     snake.undo()
@@ -130,7 +131,7 @@ def test_training_validating_saving_and_loading(panels, sample, settle, tmp_path
     sizes = np.tile([[0.6], [1]], (12, 1))
     table[list(CYTOLOGY_COLUMNS)] *= sizes * np.random.default_rng(0).normal(1, 0.1, (24, 30))
     table.to_csv(tmp_path / "cases.csv", index=False)
-    panel.own.train(tmp_path / "cases.csv")
+    panel.own.train_on(tmp_path / "cases.csv")
     settle(panel)
     trained = panel.result.verdict
     assert trained.call == "malignant"
@@ -138,6 +139,7 @@ def test_training_validating_saving_and_loading(panels, sample, settle, tmp_path
     assert "Your benign" in panel.plot.figure.axes[0].get_legend_handles_labels()[1]
 
     panel.own.save(tmp_path / "model.json")
+    settle(panel)
     panel.own.validate(tmp_path / "report")
     settle(panel)
     assert "L2 logistic" in (tmp_path / "report" / "report.html").read_text("utf-8")
@@ -149,7 +151,7 @@ def test_training_validating_saving_and_loading(panels, sample, settle, tmp_path
     assert panel.result.verdict == trained
 
     load_wdbc().to_csv(tmp_path / "wdbc.csv", index=False)
-    panel.own.train(tmp_path / "wdbc.csv")
+    panel.own.train_on(tmp_path / "wdbc.csv")
     settle(panel)
     assert "not measured with this program" in panel.status.text()
     assert panel.result.verdict == trained

@@ -1,16 +1,16 @@
 """The limits and exclusions of an image. They hold for its hotspot and for all its nuclei."""
 
-from typing import Any
-
 import shapely
+from napari.components import ViewerModel
 from napari.layers import Image, Shapes
 
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import pixel_area
 
 
-def area_layer(viewer: Any, image: Image, role: str) -> Shapes | None:
+def area_layer(viewer: ViewerModel, image: Image, role: str) -> Shapes | None:
     """The layer that the user chose as the image's LIMIT or as EXCLUDED, or else drew as such."""
     chosen = image.metadata.get(role)
     if chosen == "":
@@ -23,18 +23,18 @@ def choose_area_layer(image: Image, role: str, shapes: Shapes | None) -> None:
     adapter.announce(image)
 
 
-def search_area(viewer: Any, image: Image) -> shapely.Geometry | None:
+def search_area(viewer: ViewerModel, image: Image) -> shapely.Geometry | None:
     """What the limits and exclusions leave of an image, in its pixels. None if there are none."""
     limit, excluded = (
         shapely.Polygon() if shapes is None else drawn_shapes.area_on(shapes, image)
         for shapes in (area_layer(viewer, image, role) for role in (roles.LIMIT, roles.EXCLUDED))
     )
     # A cohort's case brings the area of its annotation file.
-    given = limit if limit.area else image.metadata.get(adapter.GEOMETRY)
+    given = limit if limit.area else notes(image).geometry
     return (given or whole_area(image)) - excluded if excluded.area else given
 
 
-def limited(viewer: Any, image: Image, area: shapely.Geometry) -> shapely.Geometry:
+def limited(viewer: ViewerModel, image: Image, area: shapely.Geometry) -> shapely.Geometry:
     """What the limits and exclusions leave of an area."""
     allowed = search_area(viewer, image)
     return area if allowed is None else area & allowed

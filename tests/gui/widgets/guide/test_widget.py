@@ -3,6 +3,7 @@ import pytest
 from napari.layers._layer_actions import _duplicate_layer
 
 from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.gui.widgets.guide.steps import State
 from napari_nodepredict.gui.widgets.guide.widget import Guide
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
@@ -26,7 +27,7 @@ def image(viewer, rgb):
 def guide(image, open_panel, settle):
     """At the Table step, with the hotspot and the nuclei found."""
     guide = open_panel(Guide)
-    guide.recipe.update(stain="ihc")
+    guide.session.update_recipe(stain="ihc")
     for _ in range(3):
         guide.advance()
         settle()
@@ -55,7 +56,7 @@ def test_a_later_exclusion_outdates_the_nuclei_and_is_then_left_out(viewer, imag
     ("change", "cause"),
     [
         (lambda guide: guide.widget("Open slide").set_pixel_size(0.4), "pixel size"),
-        (lambda guide: guide.recipe.update(stain="he"), "stain"),
+        (lambda guide: guide.session.update_recipe(stain="he"), "stain"),
     ],
 )
 def test_what_changes_later_is_named(guide, settle, change, cause):
@@ -68,12 +69,12 @@ def test_what_changes_later_is_named(guide, settle, change, cause):
 
 def test_a_whole_slide_is_marked_too(viewer, image, open_panel, settle, tmp_path):
     guide = open_panel(Guide)
-    guide.recipe.update(stain="ihc")
+    guide.session.update_recipe(stain="ihc")
     guide.show_widget("Watershed nuclei").run_whole_slide(tmp_path)
     settle()
     assert "Nuclei" in marked(guide, State.DONE)
     assert "folder" in guide.show_widget("Feature table").hint.text()
-    guide.recipe.update(watershed={"sensitivity": 0.9})
+    guide.session.update_recipe(watershed={"sensitivity": 0.9})
     assert marked(guide, State.OUTDATED) == ["Nuclei"]
 
 
@@ -114,15 +115,15 @@ def test_later_steps_are_marked_and_a_new_guide_resumes(viewer, image, guide, op
     guide.advance()
     settle()
     assert marked(guide, State.DONE)[4:] == ["Table", "Correct", "IHC"]
-    assert open_panel(Guide).position == 5
-    guide.recipe.update(watershed={"sensitivity": 0.9})
+    assert open_panel(Guide).position == 6
+    guide.session.update_recipe(watershed={"sensitivity": 0.9})
     assert open_panel(Guide).position == 3
 
 
 def test_imported_shapes_serve_as_limits_and_outlines_but_ours_keep_to_their_job(
     viewer, image, guide
 ):
-    metadata = {adapter.ROLE: roles.IMPORTED, adapter.SOURCE: adapter.id_of(image)}
+    metadata = vars(Notes(role=roles.IMPORTED, source_image=adapter.id_of(image)))
     imported = viewer.add_shapes([LEFT_HALF], metadata=metadata, **adapter.placement(image))
     stain = guide.widget("Stain classifier")
     stain.mark("shapes"), stain.mark("brush")
@@ -147,4 +148,4 @@ def test_cytology_is_marked_to_its_end_and_resumed(viewer, open_panel, settle):
     )
     settle()
     assert marked(guide, State.DONE) == ["Open", "Snake", "Table", "Diagnosis"]
-    assert type(open_panel(Guide).current) is type(guide.widget("Snake"))
+    assert type(open_panel(Guide).current) is type(guide.widget("Diagnosis"))

@@ -1,10 +1,11 @@
 """What the Feature table shows of a layer, in one form for histology and cytology."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.columns import (
     CASE,
@@ -19,9 +20,6 @@ from napari_nodepredict.features.settings import Limit
 from napari_nodepredict.settings import describe, unit_of
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe
-
-if TYPE_CHECKING:
-    from napari_nodepredict.workflow.region.analysis import RegionAnalysis
 
 _TITLES = {
     "intensity": "DAB grade",
@@ -42,6 +40,10 @@ class Sheet:
     case_row: dict[str, Any]
     slide: Slide
     recipe: Recipe
+
+    @property
+    def is_cytology(self) -> bool:
+        return self.features == CYTOLOGY_FEATURES
 
     def counts(self) -> str:
         """How many nuclei there are, and why some are not in the summary."""
@@ -76,7 +78,7 @@ class Sheet:
         return pd.DataFrame(list(rows.values()))
 
 
-def histology_sheet(measured: "RegionAnalysis") -> Sheet:
+def histology_sheet(measured: "lazy.RegionAnalysis") -> Sheet:
     found = measured.measurement
     return Sheet(
         measured.nuclei,
@@ -93,18 +95,14 @@ def histology_sheet(measured: "RegionAnalysis") -> Sheet:
 def cytology_sheet(
     table: pd.DataFrame, limits: list[Limit], slide: Slide, recipe: Recipe, measured_with: str
 ) -> Sheet:
-    from napari_nodepredict.features.cytology.measure import usable_nuclei
-    from napari_nodepredict.features.selection import within_limits
-    from napari_nodepredict.workflow.cytology.measure import cytology_row
-
-    kept = within_limits(table, limits)
-    usable = usable_nuclei(table.assign(included=kept & table.get("included", True)))
+    kept = lazy.within_limits(table, limits)
+    usable = lazy.usable_nuclei(table.assign(included=kept & table.get("included", True)))
     nuclei = table.assign(kept=kept, included=table.index.isin(usable.index))
     distributions = {feature: usable[feature].to_numpy() for feature in CYTOLOGY_FEATURES}
     if limits:
         measured_with += " | " + describe({"filters": ", ".join(map(str, limits))})
     try:
-        row, problem = cytology_row("", nuclei, measured_with), None
+        row, problem = lazy.cytology_row("", nuclei, measured_with), None
         del row[CASE]
         summary = {column: row[column] for column in CYTOLOGY_COLUMNS}
     except InputError as error:

@@ -34,7 +34,7 @@ def panel(viewer, open_panel, settle, field):
     viewer.add_image(field.rgb, name="case 7", **PLACE)
     viewer.add_labels(field.labels * 3, **PLACE)
     panel = open_panel(FeatureTable)
-    panel.recipe.update(stain="he")
+    panel.session.update_recipe(stain="he")
     settle()
     return panel
 
@@ -112,7 +112,7 @@ def test_the_range_filters_nuclei_and_enters_the_recipe(panel, settle):
     areas = panel.sheet.nuclei.area_um2
     panel.filter_tab.lowest.setValue(30)
     settle()
-    assert panel.filters.text() == panel.recipe.value.measure.filters == "area_um2 >= 30"
+    assert panel.filters.text() == panel.session.recipe.measure.filters == "area_um2 >= 30"
     assert panel.sheet.distributions["area_um2"].min() >= 30
     assert f"{(areas < 30).sum()} filtered out" in panel.counts.text()
     panel.restore_defaults()
@@ -220,6 +220,7 @@ def test_shapes_get_the_histology_features_and_their_own_fill_back(shapes_panel,
     panel, faces = shapes_panel, shapes_panel.layer.face_color.copy()
     areas = panel.sheet.nuclei.cyto_area_um2
     colour_by(panel, "cyto_area_um2")
+    settle()
     assert len(np.unique(panel.layer.face_color, axis=0)) > 5
     panel.feature_set.setCurrentText(HISTOLOGY)
     settle()
@@ -231,7 +232,7 @@ def test_another_image_can_be_chosen_and_layers_can_go(panel, viewer, settle, fi
     viewer.add_image(field.rgb // 2 + 120, name="paler", **PLACE)
     settle()
     value = panel.sheet.summary["value_mean"]
-    panel.image_choice.activated.emit(1)
+    panel.image_choice.setCurrentIndex(1)
     settle()
     assert panel.sheet.summary["value_mean"] > value
     colour_by(panel, "value")
@@ -244,10 +245,11 @@ def test_another_image_can_be_chosen_and_layers_can_go(panel, viewer, settle, fi
 
 def test_measuring_can_be_cancelled_and_resumed(panel, settle):
     panel.layer.paint((100, 100), 1)
-    panel.measurement.measure()
-    panel.measurement.runner.cancel_button.click()
+    panel.measurement._soon.stop()
+    panel.measurement.update()
+    panel.stop_button.click()
     settle()
-    assert panel.sheet is None and panel.was_cancelled()
-    panel.measure_again()
+    assert panel.sheet is None and panel.pending().was_cancelled
+    panel.stop_button.click()
     settle()
     assert panel.sheet.nuclei.label[0] == 1

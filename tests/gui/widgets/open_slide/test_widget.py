@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
+from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.gui.layers.snakes import shapes_of, show_snakes
 from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
 from napari_nodepredict.gui.widgets.stain_classifier.marks import mark_layers, start_marking
@@ -112,12 +113,13 @@ def analysis(panel, viewer):
     """Layers as the other widgets leave them."""
     [image] = viewer.layers
     panel.set_pixel_size(0.25)
-    panel.recipe.update(stain="he")
+    panel.session.update_recipe(stain="he")
     image.metadata["preparation"] = "smear"
-    made = {adapter.RECIPE: panel.recipe.value, adapter.GEOMETRY: shapely.box(0, 0, 9, 9)}
+    made = Notes(recipe=panel.session.recipe, geometry=shapely.box(0, 0, 9, 9))
+    made.original_labels = np.ones((9, 9), np.int32)
     nuclei = adapter.show_result(
         viewer, image, "nuclei", Labels, np.eye(9, dtype=np.int32), to_pixels=np.diag([2, 2, 1]),
-        metadata=made | {adapter.ORIGINAL: np.ones((9, 9), np.int32)},
+        about=made,
         features=pd.DataFrame({"index": [0, 1], "area_um2": [np.nan, 2.25]}),
     )  # fmt: skip
     nuclei.contour = 1
@@ -135,16 +137,18 @@ def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_pat
     panel.save_analysis(tmp_path / "a.nodepredict")
     settle(panel)
     viewer.layers.clear()
-    panel.recipe.replace(Recipe())
+    panel.session.recipe = Recipe()
     panel.reopen(tmp_path / "a.nodepredict")
     settle(panel)
 
-    assert panel.recipe.value == Recipe(stain="he")
+    assert panel.session.recipe == Recipe(stain="he")
     for before, after in zip(analysis, viewer.layers, strict=True):
         assert (type(after), after.name, after.units) == (type(before), before.name, before.units)
         assert adapter.to_world(after) == pytest.approx(adapter.to_world(before))
         np.testing.assert_equal(np.asarray(after.data), np.asarray(before.data))
-        np.testing.assert_equal(*({**x.metadata, adapter.SLIDE: 0} for x in (after, before)))
+        np.testing.assert_equal(
+            *({**x.metadata, "slide": 0, "calibrated": 0} for x in (after, before))
+        )
         if isinstance(before, Labels | Shapes | Points):
             pd.testing.assert_frame_equal(after.features, before.features, check_column_type=False)
     image, nuclei, marks, *_, snakes, _ = viewer.layers

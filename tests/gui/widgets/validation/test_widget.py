@@ -3,6 +3,7 @@ import json
 import pytest
 from qtpy.QtCore import QPoint, Qt
 
+from napari_nodepredict.gui.session.results import CaseTable
 from napari_nodepredict.gui.widgets.validation.widget import Validation
 from napari_nodepredict.report.outputs import validate_table
 from napari_nodepredict.samples.case_table import random_case_table
@@ -20,7 +21,7 @@ def table(tmp_path):
 def panel(open_panel, settle, table):
     panel = open_panel(Validation)
     assert "Open a case table" in panel.hint.text()
-    panel.load_table(table)
+    panel.session.table = CaseTable.at(table)
     settle(panel)
     panel.set_up.model_form.controls["model"].value = "logistic"
     panel.set_up.columns.controls["features"].choose(["area_um2_mean"])
@@ -60,7 +61,8 @@ def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
 def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(
-        "napari_nodepredict.gui.session.study_case.open_case", lambda *args: opened.append(args[2])
+        "napari_nodepredict.gui.widgets.validation.widget.open_case",
+        lambda *args: opened.append(args[3]),
     )
     plot = validated.results.plot
     validated.show()
@@ -68,7 +70,7 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     validated.results.choose("scores")
     qtbot.wait(150)
     settle(validated)
-    middle = validated.evidence.predictions.sort_values("score").iloc[19]
+    middle = validated.session.validated.evidence.predictions.sort_values("score").iloc[19]
     x, y = plot.figure.axes[0].transData.transform((20, middle["score"])) / plot.figure.bbox.size
     where = QPoint(round(x * plot.width()), round((1 - y) * plot.height()))
     qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=where)
@@ -82,7 +84,7 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     validated.permute_button.click()
     validated.runner.cancel()
     settle(validated)
-    assert validated.evidence.permutation.planned == 199
+    assert validated.session.validated.evidence.permutation.planned == 199
     validated.permute_button.click()
     settle(validated)
     assert "0 of 19 shuffles" in validated.verdict.text()

@@ -1,0 +1,63 @@
+"""Labels, and the few ways in which controls are laid out."""
+
+from collections.abc import Sequence
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QGraphicsOpacityEffect,
+    QHBoxLayout,
+    QLabel,
+    QVBoxLayout,
+    QWidget,
+)
+
+WARNING = "border-left: 4px solid #e69f00; padding-left: 4px"
+BOLD = "font-weight: bold"
+COMPACT = "* { font-size: 8pt; font-weight: normal }"
+
+
+def text_label(text: str = "", style: str = "") -> QLabel:
+    """A wrapping label that shows its text as it is, never as HTML."""
+    label = QLabel(text, wordWrap=True, styleSheet=style, minimumWidth=1)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return label
+
+
+def side_by_side(*children: QWidget) -> QWidget:
+    row = QWidget()
+    layout = QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for child in children:
+        layout.addWidget(child)
+    return row
+
+
+def stacked(
+    *children: QWidget, page: QWidget | None = None, grow: Sequence[QWidget] = ()
+) -> QWidget:
+    """A page with these children from the top down. Those in `grow` take the spare height."""
+    page = page or QWidget()
+    column = QVBoxLayout(page, spacing=4)
+    column.setContentsMargins(2, 4, 2, 4)
+    for child in children:
+        column.addWidget(child, child in grow)
+    if not grow:
+        column.setAlignment(Qt.AlignmentFlag.AlignTop)
+    return page
+
+
+def labelled_rows(parent: QWidget, margin: int = 0) -> QFormLayout:
+    rows = QFormLayout(parent, verticalSpacing=4 if margin else 3)
+    rows.setContentsMargins(margin, min(margin, 4), margin, min(margin, 4))
+    rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    return rows
+
+
+def dim(*parts: QWidget, is_stale: bool) -> None:
+    """Grey out old values. Disabling them would also take the keyboard away from the user."""
+    for part in parts:
+        if part.graphicsEffect() is None:
+            part.setGraphicsEffect(QGraphicsOpacityEffect(part, opacity=0.4))
+        part.graphicsEffect().setEnabled(is_stale)

@@ -1,0 +1,78 @@
+"""Training, saving and loading one of the session's models."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari_nodepredict import lazy
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.file_dialogs import MODEL_FILES
+from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.session.results import CaseTable, ModelInUse
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.workflow.request import Request
+
+
+class ModelFiles:
+    """The model in the session's field `name`, with buttons to save and load it.
+
+    `check` refuses a model of the wrong kind, and `then` is called once a new one is in use.
+    """
+
+    def __init__(
+        self,
+        panel: Panel,
+        name: str,
+        then: Callable[[ModelInUse], object],
+        check: "Callable[[lazy.TrainedModel], object]" = lambda model: None,
+    ) -> None:
+        self._panel, self._name, self._then, self._check = panel, name, then, check
+        ask = partial(panel.ask_open, "Load a model", MODEL_FILES, self.load)
+        self.load_button = panel.button("Load…", ask, "Use a saved model.")
+        file_name = f"{name.replace('_', '-')}.json"
+        self.save_button = panel.button(
+            "Save…",
+            partial(panel.ask_save, "Save the model", file_name, MODEL_FILES, self.save),
+            "Save the model, with its validation and the settings of its features.",
+            blocker=lambda: None if self.in_use else "Train a model first.",
+        )
+
+    @property
+    def in_use(self) -> ModelInUse | None:
+        return getattr(self._panel.session, self._name)
+
+    def train(self, table: CaseTable, request: Request) -> None:
+        def work(progress: Progress) -> ModelInUse:
+            model = lazy.train_on_request(table.rows, request, table.path, progress)
+            return self._checked(
+                model, table=table, cases=lazy.requested_cases(table.rows, request)
+            )
+
+        self._panel.runner.start(work, self._use)
+
+    def load(self, path: Path) -> None:
+        self._panel.runner.start(
+            lambda progress: self._checked(lazy.TrainedModel.load(path), file_name=path.name),
+            self._use,
+        )
+
+    def save(self, path: Path) -> None:
+        if (held := self.in_use) is None:
+            raise InputError("Train a model first.")
+
+        def done(_: None) -> None:
+            if self.in_use is held:
+                setattr(self._panel.session, self._name, replace(held, file_name=path.name))
+            self._panel.say(f"Saved {path}.")
+
+        self._panel.runner.start(lambda progress: held.model.save(path), done)
+
+    def _checked(self, model: "lazy.TrainedModel", **origin: Any) -> ModelInUse:
+        self._check(model)
+        return ModelInUse(model, lazy.training_recipe(model), **origin)
+
+    def _use(self, held: ModelInUse) -> None:
+        setattr(self._panel.session, self._name, held)
+        self._then(held)

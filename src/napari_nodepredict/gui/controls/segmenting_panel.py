@@ -1,0 +1,226 @@
+"""The frame of a segmenter's widget: tune on the field of view, then segment the region."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import shapely
+from napari.components import ViewerModel
+from napari.layers import Image, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
+from qtpy.QtWidgets import QCheckBox
+
+from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.heat_map_list import HeatMapList
+from napari_nodepredict.gui.controls.layout import side_by_side, text_label
+from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.controls.preview import Preview
+from napari_nodepredict.gui.controls.stain_choice import StainList
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.hotspot import scope_of
+from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.search_area import limited, search_area
+from napari_nodepredict.gui.layers.whole_slide import show_whole_slide
+from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
+from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.settings import WRONG_STAIN
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
+from napari_nodepredict.workflow.recipe import Recipe
+
+_PREVIEW_SIDE = 1280
+_GREEN = CyclicLabelColormap(["transparent", "#00e682"])
+
+_Merged: TypeAlias = "tuple[lazy.Segmentation | None, lazy.Segmentation, bool]"
+
+
+class SegmentingPanel(Panel):
+    """Finds the nuclei of a region, as a Labels layer that the user can correct.
+
+    A subclass names its section of the recipe, adds any rows of its own, and calls `refresh`.
+    """
+
+    SEGMENTER: ClassVar[str]
+    FIELDS: ClassVar[Sequence[str] | None] = None
+    """The settings on offer, if not all of them."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.image = self.add_image_choice("The slide or image to segment.")
+        self.stain = self.add(StainList(self), "Stain")
+        tip = "All shapes of this layer together. With none, the hotspot is found first."
+        self.region = self.add_layer_choice(
+            "Region",
+            Shapes,
+            tip,
+            none="Find the hotspot",
+            prefer=roles.HOTSPOT,
+            accept=self._offers(roles.HOTSPOT, roles.LIMIT, roles.SCORED_AREAS),
+        )
+        self.settings = self.add(self.form(self.SEGMENTER, self.FIELDS))
+        self.resolution = self.add(self.form(None, ["resolution_um"]))
+        style = {"colormap": _GREEN, "opacity": 1.0}
+        render = partial(_outline_nuclei, self.SEGMENTER)
+        self.preview = Preview(self, roles.PREVIEW, self._previewed, render, **style)
+        self.preview.setChecked(True)
+        self.preview.seen.connect(self._explain_preview)
+        self.whole_slide = QCheckBox("Whole slide")
+        self.whole_slide.setToolTip(
+            "Segment and measure all tissue into a folder, and show it as an overlay that cannot "
+            "be edited. Shapes that you drew still limit it."
+        )
+        self.whole_slide.toggled.connect(self.follow_session)
+        self.add(side_by_side(self.preview, self.whole_slide))
+        tip = "Find the nuclei of the whole region. Your corrections are kept."
+        self.run_button = self.button(
+            "Segment", self.run, tip, blocker=self._why_no_region, main=True, key="Alt+N"
+        )
+        self.add(side_by_side(self.run_button, self.defaults_button()))
+        self.heat_maps = self.add(HeatMapList(self))
+        self.preview_note = self.add(text_label("The preview covers only the middle. Zoom in."))
+        self.preview_note.hide()
+        self.preview.toggled.connect(self.preview_note.hide)
+
+        for form in (self.settings, self.resolution):
+            form.changed.connect(lambda: self.preview.setChecked(True))
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.preview.renew()
+        if not self.hint.text():
+            session = self.session
+            made = roles.ALL_NUCLEI if self.whole_slide.isChecked() else roles.NUCLEI
+            uses_window = self.region.layer is session.result(roles.HOTSPOT)
+            self.show_hint(
+                (why_hotspot_outdated(session, session.image) if uses_window else None)
+                or why_nuclei_outdated(session, session.result(made))
+            )
+
+    def run(self) -> None:
+        """Segment the region, or with the switch on ask for a folder and do the whole slide."""
+        if self.whole_slide.isChecked():
+            self.ask_folder("A folder for the whole slide's results", self.run_whole_slide)
+            return
+        self.session.update_recipe(segmenter=self.SEGMENTER)
+        image, recipe = self.image.layer, self.session.recipe
+        slide, (area, scope) = adapter.slide_of(image), self._area()
+        shapes, within = self.region.layer, search_area(self.viewer, image)
+
+        def work(progress: Progress) -> "tuple[Region, lazy.Nuclei]":
+            if area is None:
+                region = lazy.hotspot_region(slide, recipe, within, stage(progress, 0, 0.3))
+            else:
+                region = region_on(slide, area, recipe, scope=scope)
+            return region, lazy.segment_region(region, recipe, stage(progress, 0.3, 1))
+
+        self.runner.start(
+            work, lambda found: self._merge(image, shapes, recipe, *found), needs=[image]
+        )
+
+    def run_whole_slide(self, folder: Path) -> None:
+        """Segment and measure all tissue into `folder`, and show the result."""
+        self.session.update_recipe(segmenter=self.SEGMENTER)
+        image, recipe = self.image.layer, self.session.recipe
+        slide, (area, scope) = adapter.slide_of(image), self._area()
+        # A hotspot's window does not limit it, but the areas that limited its search do.
+        shapes = self.region.layer if scope == DRAWN else None
+        within = area if shapes else search_area(self.viewer, image)
+
+        def work(progress: Progress) -> dict[str, Any]:
+            done = lazy.analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
+            return done.case_row()
+
+        def show(row: dict[str, Any]) -> None:
+            self.preview.setChecked(False)
+            show_whole_slide(self.viewer, image, folder, recipe, within, shapes)
+            self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
+
+        self.runner.start(work, show, needs=[image])
+
+    def _merge(
+        self,
+        image: Image,
+        shapes: Shapes | None,
+        recipe: Recipe,
+        region: Region,
+        fresh: "lazy.Nuclei",
+    ) -> None:
+        """Put the user's corrections into the fresh nuclei, and show them."""
+        layer = adapter.result_of(self.viewer, image, roles.NUCLEI)
+        earlier = segmentation_on(self.viewer, image)
+
+        def work(progress: Progress) -> _Merged:
+            seen = earlier and earlier._replace(labels=earlier.labels.copy())
+            return seen, *lazy.carry_over(seen, region, fresh.labels)
+
+        def show(merged: _Merged) -> None:
+            seen, nuclei, holds_all_corrections = merged
+            if seen and not np.array_equal(seen.labels, layer.data):
+                return self._merge(image, shapes, recipe, region, fresh)  # It was edited meanwhile.
+            self.preview.setChecked(False)
+            kept = show_nuclei(
+                self.viewer, image, region, recipe, nuclei, described=fresh.table, drawn_in=shapes,
+                keep_earlier=not holds_all_corrections,
+            )  # fmt: skip
+            note = (
+                f" The earlier ones, with all your changes, stay as '{kept.name}'." if kept else ""
+            )
+            found = f"{fresh.labels.max():,} nuclei found in the {region.scope}.{note}"
+            if lazy.adapt_stain(recipe.chosen_stain(), region.view.slide).looks_otherwise:
+                return self.warn(f"{WRONG_STAIN} {found}")
+            return self.say(found)
+
+        self.runner.start(work, show, needs=[image])
+
+    def _area(self) -> tuple[shapely.Geometry | None, str]:
+        """What the limits and exclusions leave of the chosen shapes, and what those are."""
+        if (shapes := self.region.layer) is None:
+            return None, HOTSPOT
+        image = self.image.layer
+        if not (drawn := drawn_shapes.area_on(shapes, image)).area:
+            raise InputError(f"Draw a region in '{shapes.name}', or choose another layer.")
+        if not (area := limited(self.viewer, image, drawn)).area:
+            raise InputError(f"Hotspot's limits and exclusions leave nothing of '{shapes.name}'.")
+        return area, scope_of(shapes, image)
+
+    def _offers(self, *own_roles: str) -> Callable[[Shapes], bool]:
+        """Accepts the user's own shapes, and those with these roles, unless on another image."""
+        return lambda shapes: adapter.may_serve(self.viewer, shapes, self.image.layer, *own_roles)
+
+    def _explain_preview(self, seen: Box) -> None:
+        slide = adapter.slide_of(self.image.layer)
+        self.preview_note.setVisible(max(seen.shape) > 2 * _reach(slide, self.session.recipe))
+
+    def _previewed(self) -> Image | None:
+        return None if self._why_not_ready() else self.image.layer
+
+    def _why_not_ready(self) -> str | None:
+        return adapter.why_unfit(self.image.layer) or self.stain.why_unset()
+
+    def _why_no_region(self) -> str | None:
+        shapes = self.region.layer
+        is_empty = shapes is not None and not shapes.nshapes
+        return self._why_not_ready() or (f"Draw a region in '{shapes.name}'." if is_empty else None)
+
+
+def _reach(slide: Slide, recipe: Recipe) -> float:
+    """How far the preview goes from the middle of the view, in slide pixels."""
+    return _PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
+
+
+def _outline_nuclei(
+    segmenter: str, slide: Slide, seen: Box, recipe: Recipe, progress: Progress
+) -> tuple[Array, Floats]:
+    """The nuclei's edge pixels in the field of view, or in its middle if it is too wide."""
+    area = pixel_area(seen)
+    middle = area.centroid.buffer(_reach(slide, recipe), cap_style="square")
+    region = region_on(slide, area & middle, recipe)
+    labels = lazy.segment_region(
+        region, recipe.model_copy(update={"segmenter": segmenter}), progress
+    ).labels
+    return lazy.edges(labels).view(np.uint8), region.to_slide_pixels

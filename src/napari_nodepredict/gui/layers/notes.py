@@ -1,0 +1,68 @@
+"""What we keep in a layer's `metadata`. Saved analyses hold it under these names."""
+
+from typing import TYPE_CHECKING, Any, dataclass_transform
+
+import pandas as pd
+import shapely
+from napari.layers import Layer
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.outcome.diagnosis.settings import Preparation
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.recipe import Recipe
+
+if TYPE_CHECKING:
+    from napari_nodepredict.gui.layers.snakes import Record
+
+
+@dataclass_transform()
+class _Sparse:
+    def __init__(self, **given: object) -> None:
+        vars(self).update(given)
+
+
+class Notes(_Sparse):
+    """Only what has been set is stored. Layers refer to each other by their `image_id`."""
+
+    image_id: str | None = None
+    role: str | None = None
+    source_image: str | None = None
+    chosen_image: str | None = None  # Outranks the source, and the order of the layers.
+    helper: bool = False  # A preview or map, which is neither offered as input nor saved.
+
+    # An image.
+    slide: Slide | None = None  # As our reader opened it.
+    pixel_size_um: tuple[float, float] | None = None  # As typed, or as a result was made with.
+    calibrated: tuple[Any, Any, Slide] | None = None  # `slide_of` some data and pixel size.
+    preparation: Preparation | None = None
+    study_case: str | None = None
+
+    # A hotspot or nuclei.
+    recipe: Recipe | None = None
+    geometry: shapely.Geometry | None = None  # What was searched or segmented, in slide pixels.
+    scope: str | None = None  # That area in words.
+    region_layer: str | None = None
+    suggested_window: shapely.Geometry | None = None
+    original_labels: Array | None = None  # From before any correction.
+    described: pd.DataFrame | None = None  # The table of the segmenter's `Nuclei`.
+    heat_maps: dict[str, Floats] | None = None
+
+    # Drawings.
+    snakes: "list[Record] | None" = None
+    stain_class: int = 0
+    marked_image: str | None = None
+
+
+def notes(layer: Layer | dict[str, Any]) -> Notes:
+    """A typed view of the layer's metadata. After changing it, call `adapter.announce`."""
+    view = Notes()
+    view.__dict__ = layer if isinstance(layer, dict) else layer.metadata
+    return view
+
+
+def role_of(layer: Layer) -> str | None:
+    return notes(layer).role
+
+
+def is_helper(layer: Layer) -> bool:
+    return notes(layer).helper

@@ -1,0 +1,109 @@
+"""One case of a study in the viewer: its slide, its region and its nuclei, ready to correct."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers.drawn_shapes import areas_differ
+from napari_nodepredict.gui.layers.hotspot import Found, show_window
+from napari_nodepredict.gui.layers.notes import is_helper, notes, role_of
+from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.slide import LayerData, slide_layer
+from napari_nodepredict.gui.layers.whole_slide import show_whole_slide
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.storage import PathLike
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A case, with all that is slow to make for its layers."""
+
+    case: "lazy.OpenCase"
+    image: LayerData
+    editable: "lazy.Segmentation | None"
+
+
+@dataclass(eq=False)
+class ShownCase:
+    """The case whose layers are in the viewer, as its study holds it."""
+
+    viewer: ViewerModel
+    image: Image
+    case: "lazy.OpenCase"
+
+    def moved_window(self) -> shapely.Geometry | None:
+        """The region in slide pixels, if the user has changed it."""
+        window = adapter.result_of(self.viewer, self.image, roles.HOTSPOT)
+        if window is None or not window.nshapes or self.case.result.window is None:
+            return None
+        drawn, saved = (
+            drawn_shapes.area_on(window, self.image),
+            shapely.from_wkt(self.case.result.window),
+        )
+        return drawn if areas_differ(saved, drawn) else None
+
+    def nuclei(self) -> "lazy.Segmentation | None":
+        """The nuclei layer's own arrays, not copied."""
+        return segmentation_on(self.viewer, self.image)
+
+    def labels(self) -> Array:
+        """The nuclei as they are now: none, if the user has removed their layer."""
+        nuclei = self.nuclei()
+        return nuclei.labels if nuclei else np.empty((0, 0))
+
+    def has_unsaved_changes(self) -> bool:
+        nuclei, saved = self.nuclei(), self.case.nuclei
+        is_edited = nuclei and saved and not np.array_equal(nuclei.labels, saved.labels)
+        return bool(is_edited and nuclei and nuclei.is_corrected) or self.moved_window() is not None
+
+    def show(self, loaded: Loaded) -> None:
+        """Put the case's region and nuclei on its slide, in place of those there."""
+        viewer, image, case = self.viewer, self.image, loaded.case
+        self.case = case
+        if case.region and loaded.editable:
+            _show_region(viewer, image, case)
+            show_nuclei(viewer, image, case.region, case.job.recipe, loaded.editable)
+        else:
+            show_whole_slide(viewer, image, case.job.folder, case.job.recipe, case.slide.within)
+
+    def layers(self) -> list[Layer]:
+        """The results on the slide that the study holds, or that can be made again."""
+        results = adapter.results_of(self.viewer, self.image)
+        return [x for x in results if is_helper(x) or role_of(x) in (roles.HOTSPOT, roles.NUCLEI)]
+
+    def close(self) -> None:
+        """Remove the case's layers. If the user has drawn others on it, the slide stays hidden."""
+        notes(self.image).study_case = None
+        for layer in self.layers():
+            self.viewer.layers.remove(layer)
+        if drawings := adapter.results_of(self.viewer, self.image):
+            for layer in (*drawings, self.image):
+                layer.visible = False
+        else:
+            self.viewer.layers.remove(self.image)
+
+
+def load_shown(folder: PathLike, case_id: str, progress: Progress) -> Loaded:
+    """The part of opening a case that runs in the background."""
+    case = lazy.load_case(lazy.Study.open(folder), case_id, progress)
+    editable = case.nuclei._replace(labels=case.nuclei.labels.copy()) if case.nuclei else None
+    return Loaded(case, slide_layer(case.slide.slide), editable)
+
+
+def _show_region(viewer: ViewerModel, image: Image, case: "lazy.OpenCase") -> None:
+    if (earlier := adapter.result_of(viewer, image, roles.HOTSPOT)) is not None:
+        earlier.selected_data, earlier.data = set(), []
+    area = shapely.from_wkt(case.result.window)
+    hotspot = lazy.Hotspot(area, None, bool(case.result.row.get("lymphocyte_rich")))
+    show_window(viewer, image, Found(case.job.recipe, case.slide.within, hotspot))
+    window = adapter.result_of(viewer, image, roles.HOTSPOT)
+    window.mode = "pan_zoom"
+    if not np.isclose(area.area, area.envelope.area):
+        outlines = [np.array(part.exterior.coords[:-1]) for part in shapely.get_parts(area)]
+        window.data = [(outline, "polygon") for outline in outlines]

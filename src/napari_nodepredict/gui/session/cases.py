@@ -1,0 +1,58 @@
+"""Opening a study's case in place of the last one."""
+
+from functools import partial
+from pathlib import Path
+
+import shapely
+
+from napari_nodepredict import lazy
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.layers.study_case import Loaded, ShownCase, load_shown
+from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.storage import PathLike
+
+
+def open_case(session: Session, runner: Runner, features_path: PathLike, case_id: str) -> None:
+    """Load a case of the study that holds this table, and show it."""
+    folder = Path(features_path).parent
+    if not (folder / lazy.PLAN).is_file():
+        raise InputError("This table is not in a study's folder, so its slides are unknown.")
+    refuse_unsaved(session)
+
+    def show(loaded: Loaded) -> None:
+        refuse_unsaved(session)
+        show_case(session, loaded)
+
+    runner.start(partial(load_shown, folder, case_id), show)
+
+
+def show_case(session: Session, loaded: Loaded) -> None:
+    """Replace the last case's layers with this one's."""
+    viewer, case = session.viewer, loaded.case
+    if session.recipe.stain is None:
+        session.recipe = case.job.recipe
+    if session.case:
+        # Outside a batch, napari collects all garbage anew for each layer that is removed.
+        with viewer.layers.batched_update():
+            session.case.close()
+    data, options, _ = loaded.image
+    image = viewer.add_image(data, **(options | {"name": case.job.id}))
+    notes(image).geometry, notes(image).study_case = case.slide.within, case.job.id
+    session.show_only(image)
+    session.case = ShownCase(viewer, image, case)
+    session.case.show(loaded)
+    area = case.region.geometry if case.region else shapely.box(0, 0, *case.slide.slide.shape)
+    top, left, bottom, right = area.bounds
+    span = 1.1 * max(bottom - top, right - left)
+    adapter.go_to(viewer, image, area.envelope.centroid.coords[0], span=span)
+
+
+def refuse_unsaved(session: Session) -> None:
+    if session.case and session.case.has_unsaved_changes():
+        raise InputError(
+            f"Case {session.case.case.job.id} has unsaved corrections. In the Cohort widget, "
+            "choose Save to cohort or Discard."
+        )

@@ -1,0 +1,155 @@
+"""All that the widgets of one viewer share."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer, Shapes
+from psygnal import Signal, SignalGroupDescriptor
+
+from napari_nodepredict import lazy
+from napari_nodepredict.features.settings import Limit
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.notes import is_helper
+from napari_nodepredict.gui.layers.open_images import image_under, images
+from napari_nodepredict.gui.layers.study_case import ShownCase
+from napari_nodepredict.gui.session.measurements import LiveMeasurement
+from napari_nodepredict.gui.session.results import (
+    CaseTable,
+    ImageResults,
+    ModelInUse,
+    OpenStudy,
+    Validated,
+)
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.request import Request
+
+_LIST_EVENTS = ("inserted", "removed", "renamed", "reordered")
+
+
+@dataclass(eq=False)
+class Session:
+    """The state of one viewer, which outlasts its docks. Get it from `session_of`.
+
+    Assign to a field to change it. `changed` then fires, as it does when a layer, a drawing or
+    the selection has changed. `results_changed` fires for measurements and `results`.
+    """
+
+    viewer: ViewerModel
+    recipe: Recipe = field(default_factory=Recipe)
+    image: Image | None = None
+    """The image that was selected last, itself or through a result."""
+    cytology_limits: list[Limit] = field(default_factory=list)
+    stain_training: "lazy.StainTraining | None" = None
+    cohort_settings: CohortSettings = field(default_factory=CohortSettings)
+    study: OpenStudy | None = None
+    case: ShownCase | None = None
+    table: CaseTable | None = None
+    """It follows its file. While there is none, it becomes that of the study."""
+    training_request: Request = field(default_factory=lambda: Request(permutations=0))
+    validation_request: Request = field(default_factory=Request)
+    metastasis_model: ModelInUse | None = None
+    diagnosis_model: ModelInUse | None = None
+    validated: Validated | None = None
+    stored: set[int] = field(default_factory=set)
+    """Checksums of the layers and recipes that are in a saved analysis."""
+    unsaved_work: list[Path] = field(default_factory=list)
+    """The folders in which earlier viewers left work, newest first."""
+
+    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
+    changed = Signal(reemission="queued")
+    results_changed = Signal(reemission="queued")
+
+    def __post_init__(self) -> None:
+        self.measurements: dict[Layer, LiveMeasurement] = {}
+        self._results: dict[Image, ImageResults] = {}
+        self._put_away: set[Layer] = set()
+        self.changed.connect(self._keep_up)
+        self.events.connect(self._announce)
+        self.viewer.layers.selection.events.active.connect(self._announce)
+        self.viewer.layers.events.connect(self._layer_event)
+        adapter.adopt_results(self.viewer)
+        self._keep_up()
+
+    def update_recipe(self, **fields: Any) -> None:
+        """Replace some of the recipe's fields, as in `update_recipe(stain="he")`."""
+        self.recipe = Recipe.model_validate(dict(self.recipe) | fields)
+
+    def result(self, role: str) -> Any:
+        """The layer with this role on the image in use, or None."""
+        return adapter.result_of(self.viewer, self.image, role)
+
+    def results(self, image: Image | None) -> ImageResults:
+        return self._results.get(image, ImageResults())
+
+    def record(self, image: Image | None, **results: Any) -> None:
+        """Replace some of an image's `results`."""
+        self._results[image] = replace(self.results(image), **results)
+        self.results_changed.emit()
+
+    def measurement(self, layer: Labels | Shapes) -> LiveMeasurement:
+        """The one live measurement of a layer. It lasts until the layer is removed."""
+        if layer not in self.measurements:
+            self.measurements[layer] = LiveMeasurement(self, layer)
+            self.measurements[layer].update()
+        return self.measurements[layer]
+
+    @property
+    def is_validation_outdated(self) -> bool:
+        if (done := self.validated) is None:
+            return False
+        return done.table != self.table or done.request not in (None, self.validation_request)
+
+    def show_only(self, image: Image) -> None:
+        """Slides lie on top of each other, so hide the others and what is on them, for now."""
+        viewer, listed = self.viewer, images(self.viewer)
+        owners = {x: x if x in listed else image_under(viewer, x) for x in viewer.layers}
+        if not image.visible:  # It may have been hidden before the analysis was saved.
+            self._put_away.update([image, *adapter.results_of(viewer, image, roles.NUCLEI)])
+        returning = {x for x in self._put_away if owners.get(x) is image}
+        others = {x for x, owner in owners.items() if owner not in (image, None) and x.visible}
+        self._put_away = self._put_away - returning | others
+        for layer in (*returning, *others):
+            if layer.visible != (layer in returning):  # Setting it anew would read the view again.
+                layer.visible = layer in returning
+        viewer.layers.selection.active = image
+        shape = image.level_shapes[0][-2:]
+        adapter.go_to(viewer, image, shape / 2, span=max(shape))
+
+    def _announce(self, event: Any) -> None:
+        self.changed.emit()
+
+    def _layer_event(self, event: Any) -> None:
+        is_edit = event.type in ("data", "metadata", *adapter.MOVES) and adapter.is_settled(event)
+        if event.type in _LIST_EVENTS or (is_edit and not is_helper(event.sources[0])):
+            self.changed.emit()
+
+    def _keep_up(self) -> None:
+        """Bring the session itself up to date, before any widget looks at it."""
+        layers, listed = self.viewer.layers, images(self.viewer)
+        active = layers.selection.active
+        is_chosen = active is not None and not is_helper(active)
+        chosen = (adapter.source_of(self.viewer, active) or active) if is_chosen else None
+        self.image = next((x for x in (chosen, self.image, *listed[::-1]) if x in listed), None)
+        if self.case and self.case.image not in layers:
+            self.case = None
+        if self.table:
+            self.table = self.table.now()
+        elif self.study and self.study.study.features_path.is_file():
+            self.table = CaseTable.at(self.study.study.features_path)
+        self._results = {x: found for x, found in self._results.items() if x in listed}
+        self._put_away &= set(layers)
+        with self.results_changed.blocked():
+            for layer, measurement in list(self.measurements.items()):
+                measurement.update() if layer in layers else self.measurements.pop(layer).close()
+
+
+def session_of(viewer: ViewerModel) -> Session:
+    """The session of a viewer, which its list of layers holds and so ends with it."""
+    # napari's proxy wraps each layer anew, which is slow and breaks `is`.
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    if not hasattr(viewer.layers, "nodepredict"):
+        viewer.layers.nodepredict = Session(viewer)
+    return viewer.layers.nodepredict

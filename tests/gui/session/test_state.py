@@ -1,0 +1,81 @@
+"""The session, on the study and the saved analysis that release 0.1.0 wrote."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from napari_nodepredict.gui.layers import roles
+from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.session.cases import open_case
+from napari_nodepredict.gui.session.state import session_of
+from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
+from napari_nodepredict.gui.widgets.guide.widget import Guide
+from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
+from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
+from napari_nodepredict.gui.widgets.validation.widget import Validation
+from napari_nodepredict.workflow.request import Request
+
+EXAMPLE = Path(__file__).parents[2] / "examples/study-1.zip"
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(EXAMPLE, tmp_path)
+    return tmp_path
+
+
+def test_a_released_analysis_and_corrected_case_open_whole(viewer, released, open_panel, settle):
+    open_panel(OpenSlide).reopen(released / "viewer.nodepredict")
+    settle()
+    table, session = open_panel(FeatureTable), session_of(viewer)
+    settle()
+    image, nuclei, shapes = viewer.layers
+    assert (session.result(roles.NUCLEI), table.image, shapes.name) == (nuclei, image, "Tumour")
+    assert np.unique(
+        notes(nuclei).original_labels[notes(nuclei).original_labels != nuclei.data]
+    ) == [7]
+    assert table.measured.is_ours and table.measured.recipe.watershed.diameter_um == 9
+    assert len(table.sheet.nuclei) == len(np.unique(nuclei.data)) - 1
+    assert not table.outdated.text()
+
+    open_case(session, table.runner, released / "study/features.csv", "c00")
+    settle()
+    assert session.case.nuclei().is_corrected and not session.case.has_unsaved_changes()
+    assert len(np.unique(session.result(roles.NUCLEI).data[100:112, 100:112])) == 1
+
+
+def test_model_and_validation_outlast_their_docks_and_follow_their_table(
+    viewer, released, open_panel, settle
+):
+    guide = open_panel(Guide)
+    cohort, session = guide.show_widget("Cohort"), guide.session
+    cohort.open_study(released / "study")
+    settle()
+    cohort.run()
+    settle()
+    few = Request(model="logistic", features="area_um2_mean", folds=3, permutations=0)
+    session.training_request = session.validation_request = few
+    docks = MetastasisModel(viewer), Validation(viewer)
+    settle()
+    docks[0].train(), docks[1].run()
+    settle()
+    shown = docks[0].summary.text(), docks[1].verdict.text()
+    for dock in docks:
+        dock.deleteLater()
+    model, validation = guide.widget("Metastasis model"), guide.widget("Validation")
+    settle()
+    assert all(shown) and (model.summary.text(), validation.verdict.text()) == shown
+    assert [x.text() for x in guide.step_buttons[7:]] == ["✓ Cohort", "✓ Model", "✓ Validate"]
+
+    cohort.review.open_case("c03")
+    settle()
+    nuclei = session.result(roles.NUCLEI)
+    nuclei.data = np.where(nuclei.data <= 5, 0, nuclei.data)
+    cohort.review.save()
+    settle()
+    assert [x.text() for x in guide.step_buttons[7:]] == ["✓ Cohort", "⟳ Model", "⟳ Validate"]
+    model.train()
+    settle()
+    assert guide.step_buttons[8].text() == "✓ Model"
