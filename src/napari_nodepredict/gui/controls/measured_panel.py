@@ -20,7 +20,6 @@ from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours
-from napari_nodepredict.gui.layers.open_images import choose_image, image_under
 from napari_nodepredict.gui.session.measurements import LiveMeasurement
 from napari_nodepredict.gui.session.outdated import why_nuclei_outdated
 from napari_nodepredict.gui.work.derived import Derived
@@ -30,6 +29,7 @@ from napari_nodepredict.storage import write_json
 from napari_nodepredict.workflow.recipe import Recipe
 
 _MEASURABLE = (*roles.USERS, roles.NUCLEI, roles.EARLIER_NUCLEI, roles.SNAKES, roles.MY_OUTLINES)
+_MEASURING = Fleeting("Measuring the nuclei…")
 _PROGRESS_MS = 250
 
 
@@ -47,7 +47,9 @@ class MeasuredPanel(Panel):
         )
         tip = "The image that gives the nuclei their colours and pixel size."
         self.image_choice = self.add_layer_choice("Image", Image, tip, source=lambda: self.image)
-        self.image_choice.picked.connect(lambda: choose_image(self.layer, self.image_choice.layer))
+        self.image_choice.picked.connect(
+            lambda: adapter.choose_image(self.layer, self.image_choice.layer)
+        )
         self.stain_choice = self.add(StainList(self), "Stain")
         self.outdated = self.add(text_label(style=WARNING))
         self._add_progress()
@@ -60,7 +62,7 @@ class MeasuredPanel(Panel):
 
     @property
     def image(self) -> Image | None:
-        return image_under(self.viewer, self.layer) if self.layer is not None else None
+        return adapter.image_under(self.viewer, self.layer) if self.layer is not None else None
 
     @property
     def measurement(self) -> LiveMeasurement | None:
@@ -134,7 +136,7 @@ class MeasuredPanel(Panel):
                 on_it = (
                     x
                     for x in self.nuclei_choice.layers[::-1]
-                    if image_under(self.viewer, x) is image
+                    if adapter.image_under(self.viewer, x) is image
                 )
                 self.nuclei_choice.follow(self.session.result(roles.NUCLEI) or next(on_it, None))
 

@@ -5,7 +5,6 @@ from napari.layers import Layer, Shapes
 
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.layers.open_images import image_under
 
 
 class OutlinesPanel(Panel):
@@ -24,5 +23,5 @@ class OutlinesPanel(Panel):
 
     def may_serve(self, layer: Layer, *own_roles: str) -> bool:
         image = self.image.layer
-        is_above = image_under(self.viewer, layer) is image
+        is_above = adapter.image_under(self.viewer, layer) is image
         return is_above and adapter.may_serve(self.viewer, layer, image, *own_roles)

@@ -53,7 +53,8 @@ def pixel_size(image: Image) -> tuple[float, float] | None:
 
 def set_pixel_size(viewer: ViewerModel, image: Image, size_um: tuple[float, float]) -> None:
     """Record a typed pixel size, and show the image in µm unless drawings would slip off it."""
-    if all(isinstance(layer, Image) or notes(layer).source_image for layer in viewer.layers):
+    loose = [x for x in viewer.layers if not isinstance(x, Image) and not notes(x).source_image]
+    if not any(image_under(viewer, layer) is image for layer in loose):
         image.scale = size_um
         image.units = ("um", "um")
         for result in results_of(viewer, image):
@@ -198,6 +199,31 @@ def result_of(viewer: ViewerModel, image: Image | None, role: str) -> Any:
 def source_of(viewer: ViewerModel, layer: Layer) -> Image | None:
     """The open image that a result was made from."""
     return with_id(viewer, notes(layer).source_image)
+
+
+def images(viewer: ViewerModel) -> list[Image]:
+    """The slides and images from the bottom up, without our maps."""
+    return [x for x in viewer.layers if isinstance(x, Image) and not is_helper(x)]
+
+
+def image_under(viewer: ViewerModel, layer: Layer) -> Image | None:
+    """The image that a layer was made from or, for the user's own, the nearest one below it."""
+    if (chosen := with_id(viewer, notes(layer).chosen_image)) is not None:
+        return chosen
+    if notes(layer).source_image:
+        return source_of(viewer, layer)
+    listed, is_image = list(viewer.layers), set(images(viewer)).__contains__
+    place = listed.index(layer) if layer in listed else 0
+    nearest_first = list(filter(is_image, [*reversed(listed[:place]), *listed[place:]]))
+    shape = getattr(layer.data, "shape", None)
+    alike = [image for image in nearest_first if image.data.shape[:2] == shape]
+    return next(iter(alike or nearest_first), None)
+
+
+def choose_image(layer: Layer, image: Image) -> None:
+    """Overrule `image_under`."""
+    notes(layer).chosen_image = id_of(image)
+    announce(layer)
 
 
 def may_serve(viewer: ViewerModel, layer: Layer, image: Image | None, *own_roles: str) -> bool:

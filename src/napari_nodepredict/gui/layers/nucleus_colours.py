@@ -18,7 +18,6 @@ from napari.utils.colormaps.standardize_color import transform_color
 from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.gui.layers import adapter, roles
-from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
@@ -127,7 +126,7 @@ class NucleusColours:
 
     def _cover(self, picture: Array | None, to_pixels: Floats | None) -> None:
         viewer, earlier, self.overlay = self._viewer, self.overlay, None
-        if picture is not None and (image := image_under(viewer, self._layer)) is not None:
+        if picture is not None and (image := adapter.image_under(viewer, self._layer)) is not None:
             self.overlay = adapter.show_result(
                 viewer, image, f"{roles.COLOURS} {id(self)}", Labels, picture, to_pixels=to_pixels,
                 helper=True, name=f"Colours · {self._layer.name}", opacity=1,

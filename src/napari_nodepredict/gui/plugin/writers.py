@@ -22,7 +22,6 @@ from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.layers.features import joined, users_columns
 from napari_nodepredict.gui.layers.notes import notes, role_of
-from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.layers.slide import LayerData
 from napari_nodepredict.gui.layers.snakes import snake_count
 from napari_nodepredict.gui.session.state import session_of
@@ -88,7 +87,9 @@ class _Subject:
         open_layers = self.viewer.layers if self.viewer else ()
         layer = next((x for x in open_layers if x.metadata is options.get("metadata")), None)
         self.layer = Layer.create(data, options, kind) if layer is None else layer
-        self.image: Image | None = None if layer is None else image_under(self.viewer, layer)
+        self.image: Image | None = (
+            None if layer is None else adapter.image_under(self.viewer, layer)
+        )
         if self.layer.ndim != 2:
             raise InputError(f"'{self.layer.name}' is a stack. Save a two-dimensional layer.")
 

@@ -15,7 +15,6 @@ from napari_nodepredict.gui.layers.features import show_features
 from napari_nodepredict.gui.layers.notes import Notes, notes
 from napari_nodepredict.gui.layers.nuclei import edit_history
 from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours
-from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.layers.snakes import tracings_of
 from napari_nodepredict.gui.session.sheet import Sheet, cytology_sheet, histology_sheet
 from napari_nodepredict.gui.work.derived import Derived, Job, NotYetError, same
@@ -153,7 +152,7 @@ class LiveMeasurement:
             raise InputError(f"'{layer.name}' was removed.")
         if layer.ndim != 2:
             raise InputError(f"'{layer.name}' is a stack. Choose a two-dimensional layer.")
-        if (image := image_under(viewer, layer)) is None:
+        if (image := adapter.image_under(viewer, layer)) is None:
             raise InputError(f"Open or choose the image that '{layer.name}' was drawn on.")
         slide = adapter.fit_slide(image)
         if isinstance(layer, Shapes) and not layer.nshapes:

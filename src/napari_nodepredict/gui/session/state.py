@@ -12,7 +12,6 @@ from napari_nodepredict import lazy
 from napari_nodepredict.features.settings import Limit
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.notes import is_helper
-from napari_nodepredict.gui.layers.open_images import image_under, images
 from napari_nodepredict.gui.layers.study_case import ShownCase
 from napari_nodepredict.gui.session.measurements import LiveMeasurement
 from napari_nodepredict.gui.session.results import (
@@ -104,8 +103,8 @@ class Session:
 
     def show_only(self, image: Image) -> None:
         """Slides lie on top of each other, so hide the others and what is on them, for now."""
-        viewer, listed = self.viewer, images(self.viewer)
-        owners = {x: x if x in listed else image_under(viewer, x) for x in viewer.layers}
+        viewer, listed = self.viewer, adapter.images(self.viewer)
+        owners = {x: x if x in listed else adapter.image_under(viewer, x) for x in viewer.layers}
         if not image.visible:  # It may have been hidden before the analysis was saved.
             self._put_away.update([image, *adapter.results_of(viewer, image, roles.NUCLEI)])
         returning = {x for x in self._put_away if owners.get(x) is image}
@@ -128,7 +127,7 @@ class Session:
 
     def _keep_up(self) -> None:
         """Bring the session itself up to date, before any widget looks at it."""
-        layers, listed = self.viewer.layers, images(self.viewer)
+        layers, listed = self.viewer.layers, adapter.images(self.viewer)
         active = layers.selection.active
         is_chosen = active is not None and not is_helper(active)
         chosen = (adapter.source_of(self.viewer, active) or active) if is_chosen else None

@@ -18,7 +18,7 @@ from napari_nodepredict.gui.controls.layout import side_by_side
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.controls.table_view import TableView
-from napari_nodepredict.gui.layers import adapter, open_images, roles
+from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers import hotspot as shown
 from napari_nodepredict.gui.layers.hotspot import Found
 from napari_nodepredict.gui.layers.notes import role_of
@@ -111,7 +111,7 @@ class Hotspot(Panel):
             self.refresh()
             self.ranking.select_row(0)
             self._choose_ranked(0)
-            unfit = [x.name for x in open_images.images(self.viewer) if x not in images]
+            unfit = [x.name for x in adapter.images(self.viewer) if x not in images]
             unread = table["Slide"][table["Stained %"].isna()]
             left_out = ", ".join([*unfit, *unread])
             note = f" Not ranked, for want of a pixel size or brightfield colours: {left_out}."
@@ -190,7 +190,7 @@ class Hotspot(Panel):
             self.session.show_only(chosen)
 
     def _slides(self) -> list[Image]:
-        return [image for image in open_images.images(self.viewer) if not adapter.why_unfit(image)]
+        return [image for image in adapter.images(self.viewer) if not adapter.why_unfit(image)]
 
     def _why_no_image(self) -> str | None:
         return adapter.why_unfit(self.image.layer)

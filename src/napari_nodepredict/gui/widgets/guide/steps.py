@@ -10,7 +10,6 @@ from napari.layers import Layer, Shapes
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.nuclei import edit_history
-from napari_nodepredict.gui.layers.open_images import image_under
 from napari_nodepredict.gui.layers.snakes import snake_count
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.gui.session.state import Session
@@ -65,7 +64,9 @@ def _segmented(session: Session) -> State:
 
 
 def _on_image(session: Session, layers: Iterable[Layer]) -> list[Any]:
-    return [layer for layer in layers if image_under(session.viewer, layer) is session.image]
+    return [
+        layer for layer in layers if adapter.image_under(session.viewer, layer) is session.image
+    ]
 
 
 def _measured(session: Session) -> State:
