@@ -6,6 +6,7 @@ timing of background jobs allows.
 
 import argparse
 import faulthandler
+import gc
 import logging
 import os
 import sys
@@ -16,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _HURRIED_SHARE = 0.4
-_TRIES_ON_TOUR = 5
+_TRIES_ON_TOUR = 4
 
 
 def synthetic_images(folder: Path) -> list[Path]:
@@ -80,8 +81,10 @@ def walk(user, seed: int, count: int, tried: Counter, done: Counter) -> Iterator
         tried[name] += 1
         took_effect = yield from kind(user)
         done[name] += took_effect
-        if took_effect or tried[name] >= _TRIES_ON_TOUR:
-            del tour[:1]
+        if tour and (took_effect or tried[name] >= _TRIES_ON_TOUR):
+            del tour[0]
+            if not tour:
+                gc.freeze()  # Or napari searches all libraries at each removal of a layer.
         yield
         if waits:
             yield from user.wait()
@@ -99,7 +102,7 @@ def main(options: argparse.Namespace, folder: Path) -> int:
     QDesktopServices.openUrl = lambda url: True
     faults, tried, done = collect_faults(), Counter(), Counter()
     viewer = napari.Viewer()
-    viewer.window.resize(1100, 700)
+    viewer.window.resize(1050, 620)
     (saved := folder / "saved").mkdir()
     images = [path.resolve() for path in options.images] or synthetic_images(folder)
     user = User(viewer, images, saved, lambda text: print("   ", text, flush=True))

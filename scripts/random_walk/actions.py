@@ -121,10 +121,9 @@ class User:
         return (yield from self._draw())
 
     def remove_layer(self) -> Action:
-        layers = list(self.viewer.layers)
-        if self.random.random() < 0.7:
-            layers = [x for x in layers if not isinstance(x, Image)]
-        yield from self._select(layers)
+        images = self._layers(Image)
+        others = [x for x in self.viewer.layers if x not in images]
+        yield from self._select(images if self.random.random() < 0.2 else others)
         selected = list(self.viewer.layers.selection)
         self.hands.press("Delete selected layers", within=self.hands.window)
         return any(layer not in self.viewer.layers for layer in selected)
@@ -246,22 +245,25 @@ class User:
         yield
         if (layer := self.viewer.layers.selection.active) is None:
             return False
-        before, middle, reach = _content(layer), self._aim(layer), self.random.randint(10, 30)
+        self._look_at(layer)
+        yield
+        before, middle = _content(layer), self.hands.canvas.rect().center()
+        reach = self.random.randint(12, 30)
         turns = self.random.choice([[], [0, 0.5], *[np.linspace(0, 1, 7)] * 2])
         around = [(reach * math.cos(math.tau * x), reach * math.sin(math.tau * x)) for x in turns]
         self.hands.drag([middle + QPoint(round(x), round(y)) for x, y in around] or [middle])
         yield
         return _content(layer) != before
 
-    def _aim(self, layer: Layer) -> QPoint:
-        """A spot on the canvas: on a nucleus, if the layer shows one."""
-        camera, canvas = self.viewer.scene.camera, self.hands.canvas
-        for _ in range(200 if layer in self._nuclei() else 1):
-            offset = (spot := self.hands.spot()) - canvas.rect().center()
-            place = camera.center[-2:] + np.array([offset.y(), offset.x()]) / camera.zoom
-            if isinstance(layer, Labels) and layer.get_value(place, world=True):
-                break
-        return spot
+    def _look_at(self, layer: Layer) -> None:
+        """Put a nucleus of this layer in the canvas's middle, or else a spot on its image."""
+        if layer in self._nuclei() and len(places := np.argwhere(layer.data[::3, ::3])):
+            place = layer.data_to_world(3 * places[self.random.randrange(len(places))])
+        else:
+            under = next((x for x in self._layers(Image) if x.visible), layer)
+            low, high = np.nan_to_num(under.extent.world)
+            place = low + (high - low) * [self.random.random(), self.random.random()]
+        self.viewer.scene.camera.update({"center": tuple(place), "zoom": 2})
 
     def _layers(self, kind: type[Layer]) -> list[Layer]:
         return [x for x in self.viewer.layers if isinstance(x, kind) and getattr(x, "rgb", True)]
@@ -295,17 +297,17 @@ WEIGHTS = {
     User.segment: 6,
     User.correct: 10,
     User.undo_or_redo: 5,
-    User.zoom: 8,
-    User.pan: 5,
-    User.mark_stain: 8,
-    User.train_stain: 2,
+    User.zoom: 12,
+    User.pan: 8,
+    User.mark_stain: 6,
+    User.train_stain: 1,
     User.cancel: 4,
     User.switch_image: 10,
-    User.draw_shape: 3,
-    User.select_layer: 4,
-    User.remove_layer: 8,
+    User.draw_shape: 2,
+    User.select_layer: 5,
+    User.remove_layer: 12,
     User.open_widget: 3,
     User.press_any: 14,
-    User.change_any: 10,
+    User.change_any: 14,
     User.close_dock: 3,
 }
