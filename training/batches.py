@@ -1,0 +1,85 @@
+"""Draws crops from the fields, and varies them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from training import restaining, scanning
+from training.artefacts import add_artefact
+from training.crops import cut, targets
+from training.fields import CLASSES, NO_CLASS, Field
+
+BATCH = 12
+
+
+@dataclass(frozen=True)
+class Variety:
+    """The share of the crops that gets each treatment."""
+
+    immunostain: float = 0
+    smear: float = 0
+    drawing: float = 0
+    artefact: float = 0
+    large: float = 0  # centred on a large nucleus
+    enlarged: float = 0
+    vesicular: float = 0
+
+
+def batches(
+    sets: Sequence[Sequence[Field]],
+    shares: Sequence[float],
+    variety: Variety | None,
+    rng: np.random.Generator,
+) -> Iterator[list[np.ndarray]]:
+    """Batches without end. Within a set, fields with more nuclei are drawn more often."""
+    fields = [field for fields in sets for field in fields]
+    weights = [np.sqrt([len(field.radii) for field in fields]) for fields in sets]
+    ladder = np.cumsum(
+        np.concatenate([share * w / w.sum() for share, w in zip(shares, weights, strict=True)])
+    )
+
+    def example() -> tuple[np.ndarray, ...]:
+        field = fields[np.searchsorted(ladder, rng.random() * ladder[-1])]
+        return _plain(field, rng) if variety is None else _varied(field, variety, rng)
+
+    while True:
+        yield [np.stack(parts) for parts in zip(*(example() for _ in range(BATCH)), strict=True)]
+
+
+def _plain(field: Field, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    crop = cut(field, rng, np.exp(rng.normal(0, 0.15)))
+    return scanning.rescan(scanning.other_dyes(crop.image, rng), rng), *targets(crop)
+
+
+def _varied(field: Field, variety: Variety, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    ladder = np.cumsum([variety.immunostain, variety.smear, variety.drawing])
+    stain = ("ihc", "smear", "drawing", "he")[np.searchsorted(ladder, rng.random())]
+    zoom, around = np.exp(rng.normal(0, 0.15)), None
+    if stain == "smear":
+        zoom *= rng.uniform(1, 1.7)
+    if stain == "smear" or rng.random() < variety.large:
+        weights = field.radii.astype(float) ** 4
+        around = field.centres[rng.choice(len(weights), p=weights / weights.sum())]
+    enlarged = stain != "smear" and _chance(variety.enlarged, rng)
+    crop = cut(field, rng, zoom * rng.uniform(1.2, 1.6) if enlarged else zoom, around)
+    if enlarged:  # a lymphocyte of that size is none
+        crop.classes = np.where(crop.classes == CLASSES.index("lymphocyte"), NO_CLASS, crop.classes)
+    if _chance(variety.vesicular, rng):
+        restaining.clear_chromatin(crop, rng)
+    if stain == "ihc":
+        crop.image = restaining.immunostain(crop, rng)
+    elif stain == "smear":
+        crop.image = restaining.smear(crop, rng)
+    elif stain == "drawing":
+        restaining.drawing(crop, rng)
+    else:
+        crop.image = scanning.other_dyes(crop.image, rng)
+    if rng.random() < variety.artefact:
+        add_artefact(crop, rng)
+    return scanning.rescan(crop.image, rng), *targets(crop)
+
+
+def _chance(share: float, rng: np.random.Generator) -> bool:
+    """Draws no number for a treatment that is off, so that it leaves other draws as they are."""
+    return share > 0 and rng.random() < share

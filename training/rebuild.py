@@ -1,0 +1,95 @@
+"""Rebuilds the network from the open data: python -m training.rebuild OPEN_DATA --out FILE."""
+
+import argparse
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from training import open_data
+from training.batches import Variety, batches
+from training.export import folded, to_onnx
+from training.fields import Field
+from training.fitting import Emphasis, fit
+from training.model import Network
+from training.outlining import outline
+from training.weak_labels import sketch
+
+
+@dataclass(frozen=True)
+class Stage:
+    steps: int
+    rates: tuple[float, float]
+    shares: tuple[float, ...]  # of TNBC, NuInsSeg, NuCLS and BRCA-M2C
+    variety: Variety | None = None
+    teacher: int | None = None  # the stage whose network outlines the boxes and points
+    trim: bool = False
+    emphasis: Emphasis = Emphasis()
+
+
+SCHEDULE = (
+    Stage(5000, (0.012, 0.007), (0.15, 0.35, 0.35, 0.15)),
+    Stage(7000, (0.008, 0.006), (0.13, 0.3, 0.37, 0.2), Variety(0.22, 0.05, 0.02, 0.1, 0.2), 0),
+)
+
+
+def rebuild(root: Path, checkpoints: Path, seed: int) -> Network:
+    """Run the stages that `checkpoints` does not hold yet. Each starts where the last ended."""
+    torch.manual_seed(seed)
+    network, traced = Network(), []
+    for number, stage in enumerate(SCHEDULE):
+        last, mean = (checkpoints / f"{number}-{kind}.npz" for kind in ("last", "mean"))
+        if mean.exists():
+            network = load(last)
+            continue
+        print(f"Stage {number}", flush=True)
+        traced = traced or [open_data.tnbc(root), open_data.nuinsseg(root)]
+        sets = traced + _weakly_labelled(root, checkpoints, stage)
+        crops = batches(sets, stage.shares, stage.variety, np.random.default_rng([seed, number]))
+        average = fit(network, crops, stage.steps, stage.rates, stage.emphasis)
+        save(network, last)
+        save(average, mean)
+    return load(mean)
+
+
+def _weakly_labelled(root: Path, checkpoints: Path, stage: Stage) -> list[list[Field]]:
+    sets = open_data.nucls(root), open_data.m2c(root)
+    if stage.teacher is None:
+        return [[sketch(marked) for marked in fields] for fields in sets]
+    network = folded(load(checkpoints / f"{stage.teacher}-mean.npz"))
+    return [[outline(marked, network, stage.trim) for marked in fields] for fields in sets]
+
+
+def save(network: Network, path: Path) -> None:
+    np.savez(path, **{name: values.numpy() for name, values in network.state_dict().items()})
+
+
+def load(path: Path) -> Network:
+    network = Network()
+    with np.load(path) as stored:
+        network.load_state_dict({name: torch.from_numpy(stored[name]) for name in stored})
+    return network
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("open_data", type=Path, nargs="?", help="NODEPREDICT_SHARED/open-data")
+    parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
+    parser.add_argument("--checkpoints", type=Path, help="a folder from which a run can resume")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    root = options.open_data or Path(os.environ.get("NODEPREDICT_SHARED", ".")) / "open-data"
+    if not (root / "nucls" / "cells.csv").exists():
+        parser.error(f"{root} is not the open-data folder: it has no nucls/cells.csv.")
+    checkpoints = options.checkpoints or options.out.with_suffix(".checkpoints")
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    torch.set_num_threads(1)  # sums in another order give other weights
+    cv2.setNumThreads(1)
+    options.out.write_bytes(to_onnx(rebuild(root, checkpoints, options.seed)))
+
+
+if __name__ == "__main__":
+    main()

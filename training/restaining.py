@@ -1,0 +1,149 @@
+"""Turns an outlined H&E crop into immunohistochemistry, a smear, or a plain drawing.
+
+Nothing here looks at a nucleus's class, so brown says nothing about it.
+"""
+
+import cv2
+import numpy as np
+
+from training.crops import Crop
+from training.scanning import density
+from training.textures import between, log_uniform, noise, soft, transmitted
+
+COUNTERSTAINS = (0.75, 0.45, 0.2), (0.65, 0.7, 0.29), (0.6, 0.6, 0.42), (0.62, 0.68, 0.15)
+DAB = (0.27, 0.57, 0.78), (0.25, 0.55, 0.95), (0.42, 0.58, 0.68)
+BLUSH = (0.4, 0.5, 0.75), (0.55, 0.55, 0.6), (0.6, 0.55, 0.4)
+# Density of nucleus and of cytoplasm in the Papanicolaou and Romanowsky stains.
+PAP = (
+    ((0.6, 0.66, 0.48), (0.5, 0.7, 0.52), (0.7, 0.68, 0.35)),
+    ((0.7, 0.52, 0.45), (0.58, 0.6, 0.52), (0.35, 0.66, 0.58), (0.85, 0.35, 0.3)),
+)
+ROMANOWSKY = (
+    ((0.45, 0.85, 0.3), (0.55, 0.85, 0.28), (0.7, 0.75, 0.1)),
+    ((0.62, 0.74, 0.3), (0.72, 0.62, 0.22), (0.58, 0.72, 0.33)),
+)
+
+
+def immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
+    """Counterstain from dark to barely there, and DAB in nuclei, membranes or cytoplasm."""
+    chromatin, tissue = _dyes(crop)
+    inside = soft(crop.planes[..., 0], rng.uniform(0.4, 0.9))
+    owner, distance = _territories(crop)
+    nuclei = len(crop.radii)
+    if rng.random() < 0.5:  # antigen retrieval leaves chromatin flat
+        flat = rng.uniform(0, 0.7) * inside
+        chromatin = chromatin * (1 - flat) + flat * rng.uniform(0.7, 1.1, nuclei).take(owner)
+    counterstain = chromatin * (inside + rng.uniform(0.25, 1) * (1 - inside))
+    counterstain *= log_uniform(rng, 0.25, 1.4)
+
+    positive = rng.random(nuclei) < rng.choice((0, 0.1, 0.25, 0.5, 0.9))
+    strength = positive * np.exp(rng.normal(rng.uniform(-0.3, 1.3), 0.7, nuclei)).clip(0.25, 7)
+    grain = rng.uniform(0, 0.5) * noise(rng, 0.8) + rng.uniform(0, 0.35) * noise(rng, 2.5)
+    share = rng.uniform(0.1, 0.9)
+    dab = strength.astype(np.float32).take(owner) * np.exp(grain) * (1 - share + share * chromatin)
+    dab = soft(dab * inside**2, 0.5)
+    if rng.random() < 0.3:
+        dab += _outside_nuclei(owner, distance, nuclei, rng) * (1 - inside) * np.exp(grain)
+    blush = tissue * (1 - rng.uniform(0.3, 1) * inside) * log_uniform(rng, 0.05, 0.55)
+    return transmitted(
+        (counterstain, between(rng, *COUNTERSTAINS)),
+        (dab, between(rng, *DAB)),
+        (blush + rng.uniform(0, 0.25), between(rng, *BLUSH)),
+    )
+
+
+def smear(crop: Crop, rng: np.random.Generator) -> np.ndarray:
+    """Whole cells on bare glass, with cytoplasm that may be nearly as dark as the nucleus."""
+    chromatin, tissue = _dyes(crop)
+    inside = soft(crop.planes[..., 0], 0.6)
+    owner, distance = _territories(crop)
+    nuclei = len(crop.radii)
+    width = (crop.radii * rng.uniform(0.25, 0.9) * rng.uniform(0.6, 1.3, nuclei)).take(owner)
+    beyond = distance - width * (1 + 0.3 * noise(rng, 6)) - 1
+    cell = np.clip(0.5 - beyond, 0, 1)
+    seams = soft(_seams(owner), 0.6) * np.minimum(distance / 2, 1)
+    rim = np.exp(-np.square(beyond + 1) / 2) * rng.uniform(-0.2, 0.5) + seams * rng.uniform(-1.5, 1)
+    texture = 0.6 + 0.4 * tissue + rng.uniform(0, 0.2) * noise(rng, 0.8)
+    darkness = log_uniform(rng, 0.7, 2) * np.exp(rng.normal(0, 0.2, nuclei)).take(owner)
+    cytoplasm = cell * (1 - inside) * (texture + rim) * darkness * rng.uniform(0.25, 0.85)
+    share = rng.uniform(0.2, 0.9)
+    nucleus = inside * (1 - share + share * chromatin) * darkness
+    nuclear, cytoplasmic = PAP if rng.random() < 0.5 else ROMANOWSKY
+    colour = between(rng, *cytoplasmic)
+    return transmitted(
+        (nucleus, between(rng, *nuclear)),
+        (cytoplasm + rng.uniform(0.05, 0.2), colour),
+    )
+
+
+def drawing(crop: Crop, rng: np.random.Generator) -> None:
+    """Replace the picture by flat nuclei on a plain ground, for which the labels are exact."""
+    inside = crop.planes[..., 0]
+    owner, _ = _territories(crop)
+    level = np.exp(rng.normal(0, 0.2, len(crop.radii))).take(owner) * log_uniform(rng, 0.7, 1.8)
+    grain = 1 + rng.uniform(0, 0.25) * noise(rng, 0.8)
+    outline = soft(_seams(crop.labels), 0.6) * rng.uniform(0, 0.6)
+    ground = 1 + rng.uniform(0, 0.3) * noise(rng, 2.5) + rng.uniform(0, 0.3) * noise(rng, 6)
+    crop.image = transmitted(
+        (inside * level * (grain + outline), between(rng, *COUNTERSTAINS)),
+        (ground * rng.uniform(0.05, 0.6), between(rng, (0.2, 0.8, 0.35), (0.3, 0.9, 0.5))),
+    )
+    crop.planes[..., 2:] = 1
+    crop.classes = np.full_like(crop.classes, -1)
+
+
+def clear_chromatin(crop: Crop, rng: np.random.Generator) -> None:
+    """Make larger nuclei vesicular, as in high-grade tumours: a dark rim, a nucleolus, pale sap."""
+    nuclei = len(crop.radii)
+    amount = (crop.radii > 6.5) * rng.uniform(0.2, 0.75) * rng.uniform(0.4, 1.2, nuclei)
+    inward = crop.planes[..., 1] * crop.radii.take(crop.labels)
+    sap = amount.astype(np.float32).take(crop.labels) * np.clip(inward - 1, 0, 1)
+    sap *= np.clip(0.9 + 0.4 * noise(rng, 0.8), 0, 1.1)
+    nucleoli = np.zeros_like(sap)
+    for label in np.unique(crop.labels[::4, ::4])[1:]:
+        if amount[label] and rng.random() < 0.6:
+            x, y = crop.centres[label] + rng.normal(0, 0.25 * crop.radii[label], 2)
+            cv2.circle(nucleoli, (int(x), int(y)), int(rng.integers(1, 4)), 1, -1)
+    nucleoli = soft(nucleoli) * (sap > 0)
+    power = 1 - sap * (1 - nucleoli) + 0.3 * nucleoli
+    crop.image = cv2.exp(-density(crop.image) * power[..., None])
+
+
+def _dyes(crop: Crop) -> tuple[np.ndarray, np.ndarray]:
+    """Haematoxylin, scaled to 1 in nuclei, and eosin, scaled to 1 outside them."""
+    red, green, _ = cv2.split(density(crop.image))
+    inside = crop.planes[..., 0]
+    chromatin = np.maximum(red - 0.6 * float(np.percentile(red[::4, ::4], 5)), 0)
+    in_nuclei = (float((chromatin * inside).sum()) + 20) / (float(inside.sum()) + 20)
+    return chromatin / max(in_nuclei, 0.2), np.minimum(green / max(float(green.mean()), 0.15), 2)
+
+
+def _territories(crop: Crop) -> tuple[np.ndarray, np.ndarray]:
+    """The label of the nearest nucleus, and the distance to it."""
+    outside = crop.labels == 0
+    if outside.all():
+        return crop.labels, np.full(outside.shape, 100, np.float32)
+    distance, nearest = cv2.distanceTransformWithLabels(
+        outside.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return crop.labels[~outside].take(nearest - 1), distance
+
+
+def _seams(owner: np.ndarray) -> np.ndarray:
+    values = owner.astype(np.uint16)
+    return cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0
+
+
+def _outside_nuclei(
+    owner: np.ndarray, distance: np.ndarray, nuclei: int, rng: np.random.Generator
+) -> np.ndarray:
+    """DAB on the membranes or in the cytoplasm of some of the cells."""
+    stained = (rng.random(nuclei) < rng.uniform(0.4, 1.4)) * rng.uniform(0.6, 1.2, nuclei)
+    cells = np.where(distance < rng.uniform(3, 12) + noise(rng, 6), owner, 0)
+    stained[0] = 0
+    amount = stained.astype(np.float32).take(cells)
+    if rng.random() < 0.4:
+        return soft(amount) * log_uniform(rng, 0.3, 1.8)
+    width = np.ones((rng.integers(1, 4),) * 2, np.uint8)
+    membrane = cv2.dilate(_seams(cells) * cv2.dilate(amount, np.ones((3, 3), np.uint8)), width)
+    return soft(membrane + rng.uniform(0, 0.3) * amount) * log_uniform(rng, 0.7, 3.5)

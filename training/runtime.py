@@ -1,0 +1,113 @@
+"""Runs the nuclei network, or a fine-tuned copy of it, on ONNX Runtime."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.errors import InputError
+
+BUNDLED = Path(__file__).with_name("nuclei.onnx")
+NETWORK_MPP = 0.5
+STRIDE = 8
+"""Tiles must start at multiples of this many pixels to give the same maps."""
+MARGIN = 64
+"""The maps of an aligned block depend on no pixel further than this from it."""
+CELL = 4
+"""Classes and features have one value for a square of this many pixels a side."""
+OFFSET_UNIT = 8
+"""Offsets are given in units of this many pixels."""
+CLASSES = ("tumour", "lymphocyte", "stroma")
+
+INPUT, OUTPUTS = "rgb", ("maps", "classes", "features")
+METADATA = {"nodepredict_network": "1"}
+"""Marks a file as ours. The number changes when the meaning of an input or output does."""
+
+
+@dataclass(frozen=True)
+class Maps:
+    """What the network sees in a tile. Arrays have their channels first."""
+
+    pixels: Floats
+    """Per pixel: the logits of being nucleus and of depth in it, and the offset to its centre."""
+    classes: Floats
+    """Per cell: a logit for each of CLASSES."""
+    features: Floats | None = None
+    """Per cell: the inner features of which those logits are a linear function."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+
+@dataclass(frozen=True)
+class Network:
+    """A loaded network. Several threads may call it at once; each call uses one core."""
+
+    session: Any
+    sha256: str
+
+    def forward(self, rgb: Array, *, features: bool = False) -> Maps:
+        """The maps of an RGB uint8 tile of any size, at NETWORK_MPP."""
+        if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
+            raise ValueError(f"Expected RGB uint8 pixels, got {rgb.dtype} of shape {rgb.shape}.")
+        rows, columns = rgb.shape[:2]
+        if rows % STRIDE or columns % STRIDE:
+            rgb = np.pad(rgb, ((0, -rows % STRIDE), (0, -columns % STRIDE), (0, 0)), mode="edge")
+        names = OUTPUTS if features else OUTPUTS[:2]
+        pixels, *cells = self.session.run(names, {INPUT: np.ascontiguousarray(rgb[None])})
+        return Maps(
+            np.ascontiguousarray(pixels[0, :, :rows, :columns]),
+            *(np.ascontiguousarray(c[0, :, : -(-rows // CELL), : -(-columns // CELL)]) for c in cells),
+        )
+
+
+def load_network(path: Path | str | None = None) -> Network:
+    """The bundled network, or the one in a file that `training.finetune` wrote."""
+    path = BUNDLED if path is None else Path(path).resolve()
+    status = path.stat()
+    return _load(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, *_version: int) -> Network:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    content = path.read_bytes()
+    remedy = "Choose a file written by training.finetune, or the bundled network."
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise InputError(f"{path.name} is not a readable ONNX network. {remedy}") from error
+    if fault := _fault(session):
+        raise InputError(f"{path.name} is not a nuclei network for this version: {fault}. {remedy}")
+    return Network(session, hashlib.sha256(content).hexdigest())
+
+
+def _fault(session: Any) -> str | None:
+    """Why a network cannot stand in for ours, if it cannot."""
+    stored = session.get_modelmeta().custom_metadata_map
+    for key, value in METADATA.items():
+        if stored.get(key) != value:
+            return f"its metadata should have {key} = {value}"
+    side = 4 * STRIDE
+    try:
+        outputs = session.run(OUTPUTS, {INPUT: np.zeros((1, side, 2 * side, 3), np.uint8)})
+    except Exception:
+        return f"it should take RGB bytes of any size as '{INPUT}' and give {', '.join(OUTPUTS)}"
+    cells = side // CELL, 2 * side // CELL
+    depth = outputs[2].shape[1:2]
+    shapes = (1, 4, side, 2 * side), (1, len(CLASSES), *cells), (1, *depth, *cells)
+    for name, output, shape in zip(OUTPUTS, outputs, shapes, strict=True):
+        if output.shape != shape or output.dtype != np.float32:
+            return f"its output '{name}' has the wrong shape or type"
+        if not np.isfinite(output).all():
+            return f"its output '{name}' is not finite"
+    return None
