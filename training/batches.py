@@ -24,6 +24,7 @@ class Variety:
     large: float = 0  # centred on a large nucleus
     enlarged: float = 0
     vesicular: float = 0
+    harsh: float = 0  # of the immunostained ones
 
 
 def batches(
@@ -67,6 +68,10 @@ def _varied(field: Field, variety: Variety, rng: np.random.Generator) -> tuple[n
         crop.classes = np.where(crop.classes == CLASSES.index("lymphocyte"), NO_CLASS, crop.classes)
     if _chance(variety.vesicular, rng):
         restaining.clear_chromatin(crop, rng)
+    if stain == "ihc" and _chance(variety.harsh, rng):
+        crop.image = restaining.harsh_immunostain(crop, rng)
+        # No artefact here: black nuclei would be hard to tell from painted dust.
+        return scanning.rescan(crop.image, rng), *targets(crop)
     if stain == "ihc":
         crop.image = restaining.immunostain(crop, rng)
     elif stain == "smear":

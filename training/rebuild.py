@@ -33,6 +33,15 @@ class Stage:
 SCHEDULE = (
     Stage(5000, (0.012, 0.007), (0.15, 0.35, 0.35, 0.15)),
     Stage(7000, (0.008, 0.006), (0.13, 0.3, 0.37, 0.2), Variety(0.22, 0.05, 0.02, 0.1, 0.2), 0),
+    Stage(
+        8000,
+        (0.006, 0.0045),
+        (0.14, 0.26, 0.35, 0.25),
+        Variety(0.25, 0.05, 0.02, 0.08, large=0.3, enlarged=0.12, vesicular=0.15, harsh=0.45),
+        teacher=1,
+        trim=True,
+        emphasis=Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6),
+    ),
 )
 
 

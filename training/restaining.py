@@ -52,6 +52,32 @@ def immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
     )
 
 
+def harsh_immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
+    """After hard antigen retrieval: ragged nuclei, either ghostly blue or granular to black."""
+    _roughen(crop, rng)
+    chromatin, tissue = _dyes(crop)
+    inside = soft(crop.planes[..., 0], rng.uniform(0.4, 0.8))
+    owner, _ = _territories(crop)
+
+    def each(values: np.ndarray) -> np.ndarray:
+        return values.astype(np.float32).take(owner)
+
+    nuclei, flat = len(crop.radii), rng.uniform(0.3, 0.9)
+    counterstain = inside * (flat + (1 - flat) * chromatin) * each(rng.uniform(0.5, 1.2, nuclei))
+    counterstain += (1 - inside) * chromatin * rng.uniform(0.05, 0.6)
+    positive = rng.random(nuclei) < rng.choice((0.1, 0.25, 0.4, 0.7))
+    strength = positive * np.exp(rng.normal(rng.uniform(0.5, 2.3), 1, nuclei)).clip(0.25, 16)
+    grain = each(rng.uniform(0, 1, nuclei)) * (0.7 * noise(rng, 0.8) + 0.5 * noise(rng, 2.5))
+    dab = each(strength) * inside**3 * np.exp(grain) * (0.6 + 0.4 * chromatin)
+    dab += soft(np.minimum(dab, 4), 2) * rng.uniform(0, 0.3) * np.exp(0.7 * noise(rng, 2.5))
+    blush = tissue**2 * (1 - inside) * np.exp(0.4 * noise(rng, 2.5)) * log_uniform(rng, 0.03, 0.3)
+    return transmitted(
+        (counterstain * log_uniform(rng, 0.25, 1), between(rng, *COUNTERSTAINS[:3])),
+        (dab, between(rng, *DAB)),
+        (blush + rng.uniform(0.05, 0.35), between(rng, *BLUSH)),
+    )
+
+
 def smear(crop: Crop, rng: np.random.Generator) -> np.ndarray:
     """Whole cells on bare glass, with cytoplasm that may be nearly as dark as the nucleus."""
     chromatin, tissue = _dyes(crop)
@@ -107,6 +133,20 @@ def clear_chromatin(crop: Crop, rng: np.random.Generator) -> None:
     nucleoli = soft(nucleoli) * (sap > 0)
     power = 1 - sap * (1 - nucleoli) + 0.3 * nucleoli
     crop.image = cv2.exp(-density(crop.image) * power[..., None])
+
+
+def _roughen(crop: Crop, rng: np.random.Generator) -> None:
+    size = rng.uniform(0.3, 1.3)
+    y, x = (
+        axis + size * (noise(rng, 2.5) + 0.3 * noise(rng, 0.8))
+        for axis in np.indices(crop.labels.shape, np.float32)
+    )
+
+    def moved(array: np.ndarray, order: int) -> np.ndarray:
+        return cv2.remap(array, x, y, order, borderMode=cv2.BORDER_REPLICATE)
+
+    crop.image, crop.planes = (moved(a, cv2.INTER_LINEAR) for a in (crop.image, crop.planes))
+    crop.labels = moved(crop.labels.astype(np.uint16), cv2.INTER_NEAREST).astype(np.intp)
 
 
 def _dyes(crop: Crop) -> tuple[np.ndarray, np.ndarray]:

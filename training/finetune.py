@@ -1,0 +1,57 @@
+"""Fine-tunes the network on your own regions: python -m training.finetune FOLDER --out FILE."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.nuclei.network.runtime import BUNDLED, load_network
+from napari_nodepredict.storage import refuse_to_overwrite, require_writable, write_bytes
+from training.batches import Variety, batches
+from training.export import from_onnx, to_onnx
+from training.fitting import Emphasis, fit
+from training.user_regions import read_regions
+
+RATES = 0.001, 0.0
+# No restaining, since the regions may be of any stain. Artefacts, so that they are not forgotten.
+VARIETY = Variety(artefact=0.1, large=0.2)
+
+
+def finetune(
+    folder: Path, out: Path, start: Path, mpp: float | None, steps: int, seed: int
+) -> None:
+    refuse_to_overwrite([out], [start])
+    require_writable(out.parent)
+    fields = read_regions(folder, mpp, load_network(start))
+    print(f"{sum(len(field.radii) - 1 for field in fields):,} nuclei", flush=True)
+    crops = batches([fields], [1], VARIETY, np.random.default_rng(seed))
+    network = fit(from_onnx(start), crops, steps, RATES, Emphasis())
+    write_bytes(out, to_onnx(network))
+    print(f"Wrote {out}, with SHA-256 {load_network(out).sha256}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="saved analyses, or images with label images")
+    parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
+    parser.add_argument("--start", type=Path, default=BUNDLED, help="the network to start from")
+    parser.add_argument("--mpp", type=float, help="µm per pixel of images that do not record it")
+    parser.add_argument("--steps", type=int, default=1000, help="1000 take a few minutes")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args(arguments)
+    if options.steps < 50:
+        parser.error("--steps must be 50 or more.")
+    torch.set_num_threads(1)  # sums in another order give other weights
+    cv2.setNumThreads(1)
+    try:
+        finetune(**vars(options))
+    except USER_ERRORS as error:
+        sys.exit(explain(error))
+
+
+if __name__ == "__main__":
+    main()

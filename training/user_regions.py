@@ -1,0 +1,86 @@
+"""Reads a folder of a user's own labelled regions as fields to train on."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from skimage.segmentation import relabel_sequential
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.labels.images import read_label_image
+from napari_nodepredict.nuclei.network.decoding import class_probabilities
+from napari_nodepredict.nuclei.network.runtime import NETWORK_MPP, Network
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.tables.files import read_table
+from napari_nodepredict.tiling import Box, tiles
+from training.fields import CLASSES, FIELD_MPP, NO_CLASS, Field, make_field
+
+TILE = 1024  # in pixels of the labels; so that a region of any size fits `Field.labels`
+PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".svs", ".ndpi")
+
+
+def read_regions(folder: Path, mpp: float | None, network: Network) -> list[Field]:
+    """The analyses in a folder, and its pairs of NAME.png and NAME_labels.png.
+
+    Nuclei that no table gives a class keep the one that `network` gives them.
+    """
+    fields = []
+    for summary in sorted(folder.rglob("summary.json")):
+        if (labels := summary.with_name("labels.tif")).exists():
+            source = json.loads(summary.read_bytes())["input"]
+            if not source["path"] or not Path(source["path"]).exists():
+                raise InputError(f"{summary} is of {source['name']}, which is not where it says.")
+            slide = open_slide(source["path"], tuple(source["pixel_size_um"]))
+            fields += _region(slide, labels, summary.with_name("nuclei.csv"), network)
+    for labels in sorted(folder.glob("*_labels.*")):
+        name = labels.stem.removesuffix("_labels")
+        images = [p for p in folder.iterdir() if p.stem == name and p.suffix.lower() in PICTURES]
+        if len(images) != 1:
+            raise InputError(f"{labels.name} needs one image named {name}, and has {len(images)}.")
+        table = folder / f"{name}_nuclei.csv"
+        fields += _region(open_slide(images[0], mpp), labels, table, network)
+    if not any(field.labels.any() for field in fields):
+        raise InputError(
+            f"{folder} holds no labelled nuclei. Put saved analyses in it, or images such as "
+            "a.png with a_labels.png beside them."
+        )
+    return fields
+
+
+def _region(slide: Slide, labels_path: Path, table: Path, network: Network) -> Iterator[Field]:
+    stored = read_label_image(labels_path)
+    view = slide.at(FIELD_MPP)
+    to_view = np.linalg.inv(view.to_slide_pixels) @ stored.to_slide_pixels(slide)
+    step, offset = to_view.diagonal()[:2], to_view[:2, 2]
+    named = _classes(table) if table.exists() else {}
+    for tile in tiles(Box.of(stored.labels.shape), TILE):
+        corners = (np.reshape(tile, (2, 2)) - 0.5) * step + offset + 0.5
+        box = Box(*map(int, corners.round().ravel()))
+        if min(box.shape) < 16:
+            continue
+        image = view.read(box)
+        labels, _, originals = relabel_sequential(stored.labels[tile.slices])
+        labels = cv2.resize(
+            labels.astype(np.uint16), box.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        zoom = NETWORK_MPP / FIELD_MPP
+        small = cv2.resize(image, None, fx=1 / zoom, fy=1 / zoom, interpolation=cv2.INTER_AREA)
+        own = class_probabilities(network.forward(small), labels, zoom=zoom).argmax(axis=1)
+        classes = [named.get(int(originals[label]), kind) for label, kind in enumerate(own, 1)]
+        yield make_field(labels_path.stem, image, labels, np.array([NO_CLASS, *classes]))
+
+
+def _classes(path: Path) -> dict[int, int]:
+    """The class of each label. A class that the network does not have teaches none."""
+    table = read_table(path)
+    if "cell_class" not in table:
+        return {}
+    if "label" not in table:
+        raise InputError(f"{path.name} needs a column 'label' beside 'cell_class'.")
+    table = table.dropna(subset=["label", "cell_class"])
+    names = table.cell_class.astype(str).str.strip().str.lower().replace("tumor", "tumour")
+    numbers = [CLASSES.index(name) if name in CLASSES else NO_CLASS for name in names]
+    return dict(zip(table.label.astype(int), numbers, strict=True))
