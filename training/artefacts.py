@@ -72,7 +72,9 @@ def _caption(crop: Crop, rng: np.random.Generator) -> None:
     if rng.random() < 0.4:
         cv2.rectangle(box, (x - 8, y - 35), (x + 120, y + 22), 1, -1)
         _cover(crop, box.astype(np.float32), np.full(3, colour.sum() < 3))
-    cv2.rectangle(bar, (x, y + 5), (x + int(rng.integers(30, 120)), y + int(rng.integers(6, 18))), 255, -1)
+    cv2.rectangle(
+        bar, (x, y + 5), (x + int(rng.integers(30, 120)), y + int(rng.integers(6, 18))), 255, -1
+    )
     caption, size = CAPTIONS[rng.integers(len(CAPTIONS))], rng.uniform(0.35, 1.2)
     font = cv2.FONT_HERSHEY_SIMPLEX
     cv2.putText(text, caption, (x, y), font, size, 255, int(rng.integers(1, 4)), cv2.LINE_AA)

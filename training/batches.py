@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_nodepredict.nuclei.network.runtime import CLASSES
 from training import restaining, scanning
 from training.artefacts import add_artefact
-from training.crops import cut, targets
-from training.fields import CLASSES, NO_CLASS, Field
+from training.crops import Crop, cut, targets
+from training.fields import NO_CLASS, Field
+from training.standardising import repainted, rescaled
 
 BATCH = 12
 
@@ -25,6 +27,9 @@ class Variety:
     enlarged: float = 0
     vesicular: float = 0
     harsh: float = 0  # of the immunostained ones
+    swollen: float = 0  # of the harsh ones
+    ghosts: float = 0  # of the smears
+    standard: float = 0  # of H&E and IHC: in the colours that the product passes on
 
 
 def batches(
@@ -68,21 +73,31 @@ def _varied(field: Field, variety: Variety, rng: np.random.Generator) -> tuple[n
         crop.classes = np.where(crop.classes == CLASSES.index("lymphocyte"), NO_CLASS, crop.classes)
     if _chance(variety.vesicular, rng):
         restaining.clear_chromatin(crop, rng)
-    if stain == "ihc" and _chance(variety.harsh, rng):
-        crop.image = restaining.harsh_immunostain(crop, rng)
-        # No artefact here: black nuclei would be hard to tell from painted dust.
-        return scanning.rescan(crop.image, rng), *targets(crop)
     if stain == "ihc":
-        crop.image = restaining.immunostain(crop, rng)
-    elif stain == "smear":
-        crop.image = restaining.smear(crop, rng)
+        return _immunostained(crop, variety, rng), *targets(crop)
+    is_standard = stain == "he" and _chance(variety.standard, rng)
+    if stain == "smear":
+        crop.image = restaining.smear(crop, rng, _chance(variety.ghosts, rng))
     elif stain == "drawing":
         restaining.drawing(crop, rng)
     else:
-        crop.image = scanning.other_dyes(crop.image, rng)
+        crop.image = scanning.other_dyes(crop.image, rng, 0.13 if is_standard else 0.2)
     if rng.random() < variety.artefact:
         add_artefact(crop, rng)
+    if is_standard:
+        return scanning.rescan(rescaled(crop.image, field.image), rng, yellow=0), *targets(crop)
     return scanning.rescan(crop.image, rng), *targets(crop)
+
+
+def _immunostained(crop: Crop, variety: Variety, rng: np.random.Generator) -> np.ndarray:
+    if _chance(variety.harsh, rng):  # with no artefact: black nuclei look too like painted dust
+        crop.image = restaining.harsh_immunostain(crop, rng, _chance(variety.swollen, rng))
+    else:
+        crop.image = restaining.immunostain(crop, rng)
+        if rng.random() < variety.artefact:
+            add_artefact(crop, rng)
+    rgb = scanning.rescan(crop.image, rng)
+    return repainted(rgb, crop.planes[..., 0], rng) if _chance(variety.standard, rng) else rgb
 
 
 def _chance(share: float, rng: np.random.Generator) -> bool:

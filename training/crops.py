@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from napari_nodepredict.nuclei.network.runtime import CELL, OFFSET_UNIT
 from training.fields import Field
 
 SIDE = 96
-CLASS_STRIDE = 4
-OFFSET_UNIT_PX = 8
 TYPICAL_RADIUS_PX = 7
 
 
@@ -60,12 +59,12 @@ _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32)
 
 
 def targets(crop: Crop) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The four maps, the weight of each of their pixels, and class weights at `CLASS_STRIDE`."""
+    """The four maps, the weight of each of their pixels, and class weights at `CELL`."""
     x, y = crop.centres.T
     foreground, depth, trust, depth_trust = cv2.split(crop.planes)
     offsets = [
-        (y.take(crop.labels) - _ROWS) / OFFSET_UNIT_PX,
-        (x.take(crop.labels) - _COLUMNS) / OFFSET_UNIT_PX,
+        (y.take(crop.labels) - _ROWS) / OFFSET_UNIT,
+        (x.take(crop.labels) - _COLUMNS) / OFFSET_UNIT,
     ]
     # An error of one pixel matters less in a large nucleus. A centre out of sight is a guess.
     weight = (TYPICAL_RADIUS_PX / np.maximum(crop.radii, 4)).astype(np.float32)
@@ -73,7 +72,7 @@ def targets(crop: Crop) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     seen = (np.minimum(x, y) > 0) & (np.maximum(x, y) < SIDE - 1)
     offset_trust = (weight * seen).take(crop.labels) * np.maximum(trust, depth_trust)
     votes = (crop.classes[:, None] == np.arange(3)) * weight[:, None] ** 1.5
-    side = SIDE // CLASS_STRIDE
+    side = SIDE // CELL
     votes = votes.astype(np.float32).take(crop.labels, axis=0)
     return (
         np.stack([foreground, depth, *offsets]),

@@ -9,10 +9,8 @@ import torch
 from onnx import numpy_helper
 from torch.nn.utils import fuse_conv_bn_eval
 
+from napari_nodepredict.nuclei.network.runtime import INPUT, METADATA, OUTPUTS
 from training.model import Layer, Network
-
-METADATA = {"nodepredict_network": "1"}
-INPUT, OUTPUTS = "rgb", ("maps", "classes", "features")
 
 
 def folded(network: Network) -> Network:

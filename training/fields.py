@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 FIELD_MPP = 0.25
-CLASSES = ("tumour", "lymphocyte", "stroma")
 NO_CLASS = -1
 
 

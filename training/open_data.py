@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from training.fields import CLASSES, NO_CLASS, Field, make_field
+from napari_nodepredict.nuclei.network.runtime import CLASSES
+from training.fields import NO_CLASS, Field, make_field
 from training.split import is_held_out
 
 

@@ -10,7 +10,7 @@ import torch
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from training.crops import OFFSET_UNIT_PX
+from napari_nodepredict.nuclei.network.runtime import OFFSET_UNIT
 from training.fields import NO_CLASS, Field, make_field
 from training.model import Network
 from training.open_data import Marked
@@ -31,7 +31,7 @@ def averaged_maps(network: Network, image: np.ndarray) -> np.ndarray:
     turned = network(rgb.flip(0, 1)[None])[0][0].flip(1, 2)
     turned[2:] *= -1
     maps = (network(rgb[None])[0][0] + turned)[[0, 2, 3]] / 2
-    maps[1:] *= 2 * OFFSET_UNIT_PX
+    maps[1:] *= 2 * OFFSET_UNIT
     return cv2.resize(maps.permute(1, 2, 0).numpy(), None, fx=2, fy=2)[:rows, :columns]
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -27,7 +27,7 @@ class Stage:
     variety: Variety | None = None
     teacher: int | None = None  # the stage whose network outlines the boxes and points
     trim: bool = False
-    emphasis: Emphasis = Emphasis()
+    emphasis: Emphasis = field(default_factory=Emphasis)
 
 
 SCHEDULE = (
@@ -39,6 +39,27 @@ SCHEDULE = (
         (0.14, 0.26, 0.35, 0.25),
         Variety(0.25, 0.05, 0.02, 0.08, large=0.3, enlarged=0.12, vesicular=0.15, harsh=0.45),
         teacher=1,
+        trim=True,
+        emphasis=Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6),
+    ),
+    Stage(
+        9000,
+        (0.0045, 0.003),
+        (0.14, 0.26, 0.35, 0.25),
+        Variety(
+            0.25,
+            0.05,
+            0.02,
+            0.08,
+            large=0.3,
+            enlarged=0.12,
+            vesicular=0.15,
+            harsh=0.55,
+            swollen=0.6,
+            ghosts=0.3,
+            standard=0.75,
+        ),
+        teacher=2,
         trim=True,
         emphasis=Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6),
     ),

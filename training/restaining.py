@@ -52,12 +52,12 @@ def immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
     )
 
 
-def harsh_immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
+def harsh_immunostain(crop: Crop, rng: np.random.Generator, swollen: bool) -> np.ndarray:
     """After hard antigen retrieval: ragged nuclei, either ghostly blue or granular to black."""
     _roughen(crop, rng)
     chromatin, tissue = _dyes(crop)
     inside = soft(crop.planes[..., 0], rng.uniform(0.4, 0.8))
-    owner, _ = _territories(crop)
+    owner, distance = _territories(crop)
 
     def each(values: np.ndarray) -> np.ndarray:
         return values.astype(np.float32).take(owner)
@@ -67,6 +67,9 @@ def harsh_immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
     counterstain += (1 - inside) * chromatin * rng.uniform(0.05, 0.6)
     positive = rng.random(nuclei) < rng.choice((0.1, 0.25, 0.4, 0.7))
     strength = positive * np.exp(rng.normal(rng.uniform(0.5, 2.3), 1, nuclei)).clip(0.25, 16)
+    if swollen:
+        swelling = each(positive * rng.uniform(0, 2.2, nuclei))
+        inside = np.maximum(inside, _swell(crop, owner, distance, swelling))
     grain = each(rng.uniform(0, 1, nuclei)) * (0.7 * noise(rng, 0.8) + 0.5 * noise(rng, 2.5))
     dab = each(strength) * inside**3 * np.exp(grain) * (0.6 + 0.4 * chromatin)
     dab += soft(np.minimum(dab, 4), 2) * rng.uniform(0, 0.3) * np.exp(0.7 * noise(rng, 2.5))
@@ -78,12 +81,16 @@ def harsh_immunostain(crop: Crop, rng: np.random.Generator) -> np.ndarray:
     )
 
 
-def smear(crop: Crop, rng: np.random.Generator) -> np.ndarray:
+def smear(crop: Crop, rng: np.random.Generator, ghosts: bool) -> np.ndarray:
     """Whole cells on bare glass, with cytoplasm that may be nearly as dark as the nucleus."""
     chromatin, tissue = _dyes(crop)
     inside = soft(crop.planes[..., 0], 0.6)
     owner, distance = _territories(crop)
     nuclei = len(crop.radii)
+    if ghosts:  # torn cytoplasm that has no nucleus
+        gone = (rng.random(nuclei) < 0.3).take(owner)
+        inside[gone], crop.labels[gone], crop.planes[gone] = 0, 0, (0, 0, 1, 1)
+        tissue = np.where(gone, 0.8 * noise(rng, 2.5) + 0.5 * noise(rng, 0.8), tissue)
     width = (crop.radii * rng.uniform(0.25, 0.9) * rng.uniform(0.6, 1.3, nuclei)).take(owner)
     beyond = distance - width * (1 + 0.3 * noise(rng, 6)) - 1
     cell = np.clip(0.5 - beyond, 0, 1)
@@ -133,6 +140,17 @@ def clear_chromatin(crop: Crop, rng: np.random.Generator) -> None:
     nucleoli = soft(nucleoli) * (sap > 0)
     power = 1 - sap * (1 - nucleoli) + 0.3 * nucleoli
     crop.image = cv2.exp(-density(crop.image) * power[..., None])
+
+
+def _swell(crop: Crop, owner: np.ndarray, distance: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """Let DAB spread past nuclei, so that being large and dark does not make a tumour cell."""
+    grown = (distance < by + 0.5) & (by > 0.5)
+    depth, radius = crop.planes[..., 1], crop.radii.take(owner)
+    deeper = np.maximum(depth * radius + by + 0.3 - np.maximum(distance, 0.3), 0) / (radius + by)
+    crop.planes[..., 1] = np.where(grown & ~_seams(owner), deeper, depth)
+    crop.planes[..., 0] = np.maximum(crop.planes[..., 0], soft(grown, 0.6))
+    crop.labels = np.where(grown, owner, crop.labels)
+    return soft(grown, 0.8)
 
 
 def _roughen(crop: Crop, rng: np.random.Generator) -> None:

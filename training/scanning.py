@@ -12,17 +12,17 @@ def density(image: np.ndarray) -> np.ndarray:
     return -cv2.log(np.maximum(image, np.float32(0.01)))
 
 
-def other_dyes(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def other_dyes(image: np.ndarray, rng: np.random.Generator, spread: float = 0.2) -> np.ndarray:
     """Vary the strength and the hue of each dye."""
-    strength = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.2, (3, 1)))
+    strength = np.exp(rng.normal(0, spread) + rng.normal(0, spread, (3, 1)))
     mixing = UNMIX @ (strength * (STAINS + rng.normal(0, 0.06, (3, 3))))
     return cv2.exp(cv2.transform(density(image), -mixing.T))
 
 
-def rescan(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def rescan(image: np.ndarray, rng: np.random.Generator, yellow: float = 0.12) -> np.ndarray:
     """Vary light, focus, noise and compression, and return bytes."""
     light = np.exp(rng.normal(0, 0.05) + rng.normal(0, 0.025, 3))
-    if rng.random() < 0.12:
+    if rng.random() < yellow:
         light *= np.array([1, 0.86, 0.55]) ** rng.random()
     veil = rng.uniform(0, 0.25) if rng.random() < 0.2 else 0
     image = cv2.transform(image, 255 * np.column_stack([np.diag(light * (1 - veil)), light * veil]))

@@ -11,12 +11,12 @@ from skimage.segmentation import relabel_sequential
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.labels.images import read_label_image
 from napari_nodepredict.nuclei.network.decoding import class_probabilities
-from napari_nodepredict.nuclei.network.runtime import NETWORK_MPP, Network
+from napari_nodepredict.nuclei.network.runtime import CLASSES, NETWORK_MPP, Network
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box, tiles
-from training.fields import CLASSES, FIELD_MPP, NO_CLASS, Field, make_field
+from training.fields import FIELD_MPP, NO_CLASS, Field, make_field
 
 TILE = 1024  # in pixels of the labels; so that a region of any size fits `Field.labels`
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".svs", ".ndpi")

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.compiled import kernel
-from training.runtime import CELL, Maps
+from napari_nodepredict.nuclei.network.runtime import CELL, Maps
 
 MIN_CONFIDENCE = 0.45
 EDGE_LOGIT = 0.0
@@ -26,7 +26,7 @@ DECODING_MARGIN = 64
 
 @dataclass(frozen=True)
 class Decoded:
-    """Nuclei numbered from 1 without gaps. Row `i` of each table is the nucleus labelled `i + 1`."""
+    """Nuclei numbered from 1 without gaps. Row `i` of each table is for label `i + 1`."""
 
     labels: Labels
     confidence: Floats
@@ -54,14 +54,14 @@ def decode(
     if not zoom >= 1:
         raise ValueError(f"The zoom must be 1 or more, not {zoom}.")
     inside, depth = maps.pixels[0], maps.pixels[1]
-    labels, peaks = _climb(inside, depth, np.float32(EDGE_LOGIT))
+    labels, peaks = _climb(inside, depth, EDGE_LOGIT)
     heights = 1 / (1 + np.exp(-depth.ravel()[peaks].astype(np.float64)))
     owner = _join(labels, depth, heights, SHALLOW_DIP)
     kept = _renumber(labels, owner, heights >= min_confidence, MIN_PIXELS)
     probabilities = class_probabilities(maps, labels)
     if zoom != 1 or shape not in (None, maps.shape):
         rows, columns = _places(maps.shape, zoom, origin, shape)
-        labels = _refine(labels, inside, depth, np.float32(EDGE_LOGIT), *rows, *columns)
+        labels = _refine(labels, inside, depth, EDGE_LOGIT, *rows, *columns)
     places = np.column_stack(np.divmod(peaks[kept], maps.shape[1]))
     return Decoded(labels, heights[kept].astype(np.float32), probabilities, places)
 
@@ -252,7 +252,9 @@ def _refine(
 
 
 @kernel
-def _mean_by_label(cells: Floats, labels: Labels, count: int, rows: Array, columns: Array) -> Floats:
+def _mean_by_label(
+    cells: Floats, labels: Labels, count: int, rows: Array, columns: Array
+) -> Floats:
     sums, areas = np.zeros((count, len(cells))), np.zeros((count, 1))
     for y in range(labels.shape[0]):
         x = 0

@@ -62,7 +62,10 @@ class Network:
         pixels, *cells = self.session.run(names, {INPUT: np.ascontiguousarray(rgb[None])})
         return Maps(
             np.ascontiguousarray(pixels[0, :, :rows, :columns]),
-            *(np.ascontiguousarray(c[0, :, : -(-rows // CELL), : -(-columns // CELL)]) for c in cells),
+            *(
+                np.ascontiguousarray(c[0, :, : -(-rows // CELL), : -(-columns // CELL)])
+                for c in cells
+            ),
         )
 
 

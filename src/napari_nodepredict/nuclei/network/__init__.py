@@ -1,0 +1,1 @@
+"""The network that outlines nuclei and tells their kind."""
