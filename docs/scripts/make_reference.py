@@ -72,7 +72,8 @@ def reference():
     ):
         lines += [f"\n## {title} settings\n", *settings_table(settings)]
     lines.append(
-        "\n## Commands\n\n`nodepredict COMMAND --help` also lists the settings that it takes."
+        "\n## Commands\n\n`nodepredict COMMAND --help` also lists the settings that it takes. "
+        "Each takes `--overwrite`: see [replacing files](formats.md#replacing-files)."
     )
     lines += [line for name in COMMANDS for line in command_section(name)]
     lines.append("\n## Python\n\nThese are the names in `napari_nodepredict`.")

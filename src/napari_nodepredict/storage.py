@@ -1,10 +1,10 @@
 """Atomic writes, and the versioned JSON in which our own objects save themselves."""
 
+import errno
 import os
-import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,11 +12,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json, to_json
 
 from napari_nodepredict import __version__
-from napari_nodepredict.errors import InputError, explain
+from napari_nodepredict.errors import USER_ERRORS, InputError, explain
+from napari_nodepredict.overwriting import Outputs, before_replacing
+from napari_nodepredict.overwriting import PathLike as PathLike
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
 
-PathLike = str | os.PathLike[str]
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 
 
 @contextmanager
@@ -29,6 +31,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
+        before_replacing(target, partial)
         partial.replace(target)
     except OSError as error:
         if error.filename in (None, str(partial)):
@@ -38,36 +41,28 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that is one of the inputs, under whatever name."""
-    given = [path for path in inputs if path and path.exists()]
-    for output in outputs:
-        if output.exists() and any(map(output.samefile, given)):
-            raise InputError(f"{output} is also the input. Choose another place for the output.")
-
-
-def require_writable(folder: Path) -> None:
-    """Refuse a folder that cannot be made or written to, before any long work."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another folder."
-        ) from error
-
-
 @contextmanager
 def exclusive(lock: Path, refusal: str) -> Iterator[None]:
-    """Be the only holder of a lock file. The system frees it however the process ends."""
+    """Be the only holder of a lock file. The system frees it however the process ends.
+
+    Some network file systems have no locks. There, a file's presence stands in for one.
+    """
     import filelock
 
     lock.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(lock, timeout=0):
-            yield
-    except filelock.Timeout:
-        raise InputError(refusal) from None
+    with ExitStack() as held:
+        try:
+            try:
+                held.enter_context(filelock.FileLock(lock, timeout=0))
+            except (OSError, NotImplementedError) as error:
+                if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                    raise
+                marker = lock.with_name(f"{lock.name}-held")
+                refusal += f" If none is running, delete {marker}."
+                held.enter_context(filelock.SoftFileLock(marker, timeout=0))
+        except filelock.Timeout:
+            raise InputError(refusal) from None
+        yield
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -109,9 +104,21 @@ class Document(BaseModel):
             **self.model_dump(mode="json"),
         }
 
-    def save(self, path: PathLike) -> None:
-        """Write to `path` atomically."""
-        write_json(path, self.stamped())
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write to `path` atomically.
+
+        It takes `overwrite` to replace anything but an earlier, unedited file of this kind.
+        """
+        if not self.is_stored_at(path):
+            with Outputs(self.KIND, [path], overwrite=overwrite):
+                write_json(path, self.stamped())
+
+    def is_stored_at(self, path: PathLike) -> bool:
+        """Whether a file means the same already. It is then left as the user has it."""
+        try:
+            return self.load(path).model_dump_json() == self.model_dump_json()
+        except USER_ERRORS:
+            return False
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

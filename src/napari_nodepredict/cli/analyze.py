@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from napari_nodepredict.cli.options import AnalysisOptions, Switch
+from napari_nodepredict.cli.options import AnalysisOptions, Overwrite, Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.storage import refuse_to_overwrite, require_writable
-from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.overwriting import Outputs
 
 
 def analyze(
@@ -19,6 +18,7 @@ def analyze(
     no_hotspot: Switch = False,
     whole_slide: Switch = False,
     geojson: Switch = False,
+    overwrite: Overwrite = False,
     options: AnalysisOptions | None = None,
 ) -> None:
     """Segment and measure the nuclei in a slide's hotspot. A smaller image is analysed whole.
@@ -52,19 +52,16 @@ def analyze(
     from napari_nodepredict.workflow.areas import named_areas, pixel_area
     from napari_nodepredict.workflow.region import outputs
     from napari_nodepredict.workflow.region.analysis import analyze_slide
-    from napari_nodepredict.workflow.results import RECIPE, Analysis, case_summary
+    from napari_nodepredict.workflow.results import ANALYSIS, Analysis, case_summary, summary_files
 
-    region_files = [outputs.TABLE, outputs.LABEL_TIFF, outputs.OVERLAY, outputs.GEOJSON]
-    written = [] if whole_slide else region_files if geojson else region_files[:-1]
-    refuse_to_overwrite([out / name for name in written], [image, annotations])
-    if options.recipe and Recipe.load(options.recipe) != recipe:
-        refuse_to_overwrite([out / RECIPE], [options.recipe])
-    require_writable(out)
+    written = [] if whole_slide else outputs.region_files(geojson)
+    files = [out / name for name in written] + summary_files(out, recipe)
+    guarded = Outputs(ANALYSIS, files, [image, annotations, *options.files()], overwrite=overwrite)
 
     slide = open_slide(image, mpp)
     drawn = read_annotations(annotations, slide) if annotations else []
     within, areas = region_of(drawn, slide) if annotations else None, named_areas(drawn)
-    with progress_bar() as progress:
+    with guarded, progress_bar() as progress:
         if whole_slide:
             from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
@@ -79,5 +76,6 @@ def analyze(
             outputs.write_analysis(out, analysis, areas=areas, geojson=geojson)
     row, problem = analysis.case_row(), analysis.measurement.problem
     print(case_summary(row), *filter(None, [problem]), f"Results are in {out}.", sep="\n")
-    if older := [name for name in region_files if name not in written and (out / name).exists()]:
+    others = [name for name in outputs.region_files(geojson=True) if name not in written]
+    if older := [name for name in others if (out / name).exists()]:
         print(f"These files there are not from this run: {', '.join(older)}.")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.options import AnalysisOptions, Overwrite
 from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def cohort(
     out: Path,
     clinical: Path | None = None,
     scheduler: str | None = None,
+    overwrite: Overwrite = False,
     settings: Annotated[CohortSettings | None, Parameter(name="*", negative=())] = None,
     options: AnalysisOptions | None = None,
 ) -> int:
@@ -42,18 +44,22 @@ def cohort(
     scheduler
         The address of a dask.distributed scheduler whose workers see the same files.
     """
-    recipe = (options or AnalysisOptions()).to_recipe()
+    options = options or AnalysisOptions()
+    recipe = options.to_recipe()
     recipe.chosen_stain()
 
     from napari_nodepredict.workflow.cohort.run import plan_study, run_study
+    from napari_nodepredict.workflow.cohort.study import STUDY
     from napari_nodepredict.workflow.cohort.summary import headline, unmatched_ids
 
     study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
     for line in unmatched_ids(study.plan):
         print(line)
     try:
-        with progress_bar() as progress:
-            run_study(study, scheduler=scheduler, progress=progress, on_case=_log)
+        with Outputs(STUDY, [], options.files()), progress_bar() as progress:
+            run_study(
+                study, scheduler=scheduler, overwrite=overwrite, progress=progress, on_case=_log
+            )
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         return INTERRUPTED

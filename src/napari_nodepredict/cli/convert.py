@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
+from napari_nodepredict.cli.options import Overwrite
 from napari_nodepredict.errors import InputError
 
 
 def convert(
-    source: Path, target: Path, *, slide: Path | None = None, mpp: float | None = None
+    source: Path,
+    target: Path,
+    *,
+    slide: Path | None = None,
+    mpp: float | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert annotations or a label image into GeoJSON or a label TIFF.
 
@@ -31,7 +37,7 @@ def convert(
         raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
     opened = open_slide(slide, mpp) if slide else None
     with progress_bar() as progress:
-        written, read = convert_annotations(source, target, opened, progress)
+        written, read = convert_annotations(source, target, opened, progress, overwrite=overwrite)
     print(f"Wrote {written:,} objects to {target}.")
     if written < read:
         print(f"Left out {read - written:,}: regions around them, exclusions, lines or points.")

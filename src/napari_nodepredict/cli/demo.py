@@ -5,11 +5,13 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from napari_nodepredict.cli.options import Switch
+from napari_nodepredict.cli.options import Overwrite, Switch
 from napari_nodepredict.cli.terminal import progress_bar
 
 
-def demo(*, out: Path = Path("nodepredict-demo"), no_viewer: Switch = False) -> None:
+def demo(
+    *, out: Path = Path("nodepredict-demo"), no_viewer: Switch = False, overwrite: Overwrite = False
+) -> None:
     """Run the whole analysis on the synthetic samples, in napari where there is a display.
 
     Parameters
@@ -31,7 +33,7 @@ def demo(*, out: Path = Path("nodepredict-demo"), no_viewer: Switch = False) -> 
     from napari_nodepredict.samples.demo import run_demo
 
     with progress_bar() as progress:
-        findings = run_demo(out, progress)
+        findings = run_demo(out, progress, overwrite=overwrite)
     return print(*findings, sep="\n")
 
 

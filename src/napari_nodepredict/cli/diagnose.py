@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from napari_nodepredict.cli.options import Switch
+from napari_nodepredict.cli.options import Overwrite, Switch
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.outcome.diagnosis.settings import Preparation
-from napari_nodepredict.storage import refuse_to_overwrite, require_writable
 from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ def diagnose(
     model: Path | None = None,
     as_drawn: Switch = False,
     out: Path | None = None,
+    overwrite: Overwrite = False,
     recipe: Path | None = None,
     snake: Annotated[SnakeSettings | None, Parameter(group="Snake")] = None,
 ) -> int:
@@ -58,11 +58,9 @@ def diagnose(
     from napari_nodepredict.workflow.cytology import diagnosis as workflow
     from napari_nodepredict.workflow.cytology.measure import refine_on_slide
     from napari_nodepredict.workflow.cytology.traced import Tracing
-    from napari_nodepredict.workflow.region.outputs import TABLE
 
     if out:
-        refuse_to_overwrite([out / TABLE, out / workflow.CASE_ROW], [outlines])
-        require_writable(out)
+        workflow.diagnosis_outputs(out, [image, outlines, model, recipe], overwrite)
     saved = (Recipe.load(recipe) if recipe else Recipe()).snake
     settings = saved.model_copy(update=snake.model_dump(exclude_unset=True) if snake else {})
     trained = TrainedModel.load(model) if model else None
@@ -76,7 +74,7 @@ def diagnose(
         )
         found = workflow.diagnose_tracings(slide, tracings, preparation, trained, progress)
     if out:
-        workflow.write_diagnosis(out, found, slide, Recipe(snake=settings))
+        workflow.write_diagnosis(out, found, slide, Recipe(snake=settings), overwrite=overwrite)
     hint = "" if preparation or not found.verdict.withheld else " See --preparation."
     print(*_feature_lines(found), f"{found.headline}.", found.details + hint, sep="\n")
     print(f"{found.model} For research use only.")

@@ -10,6 +10,10 @@ from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.recipe import Recipe
 
 Switch = Annotated[bool, Parameter(negative=())]
+Overwrite = Annotated[
+    Switch,
+    Parameter(help="Replace files that are not this command's own earlier, unedited output."),
+]
 
 
 @Parameter(name="*", group="Analysis")
@@ -28,6 +32,10 @@ class AnalysisOptions(Recipe):
     def _known_preset(cls, stain: object) -> object:
         """Replaces the recipe's check until `to_recipe`, since the text may name a file."""
         return stain
+
+    def files(self) -> list[Path | None]:
+        """The files that the settings are read from."""
+        return [self.recipe, Path(self.stain) if self.stain else None]
 
     def to_recipe(self) -> Recipe:
         """The recipe file's settings, or the defaults, under those that were typed."""

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_nodepredict.cli.options import AnalysisOptions
+from napari_nodepredict.cli.options import AnalysisOptions, Overwrite
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.overwriting import Outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +17,7 @@ def predict(
     /,
     *inputs: Path,
     out: Path | None = None,
+    overwrite: Overwrite = False,
     mpp: float | None = None,
     stain: str | None = None,
     recipe: Path | None = None,
@@ -40,13 +42,13 @@ def predict(
     """
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.tables.files import TABLE_SUFFIXES, write_table
-    from napari_nodepredict.workflow.prediction import predict_files, refuse_to_replace
+    from napari_nodepredict.workflow.prediction import predict_files
 
     trained = TrainedModel.load(model)
-    if out:
-        if out.suffix.lower() not in TABLE_SUFFIXES:
-            raise InputError(f"--out takes a table's file name, such as {out / 'scores.csv'}.")
-        refuse_to_replace(out, [model, *inputs])
+    if out and out.suffix.lower() not in TABLE_SUFFIXES:
+        raise InputError(f"--out takes a table's file name, such as {out / 'scores.csv'}.")
+    read = [model, recipe, *inputs]
+    outputs = Outputs("prediction", [out] if out else [], read, overwrite=overwrite)
     typed = {name: value for name, value in (("stain", stain), ("recipe", recipe)) if value}
     given = AnalysisOptions.model_validate(typed).to_recipe() if typed else None
     with progress_bar() as progress:
@@ -56,7 +58,8 @@ def predict(
             f"No case could be scored. {scores['case'].iloc[0]}: {scores['note'].iloc[0]}"
         )
     if out:
-        write_table(out, scores)
+        with outputs:
+            write_table(out, scores)
     print(_as_text(scores), "", trained.summary(), sep="\n")
     if seen := scores["in_training"].sum():
         print(f"Cases from the training set: {seen}. Their scores say nothing of accuracy.")

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from cyclopts import Parameter
 
+from napari_nodepredict.cli.options import Overwrite
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.workflow.request import Request
 
 
@@ -24,6 +26,7 @@ def train(
     features: str = "",
     clinical: str = "",
     patient: str | None = None,
+    overwrite: Overwrite = False,
     options: TrainingOptions | None = None,
 ) -> None:
     """Train a model on a case table, with nested validation, and save it.
@@ -44,20 +47,22 @@ def train(
     patient
         The column that ties a patient's cases together. If not set, patient or case.
     """
+    from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.report.outputs import outlook
     from napari_nodepredict.report.wording import RESEARCH_USE
     from napari_nodepredict.tables.files import read_table
-    from napari_nodepredict.workflow.prediction import refuse_to_replace
+    from napari_nodepredict.workflow.cohort.study import PLAN
     from napari_nodepredict.workflow.training import train_on_request
 
     columns = {"target": target, "features": features, "clinical": clinical, "patient": patient}
     request = Request(**dict(options or TrainingOptions()) | columns, permutations=0)
     rows = read_table(table)
-    refuse_to_replace(out, [table])
+    outputs = Outputs(TrainedModel.KIND, [out], [table, table.parent / PLAN], overwrite=overwrite)
     print(said := outlook(rows, request), flush=True)
     with progress_bar() as progress:
         model = train_on_request(rows, request, table, progress)
-    model.save(out)
+    with outputs:
+        model.save(out)
     print(model.summary(), *(note for note in model.notes if note not in said), sep="\n")
     print("Whether it beats chance takes a permutation test: see nodepredict validate.")
     print(f"Model: {out}. {RESEARCH_USE}")

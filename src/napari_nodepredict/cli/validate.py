@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from napari_nodepredict.cli.options import Overwrite
 from napari_nodepredict.cli.terminal import progress_bar
 from napari_nodepredict.workflow.request import Request
 
@@ -14,6 +15,7 @@ def validate(
     /,
     *,
     out: Path,
+    overwrite: Overwrite = False,
     request: Annotated[Request | None, Parameter(name="*", group="Validation")] = None,
 ) -> None:
     """Test how well a table's features predict an outcome, by nested validation.
@@ -33,7 +35,9 @@ def validate(
     ahead = "" if request.saved_model else f"{outlook(read_table(table), request)}\n\n"
     print(ahead, end="", flush=True)
     with progress_bar() as progress:
-        evidence = validate_table(table, out, progress=progress, **dict(request))
+        evidence = validate_table(
+            table, out, overwrite=overwrite, progress=progress, **dict(request)
+        )
     print(
         *headline(evidence), *(note for note in evidence.cases.notes if note not in ahead), sep="\n"
     )

@@ -9,14 +9,19 @@ from napari_nodepredict.formats.annotations.geojson import write_geojson
 from napari_nodepredict.formats.annotations.reading import cut_out_negatives, read_annotations
 from napari_nodepredict.formats.labels.images import write_label_tiff
 from napari_nodepredict.formats.labels.painting import LabelPainting, split_objects
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.storage import refuse_to_overwrite
 from napari_nodepredict.tiling import MAX_REGION_PIXELS, Box
 
 
 def convert_annotations(
-    source: Path, target: Path, slide: Slide | None = None, progress: Progress = silent
+    source: Path,
+    target: Path,
+    slide: Slide | None = None,
+    progress: Progress = silent,
+    *,
+    overwrite: bool = False,
 ) -> tuple[int, int]:
     """Write `source` in the format of `target`'s suffix, and count the objects written and read.
 
@@ -25,7 +30,14 @@ def convert_annotations(
     """
     if target.suffix.lower() not in (".geojson", ".json", ".tif", ".tiff"):
         raise InputError(f"Cannot write {target.name}. End its name in .geojson or .tif.")
-    refuse_to_overwrite([target], [source, slide.path if slide else None])
+    inputs = [source, slide.path if slide else None]
+    with Outputs("conversion", [target], inputs, overwrite=overwrite):
+        return _convert(source, target, slide, progress)
+
+
+def _convert(
+    source: Path, target: Path, slide: Slide | None, progress: Progress
+) -> tuple[int, int]:
     annotations = read_annotations(source, slide, progress)
     if target.suffix.lower() in (".geojson", ".json"):
         write_geojson(target, annotations, slide)

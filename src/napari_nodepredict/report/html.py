@@ -3,32 +3,19 @@
 from base64 import b64encode
 from collections.abc import Mapping
 from importlib.resources import files
-from itertools import product
 from pathlib import Path
 
 import jinja2
 
 from napari_nodepredict import __version__
 from napari_nodepredict.outcome.evidence import Evidence
+from napari_nodepredict.overwriting import Outputs, discard
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.report import exhibits, wording
 from napari_nodepredict.report.exhibits import Exhibit
 from napari_nodepredict.report.papers import exhibits as exhibits_papers
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import PathLike, write_bytes
-
-# Left over from another run in the same folder, one of these would pass for this run's.
-_OCCASIONAL_FIGURES = {
-    "permutations",
-    "comparison",
-    "beta",
-    "classifier-map",
-    "dendrogram",
-    "contributions",
-    "grade",
-    "plane",
-    "correlations",
-}
 
 
 def chapters(evidence: Evidence) -> dict[str, list[Exhibit]]:
@@ -79,10 +66,13 @@ def write_report(
         wording=wording,
         version=__version__,
     )
+    written = {Path(path): page.encode()}
     if figure_folder is not None:
-        for name, kind in product(_OCCASIONAL_FIGURES - pictures.keys(), formats):
-            Path(figure_folder, f"{name}.{kind}").unlink(missing_ok=True)
         for name, contents in pictures.items():
-            for kind, content in contents.items():
-                write_bytes(Path(figure_folder, f"{name}.{kind}"), content)
-    write_bytes(path, page.encode())
+            written |= {Path(figure_folder, f"{name}.{kind}"): x for kind, x in contents.items()}
+    with Outputs("validation", written):
+        # Left over from another run in the same folder, a figure would pass for this run's.
+        for old in set(Path(figure_folder).glob("*.*")) - written.keys() if figure_folder else ():
+            discard(old)
+        for file, content in reversed(written.items()):
+            write_bytes(file, content)

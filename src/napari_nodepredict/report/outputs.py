@@ -17,6 +17,7 @@ from napari_nodepredict.outcome.evidence import (
 from napari_nodepredict.outcome.outside import score_outside
 from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.outcome.validation.permutation import duration
+from napari_nodepredict.overwriting import Outputs, is_recorded
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report import wording
 from napari_nodepredict.report.exhibits import prediction_table
@@ -27,11 +28,16 @@ from napari_nodepredict.workflow.cohort.study import Study
 from napari_nodepredict.workflow.request import Request
 from napari_nodepredict.workflow.training import requested_cases
 
-REPORT = "report.html"
+REPORT, PREDICTIONS, METRICS, FIGURES = "report.html", "predictions.csv", "metrics.json", "figures"
 
 
 def validate_table(
-    table: PathLike | pd.DataFrame, out: PathLike, *, progress: Progress = silent, **options: Any
+    table: PathLike | pd.DataFrame,
+    out: PathLike,
+    *,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Evidence:
     """Do what `nodepredict validate` does.
 
@@ -41,6 +47,8 @@ def validate_table(
         A case table, or its file.
     out
         The folder for report.html, metrics.json, predictions.csv and the figures.
+    overwrite
+        Replace files there that are not an earlier validation's, or have been edited.
     progress
         Called often. It cancels by raising.
     **options
@@ -50,10 +58,10 @@ def validate_table(
     request = Request(**options)
     path = None if isinstance(table, pd.DataFrame) else Path(table)
     rows = table if path is None else read_table(path)
-    # A folder that cannot be made should fail before the long work, not after it.
-    Path(out).mkdir(parents=True, exist_ok=True)
+    outputs = _outputs(Path(out), [path, request.saved_model], overwrite)
     evidence = examine(rows, request, path, stage(progress, 0, 0.85))
-    write_evidence(out, evidence, path.name if path else "", stage(progress, 0.85, 1))
+    with outputs:
+        write_evidence(out, evidence, path.name if path else "", stage(progress, 0.85, 1))
     return evidence
 
 
@@ -99,11 +107,18 @@ def write_evidence(
 ) -> None:
     """Write report.html, metrics.json, predictions.csv and figures/ into the folder `out`."""
     out = Path(out)
-    write_report(
-        out / REPORT, evidence, source=source, figure_folder=out / "figures", progress=progress
-    )
-    write_table(out / "predictions.csv", prediction_table(evidence))
-    write_json(out / "metrics.json", summarize_evidence(evidence) | {"table": source})
+    with _outputs(out, [], overwrite=False):
+        write_report(
+            out / REPORT, evidence, source=source, figure_folder=out / FIGURES, progress=progress
+        )
+        write_table(out / PREDICTIONS, prediction_table(evidence))
+        write_json(out / METRICS, summarize_evidence(evidence) | {"table": source})
+
+
+def _outputs(out: Path, inputs: list[Path | None], overwrite: bool) -> Outputs:
+    files = [out / name for name in (REPORT, PREDICTIONS, METRICS)]
+    files += filter(is_recorded, sorted((out / FIGURES).glob("*.*")))
+    return Outputs("validation", files, inputs, overwrite=overwrite)
 
 
 def summarize_evidence(evidence: Evidence) -> dict[str, Any]:

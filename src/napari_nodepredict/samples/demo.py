@@ -25,32 +25,34 @@ RECIPE = Recipe(stain="ihc")
 MODEL = "synthetic-model.json"
 
 
-def run_demo(out: Path, progress: Progress = silent) -> list[str]:
+def run_demo(out: Path, progress: Progress = silent, *, overwrite: bool = False) -> list[str]:
     """Write every kind of result into `out`, and return what was found, in sentences."""
     return [
         "All samples are synthetic: they show how the tool works, not how well it predicts.",
-        _slide(out, stage(progress, 0, 0.2)),
-        *_cohort(out, stage(progress, 0.2, 0.95)),
-        _aspirate(out, stage(progress, 0.95, 1)),
+        _slide(out, overwrite, stage(progress, 0, 0.2)),
+        *_cohort(out, overwrite, stage(progress, 0.2, 0.95)),
+        _aspirate(out, overwrite, stage(progress, 0.95, 1)),
         f"Open {out / REPORT} for the validation report. For research use only.",
     ]
 
 
-def _slide(out: Path, progress: Progress) -> str:
+def _slide(out: Path, overwrite: bool, progress: Progress) -> str:
     slide = open_slide(sample_slide_path(stage(progress, 0, 0.6)))
     analysis = analyze_slide(slide, RECIPE, progress=stage(progress, 0.6, 1))
-    write_analysis(out / "slide", analysis)
+    write_analysis(out / "slide", analysis, overwrite=overwrite)
     return f"Slide: {case_summary(analysis.case_row())}"
 
 
-def _cohort(out: Path, progress: Progress) -> list[str]:
+def _cohort(out: Path, overwrite: bool, progress: Progress) -> list[str]:
     cases = sample_cohort_path(stage(progress, 0, 0.2))
     features = run_cohort(
-        cases, RECIPE, out / "cohort", progress=stage(progress, 0.2, 0.4)
+        cases, RECIPE, out / "cohort", overwrite=overwrite, progress=stage(progress, 0.2, 0.4)
     ).features_path
-    evidence = validate_table(features, out, progress=stage(progress, 0.4, 0.7))
+    evidence = validate_table(
+        features, out, overwrite=overwrite, progress=stage(progress, 0.4, 0.7)
+    )
     model = train_on_request(read_table(features), Request(), features, stage(progress, 0.7, 0.9))
-    model.save(out / MODEL)
+    model.save(out / MODEL, overwrite=overwrite)
     scored = predict_files(model, [sample_slide_path()], progress=stage(progress, 0.9, 1)).iloc[0]
     return [
         f"Cohort: {' '.join(headline(evidence))}",
@@ -58,11 +60,11 @@ def _cohort(out: Path, progress: Progress) -> list[str]:
     ]
 
 
-def _aspirate(out: Path, progress: Progress) -> str:
+def _aspirate(out: Path, overwrite: bool, progress: Progress) -> str:
     sample = synthetic_aspirate()
     slide = Slide.from_arrays([sample.rgb], sample.mpp, sample.name)
     found = diagnose_aspirate(
         slide, sample.rough, preparation="alcohol-fixed-he", progress=progress
     )
-    write_diagnosis(out / "aspirate", found, slide, Recipe())
+    write_diagnosis(out / "aspirate", found, slide, Recipe(), overwrite=overwrite)
     return f"Aspirate: {found.headline}."

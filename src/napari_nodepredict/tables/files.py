@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from napari_nodepredict.columns import CASE, DIAGNOSIS
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.overwriting import Outputs, is_own, set_aside
 from napari_nodepredict.storage import PathLike, refuse_larger, write_bytes
 from napari_nodepredict.tables import grid as grids
 from napari_nodepredict.tables.layout import column_name, column_names, find_layout
@@ -19,6 +20,8 @@ from napari_nodepredict.tables.writing import ENCODERS, unguard_formulas
 
 TABLE_SUFFIXES = (*ENCODERS, ".txt", ".data")
 """What a table's file name usually ends in."""
+
+_KIND = "table"
 
 
 def read_table(path: PathLike) -> pd.DataFrame:
@@ -90,23 +93,25 @@ def find_column(table: pd.DataFrame, typed_name: str) -> str:
     raise InputError(f"The table has no column '{typed_name}'. The closest are: {similar}.")
 
 
-def write_table(path: PathLike, table: pd.DataFrame) -> None:
+def write_table(path: PathLike, table: pd.DataFrame, *, overwrite: bool = False) -> None:
     """Write a table atomically, without its index, as CSV, TSV, xlsx or Parquet by its suffix.
 
     Text stays text. In CSV and TSV, a cell that starts like a formula gets a leading apostrophe,
-    which `read_table` takes off again.
+    which `read_table` takes off again. It takes `overwrite` to replace any file but an unedited
+    table that this function wrote.
     """
     encode = ENCODERS.get(Path(path).suffix.lower())
     if encode is None:
         raise InputError(f"End the name of {Path(path).name} in one of {', '.join(ENCODERS)}.")
-    write_bytes(path, encode(table))
+    with Outputs(_KIND, [path], overwrite=overwrite):
+        write_bytes(path, encode(table))
 
 
 def add_case(path: PathLike, row: Mapping[str, object]) -> pd.DataFrame:
     """Add a case to a table's file, or update the row that has its id, and return the table.
 
-    The file is rewritten as plain values. A table that gains columns by this is the user's own,
-    so it is first copied to `<name>.original.<suffix>`.
+    The file is rewritten as plain values. A table that the user has made or edited is therefore
+    copied first, to `<name>.original.<suffix>` or, if that is taken, a name like it.
     """
     path, new = Path(path), {column_name(name): value for name, value in row.items()}
     new[CASE] = str(new.get(CASE) or "").strip()
@@ -120,18 +125,22 @@ def add_case(path: PathLike, row: Mapping[str, object]) -> pd.DataFrame:
     else:
         records.append(new)
     if path.exists():
-        _keep_what_rewriting_loses(path, gains_columns=not new.keys() <= set(table.columns))
+        _keep_what_rewriting_loses(path)
     table = pd.DataFrame(records, columns=list(dict.fromkeys([*table.columns, *new])))
-    write_table(path, table)
+    write_table(path, table, overwrite=True)
     return table
 
 
-def _keep_what_rewriting_loses(path: Path, gains_columns: bool) -> None:
+def _keep_what_rewriting_loses(path: Path) -> None:
     if path.suffix.lower() == ".xlsx" and grids.sheet_count(path) > 1:
         raise InputError(
             f"{path.name} has several sheets, and adding a case would lose the others. "
             "Choose a file that holds the case table alone."
         )
     original = path.with_suffix(f".original{path.suffix}")
-    if gains_columns and not original.exists():
+    if is_own(path, _KIND):
+        return
+    if original.exists():
+        set_aside(path, "original")
+    else:
         write_bytes(original, path.read_bytes())

@@ -11,7 +11,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.trained import NOT_SCORED, TrainedModel
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Settings
-from napari_nodepredict.storage import PathLike, require_writable
+from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tables.files import TABLE_SUFFIXES, read_table, write_table
 from napari_nodepredict.tables.rows import row_name
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
@@ -39,13 +39,6 @@ def remember_study(model: TrainedModel, table: PathLike) -> TrainedModel:
 def training_recipe(model: TrainedModel) -> Recipe | None:
     """The recipe that the training cases were measured with, if the model holds it."""
     return _StudyDesign.model_validate(model.study).recipe if model.study else None
-
-
-def refuse_to_replace(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse, before any long work, an output that is a folder, an input or unwritable."""
-    if out.is_dir() or (out.exists() and any(map(out.samefile, inputs))):
-        raise InputError(f"{out} is a folder or an input. Choose another file name.")
-    require_writable(out.parent)
 
 
 def predict_files(

@@ -23,6 +23,8 @@ from napari_nodepredict.workflow.areas import Region, in_micrometres
 from napari_nodepredict.workflow.recipe import Recipe
 
 RECIPE, SUMMARY = "recipe.json", "summary.json"
+ANALYSIS = "analysis"
+"""The kind of a region's and a whole slide's outputs."""
 
 Areas = Mapping[str, shapely.Geometry]
 """By name, in (row, column) slide pixels."""
@@ -85,6 +87,11 @@ class Analysis(ABC):
         self.recipe.save(folder / RECIPE)
         origin = provenance(self.region.view.slide, self.recipe)
         write_json(folder / SUMMARY, self.case_row() | details | origin)
+
+
+def summary_files(folder: Path, recipe: Recipe) -> list[Path]:
+    """The files that `Analysis.write_summary` would write."""
+    return [folder / SUMMARY] + [folder / RECIPE] * (not recipe.is_stored_at(folder / RECIPE))
 
 
 def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.workflow.cohort import records
 from napari_nodepredict.workflow.cohort.corrections import load_case
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
-from napari_nodepredict.workflow.cohort.study import Study
+from napari_nodepredict.workflow.cohort.study import Study, locked
 from napari_nodepredict.workflow.recipe import Recipe
 
 HANGS_WHILE_WRITING_CASE_C = """
@@ -36,6 +36,19 @@ main(["cohort", cases, "--stain", "ihc", "--out", out])
 
 def states(folder):
     return list(read_table(folder / "features.csv").analysis_state)
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_still_admits_one_run(run, cases, monkeypatch, code):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    cases.write_text("case,slide,mpp\na,slides/a.png,0.5")
+    with locked(cases.parent / "study"), pytest.raises(InputError, match="Another run"):
+        run()
+    assert states(run().folder) == ["done"]
 
 
 def test_an_unreadable_slide_fails_alone_and_is_tried_again(run, cases, clean_table):
@@ -176,11 +189,13 @@ def test_a_moved_study_opens_and_goes_on(run, cases, clean_table, tmp_path, with
     assert (again.features_path.read_bytes(), run.analysed) == (clean_table, [])
 
 
-def test_the_users_edits_of_the_table_are_set_aside(run):
+def test_the_users_edits_of_the_table_stop_a_run_or_are_set_aside(run):
     study = run()
     edited = study.features_path.read_text().replace("N0", "N3")
     study.features_path.write_text(edited)
-    run()
+    with pytest.raises(InputError, match="has been changed"):
+        run()
+    run(overwrite=True)
     assert [path.read_text() for path in study.folder.glob("features.edited-*")] == [edited]
-    with pytest.raises(InputError, match="would replace"):
-        run(source=study.features_path)
+    with pytest.raises(InputError, match="also the input"):
+        run(source=study.features_path, overwrite=True)

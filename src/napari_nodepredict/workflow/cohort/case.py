@@ -13,6 +13,7 @@ from napari_nodepredict.arrays import Labels
 from napari_nodepredict.errors import InputError, UncalibratedError, explain
 from napari_nodepredict.formats.annotations.reading import Annotation, read_annotations, region_of
 from napari_nodepredict.formats.labels.images import write_label_tiff
+from napari_nodepredict.overwriting import private_folder
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
@@ -66,6 +67,7 @@ def open_case_slide(job: CaseJob, number: int) -> CaseSlide:
     return CaseSlide(number, slide, drawn, within, lacks_size)
 
 
+@private_folder()
 def run_case(job: CaseJob, progress: Progress = silent) -> CaseResult:
     """Analyse a case and store its result. Only a full disk or Cancel reaches past the case."""
     job.folder.mkdir(parents=True, exist_ok=True)

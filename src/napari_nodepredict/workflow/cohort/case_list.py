@@ -41,6 +41,11 @@ class SlideEntry(BaseModel, frozen=True):
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def files(self) -> list[str]:
+        """All that is read for this slide."""
+        return [path for path in (self.path, self.annotation) if path]
+
 
 class Case(BaseModel, frozen=True):
     """A case, its slides, and the cells that belong to no single slide."""

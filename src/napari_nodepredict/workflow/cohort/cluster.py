@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 
 from napari_nodepredict import __version__
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.overwriting import private_folder
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cohort.case import run_case
 from napari_nodepredict.workflow.cohort.records import CaseResult
@@ -49,7 +50,8 @@ def run_on_cluster(
                 except distributed.KilledWorker:
                     problem = "Each worker that tried it died. Check the slide, and their memory."
                     result = CaseResult(state="failed", problem=problem)
-                    result.save(job.result_file)
+                    with private_folder():
+                        result.save(job.result_file)
                 yield job, result
 
 

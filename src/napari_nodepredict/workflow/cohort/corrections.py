@@ -8,6 +8,7 @@ import shapely
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.labels.images import read_label_image
+from napari_nodepredict.overwriting import private_folder
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import atomic_path
 from napari_nodepredict.workflow.areas import DRAWN, Region
@@ -110,11 +111,13 @@ def _append(
         latest = study.job(study.case(job.id)).correction_file
         if latest != job.correction_file:
             raise InputError(f"Case {job.id} was corrected elsewhere meanwhile. Open it again.")
+        study.adopt_files()
         path = job.corrections_folder / f"{int(latest.stem) + 1 if latest else 1:05}.json"
         if edits:
             with atomic_path(path.with_suffix(".npz")) as partial:
                 np.savez_compressed(partial, labels=edits.labels, original=edits.original)
-        correction.save(path)
+        with private_folder():
+            correction.save(path)
         corrected = study.job(study.case(job.id))
         try:
             drop_superseded(corrected, run_case(corrected, progress))

@@ -5,19 +5,26 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-import pandas as pd
-
 from napari_nodepredict import __version__
-from napari_nodepredict.columns import CASE
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.storage import PathLike, require_writable
-from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.storage import PathLike
 from napari_nodepredict.workflow.cohort.case import run_case
 from napari_nodepredict.workflow.cohort.case_list import Joined, join_clinical, read_cases
 from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
-from napari_nodepredict.workflow.cohort.study import PLAN, RECIPE, UNMATCHED, CaseJob, Study, locked
+from napari_nodepredict.workflow.cohort.study import (
+    FEATURES,
+    PLAN,
+    QUANTILES,
+    RECIPE,
+    STUDY,
+    UNMATCHED,
+    CaseJob,
+    Study,
+    locked,
+)
 from napari_nodepredict.workflow.recipe import Recipe
 
 Watcher = Callable[[CaseJob, CaseResult], object]
@@ -35,6 +42,7 @@ def run_cohort(
     clinical: PathLike | None = None,
     settings: CohortSettings | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
     on_case: Watcher = unwatched,
 ) -> Study:
@@ -58,6 +66,8 @@ def run_cohort(
         The markers to skip, and whether to analyse whole slides.
     scheduler : str, optional
         The address of a dask.distributed scheduler, whose workers see the same files.
+    overwrite : bool
+        Replace files in the folder that are not a study's, or have been edited.
     progress : callable, optional
         Called with the finished share and a message.
     on_case : callable, optional
@@ -69,7 +79,7 @@ def run_cohort(
     >>> study.table()  # doctest: +SKIP
     """
     study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
-    run_study(study, scheduler=scheduler, progress=progress, on_case=on_case)
+    run_study(study, scheduler=scheduler, overwrite=overwrite, progress=progress, on_case=on_case)
     return study
 
 
@@ -103,13 +113,18 @@ def run_study(
     study: Study,
     *,
     scheduler: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
     on_case: Watcher = unwatched,
 ) -> None:
     """The second half of `run_cohort`: store the plan, and do what is missing."""
-    require_writable(study.folder)
+    outputs = study_outputs(study, overwrite)
     with locked(study.folder):
-        _store_plan(study)
+        for leftover in filter(Path.is_file, study.folder.glob(".partial-*")):
+            leftover.unlink()
+        with outputs:
+            study.plan.save(study.folder / PLAN)
+            study.recipe.save(study.folder / RECIPE)
         try:
             jobs = _unfinished(study, progress, on_case)
             if scheduler and jobs:
@@ -138,24 +153,21 @@ def drop_superseded(job: CaseJob, result: CaseResult) -> None:
                 _remove_result(folder)
 
 
-def _store_plan(study: Study) -> None:
+def study_outputs(study: Study, overwrite: bool = False) -> Outputs:
+    """The files that a run of this study would write, checked."""
     folder, plan = study.folder, study.plan
-    if study.features_path in (Path(path).resolve() for path in (plan.source, plan.clinical or "")):
-        raise InputError(f"The study would replace {study.features_path}. Choose another folder.")
-    if (folder / PLAN).exists():
-        Study.open(folder)  # Refuses another program's file, and a newer release's study.
-    elif (folder / RECIPE).exists() and Recipe.load(folder / RECIPE) != plan.recipe:
-        raise InputError(f"The study would replace {folder / RECIPE}. Choose another folder.")
-    for leftover in folder.glob(".partial-*"):
-        leftover.unlink()
-    plan.save(folder / PLAN)
-    plan.recipe.save(folder / RECIPE)
-    unmatched = [(case_id, "cases") for case_id in plan.cases_without_row]
-    unmatched += [(case_id, "clinical table") for case_id in plan.rows_without_case]
-    if unmatched:
-        write_table(folder / UNMATCHED, pd.DataFrame(unmatched, columns=[CASE, "only_in"]))
-    else:
-        (folder / UNMATCHED).unlink(missing_ok=True)
+    inputs = [plan.source, plan.clinical]
+    inputs += [path for case in plan.cases for slide in case.slides for path in slide.files]
+    results = {study.job(case).folder.parent for case in plan.cases}
+    for path in filter(None, inputs):
+        if not results.isdisjoint(Path(path).resolve().parents):
+            raise InputError(f"{path} is among the results that a run replaces. Use a copy of it.")
+    if (folder / PLAN).exists() and not overwrite:
+        Study.open(folder).adopt_files()  # Refuses another program's file, and a newer study.
+    names = [PLAN, FEATURES, QUANTILES]
+    names += [UNMATCHED] * bool(plan.cases_without_row or plan.rows_without_case)
+    names += [RECIPE] * (not plan.recipe.is_stored_at(folder / RECIPE))
+    return Outputs(STUDY, [folder / name for name in names], inputs, overwrite=overwrite)
 
 
 def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[CaseJob]:

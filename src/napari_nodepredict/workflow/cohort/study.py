@@ -15,10 +15,11 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Floats
+from napari_nodepredict.columns import CASE
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.overwriting import Outputs, adopt, discard, is_own, is_recorded, set_aside
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.storage import PathLike, exclusive, write_bytes
-from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.tables.writing import ENCODERS
 from napari_nodepredict.workflow.cohort.case_list import Case, SlideEntry, case_key
 from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding, file_stamp
@@ -33,6 +34,8 @@ from napari_nodepredict.workflow.recipe import Recipe
 
 PLAN, FEATURES, QUANTILES, RECIPE = "study.json", "features.csv", "quantiles.csv", "recipe.json"
 UNMATCHED = "unmatched.csv"
+STUDY = "study"
+"""The kind of a study's outputs."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,7 @@ class CaseJob:
         return self.folder / "thumbnail.jpg"
 
     def stamps(self) -> list[str | None]:
-        paths = (path for slide in self.slides for path in (slide.path, slide.annotation) if path)
-        return [file_stamp(Path(path)) for path in paths]
+        return [file_stamp(Path(path)) for slide in self.slides for path in slide.files]
 
     def result(self) -> CaseResult | None:
         """The stored result. One that is damaged counts as missing, and so is made again."""
@@ -181,17 +183,44 @@ class Study:
         }
 
     def write_tables(self) -> None:
-        """Bring features.csv and quantiles.csv up to date. The caller holds the lock."""
-        views = self.review()
-        content, record = ENCODERS[".csv"](feature_table(views)), self.folder / ".features.sha256"
-        before = self.features_path.read_bytes() if self.features_path.exists() else content
-        found, coming = (hashlib.sha256(table).hexdigest() for table in (before, content))
-        # The user may have typed into the table. The record lists the versions that were ours.
-        if found != coming and not (record.exists() and found in record.read_text()):
-            write_bytes(self.folder / f"features.edited-{found[:8]}.csv", before)
-        write_bytes(record, f"{found} {coming}".encode())
-        write_bytes(self.features_path, content)
-        write_table(self.folder / QUANTILES, quantile_table(views))
+        """Bring the study's tables up to date. The caller holds the lock.
+
+        Nobody can be asked by now, so a table that the user has typed into is copied first.
+        """
+        tables = self._tables()
+        with Outputs(STUDY, [], overwrite=True):
+            for path, content in tables.items():
+                if path.exists() and not is_own(path, STUDY) and path.read_bytes() != content:
+                    set_aside(path, "edited")
+                write_bytes(path, content)
+            if self.folder / UNMATCHED not in tables:
+                discard(self.folder / UNMATCHED)
+
+    def adopt_files(self) -> None:
+        """Record those of the study's files that have no record, and prove to be unedited.
+
+        Release 0.1.0 kept none, and a copy of a study may lack its hidden files.
+        """
+        names = PLAN, RECIPE, FEATURES, QUANTILES, UNMATCHED
+        paths = (self.folder / name for name in names)
+        if not (unknown := [path for path in paths if path.exists() and not is_recorded(path)]):
+            return
+        tables, digests = self._tables(), self.folder / ".features.sha256"
+        known = digests.read_text() if digests.exists() else ""
+        for path in unknown:
+            content = path.read_bytes()
+            is_table = content == tables.get(path) or hashlib.sha256(content).hexdigest() in known
+            if is_table or path.name == PLAN or self.recipe.is_stored_at(path):
+                adopt(path, STUDY)
+
+    def _tables(self) -> dict[Path, bytes]:
+        views, plan = self.review(), self.plan
+        tables = {FEATURES: feature_table(views), QUANTILES: quantile_table(views)}
+        unmatched = [(case_id, "cases") for case_id in plan.cases_without_row]
+        unmatched += [(case_id, "clinical table") for case_id in plan.rows_without_case]
+        if unmatched:
+            tables[UNMATCHED] = pd.DataFrame(unmatched, columns=[CASE, "only_in"])
+        return {self.folder / name: ENCODERS[".csv"](table) for name, table in tables.items()}
 
     def _located(self, slide: SlideEntry) -> SlideEntry:
         paths = {"path": slide.path, "annotation": slide.annotation}

@@ -26,10 +26,11 @@ from napari_nodepredict.outcome.diagnosis.verdict import (
     own_verdict,
 )
 from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import PixelSize, Slide
 from napari_nodepredict.storage import PathLike, write_json
-from napari_nodepredict.tables.files import read_table, write_table
+from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.workflow.cytology.measure import (
     cytology_measured_with,
     cytology_row,
@@ -165,11 +166,26 @@ def read_rough_outlines(path: PathLike, slide: Slide) -> list[Outline]:
     return [shapely.get_coordinates(getattr(part, "exterior", part)) for part in parts]
 
 
-def write_diagnosis(out: PathLike, found: AspirateDiagnosis, slide: Slide, recipe: Recipe) -> None:
+def diagnosis_outputs(out: PathLike, inputs: Sequence[Path | None], overwrite: bool) -> Outputs:
+    """The files of `write_diagnosis`, checked."""
+    files = [Path(out, name) for name in (TABLE, CASE_ROW, DIAGNOSIS_FILE)]
+    return Outputs("diagnosis", files, inputs, overwrite=overwrite)
+
+
+def write_diagnosis(
+    out: PathLike,
+    found: AspirateDiagnosis,
+    slide: Slide,
+    recipe: Recipe,
+    *,
+    overwrite: bool = False,
+) -> None:
     """Write nuclei.csv, features.csv and, last, diagnosis.json."""
-    folder = Path(out)
-    if (folder / CASE_ROW).exists() and len(read_table(folder / CASE_ROW)) > 1:
-        raise InputError(f"{folder / CASE_ROW} holds other cases. Choose another folder.")
+    with diagnosis_outputs(out, [slide.path], overwrite):
+        _write_files(Path(out), found, slide, recipe)
+
+
+def _write_files(folder: Path, found: AspirateDiagnosis, slide: Slide, recipe: Recipe) -> None:
     write_table(folder / TABLE, found.nuclei)
     write_table(folder / CASE_ROW, pd.DataFrame([found.row or {CASE: slide.name}]))
     result = found.verdict._asdict() | {

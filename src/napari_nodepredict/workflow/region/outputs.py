@@ -11,10 +11,11 @@ from napari_nodepredict.arrays import Labels, Rgb
 from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
 from napari_nodepredict.formats.labels.images import write_label_tiff
 from napari_nodepredict.geometry.labels import edges
-from napari_nodepredict.storage import PathLike, atomic_path, refuse_to_overwrite
+from napari_nodepredict.overwriting import Outputs
+from napari_nodepredict.storage import PathLike, atomic_path
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.workflow.region.analysis import RegionAnalysis
-from napari_nodepredict.workflow.results import SUMMARY, Areas, provenance
+from napari_nodepredict.workflow.results import ANALYSIS, SUMMARY, Areas, provenance, summary_files
 
 TABLE, LABEL_TIFF, OVERLAY, GEOJSON = "nuclei.csv", "labels.tif", "overlay.png", "nuclei.geojson"
 OUTLINE_COLOUR = (0, 230, 130)
@@ -35,6 +36,7 @@ def write_analysis(
     *,
     areas: Areas | None = None,
     geojson: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Write nuclei.csv, labels.tif, overlay.png, recipe.json and summary.json into a folder.
 
@@ -46,9 +48,25 @@ def write_analysis(
         Areas in slide pixels, each of which gets its own scores in the summary.
     geojson : bool
         Also write nuclei.geojson, for QuPath.
+    overwrite : bool
+        Replace files there that are not an earlier analysis's, or have been edited.
     """
-    folder, region, labels = Path(out), analysis.region, analysis.region_labels
-    refuse_to_overwrite([folder / LABEL_TIFF, folder / OVERLAY], [region.view.slide.path])
+    folder = Path(out)
+    files = [folder / name for name in region_files(geojson)]
+    files += summary_files(folder, analysis.recipe)
+    with Outputs(ANALYSIS, files, [analysis.region.view.slide.path], overwrite=overwrite):
+        _write_files(folder, analysis, areas, geojson)
+
+
+def region_files(geojson: bool) -> list[str]:
+    """What `write_analysis` writes before the summary."""
+    return [TABLE, LABEL_TIFF, OVERLAY] + [GEOJSON] * geojson
+
+
+def _write_files(
+    folder: Path, analysis: RegionAnalysis, areas: Areas | None, geojson: bool
+) -> None:
+    region, labels = analysis.region, analysis.region_labels
     origin = provenance(region.view.slide, analysis.recipe)
     (folder / SUMMARY).unlink(missing_ok=True)
     write_table(folder / TABLE, analysis.nuclei)

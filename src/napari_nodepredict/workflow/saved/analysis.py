@@ -19,6 +19,7 @@ from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import USER_ERRORS, InputError
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.planes import sample
@@ -127,6 +128,8 @@ class SavedAnalysis:
 
     def save(self, path: PathLike, progress: Progress = silent) -> None:
         """Write to `path` atomically."""
+        slides = [layer.data.path for layer in self.layers if isinstance(layer.data, Slide)]
+        outputs = Outputs("saved analysis", [path], slides)
         folder = Path(path).absolute().parent
         arrays: list[Array] = []
         entries = [
@@ -141,6 +144,7 @@ class SavedAnalysis:
         contents = to_json(_Contents(recipe=self.recipe, layers=entries).stamped())
         _refuse_huge(len(contents), sum(array.nbytes for array in arrays))
         with (
+            outputs,
             atomic_path(path) as partial,
             ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1) as archive,
         ):

@@ -21,13 +21,22 @@ from napari_nodepredict.features.scores import Columns
 from napari_nodepredict.features.selection import in_architecture
 from napari_nodepredict.features.summary import summarise
 from napari_nodepredict.formats.labels.pyramid import LabelWriter
+from napari_nodepredict.overwriting import Outputs, before_replacing, private_folder
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import PathLike, exclusive
 from napari_nodepredict.tiling import Box, map_on_threads
 from napari_nodepredict.workflow.areas import Region, pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.results import SUMMARY, Analysis, Areas, provenance
+from napari_nodepredict.workflow.results import (
+    ANALYSIS,
+    RECIPE,
+    SUMMARY,
+    Analysis,
+    Areas,
+    provenance,
+    summary_files,
+)
 from napari_nodepredict.workflow.whole_slide.maps import HeatMaps, read_heat_maps
 from napari_nodepredict.workflow.whole_slide.tiles import Tiler
 
@@ -76,6 +85,7 @@ def analyze_whole_slide(
     *,
     within: shapely.Geometry | None = None,
     areas: Areas | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> WholeSlideAnalysis:
     """Segment and measure all the tissue of a slide, into a folder.
@@ -94,9 +104,14 @@ def analyze_whole_slide(
         Keep only the nuclei whose centres lie in this area, in (row, column) slide pixels.
     areas : mapping of name to geometry, optional
         Areas in slide pixels that each get their own scores in summary.json.
+    overwrite : bool
+        Replace files there that are not an earlier analysis's, or have been edited.
     progress : callable, optional
         Called with the finished share and a message.
     """
+    files = [Path(out, name) for name in (LABELS, NUCLEI, HEAT_MAPS, "heat_maps.png")]
+    files += summary_files(Path(out), recipe)
+    outputs = Outputs(ANALYSIS, files, [slide.path], overwrite=overwrite)
     view, whole = slide.at(recipe.resolution_um), pixel_area(Box.of(slide.shape))
     scope = WHOLE_SLIDE if within is None else f"{WHOLE_SLIDE}, within the drawn areas"
     region = Region(view, Box.of(view.shape), whole if within is None else whole & within, scope)
@@ -106,7 +121,7 @@ def analyze_whole_slide(
             f"No tissue was found on '{slide.name}'{'' if within is None else ' in that area'}. "
             "Check the slide and its annotations."
         )
-    with _staged(Path(out)) as folder:
+    with outputs, _staged(Path(out), recipe) as folder:
         nests = Nests(region.box, view.mpp, recipe.measure.closing_width_um)
         _write_tiles(tiler, nests, folder, provenance(slide, recipe), stage(progress, 0.04, 0.97))
         nuclei, summing = _ParquetColumns(folder / NUCLEI), stage(progress, 0.97, 1)
@@ -142,7 +157,7 @@ def _write_tiles(
 
 
 @contextmanager
-def _staged(out: Path) -> Iterator[Path]:
+def _staged(out: Path, recipe: Recipe) -> Iterator[Path]:
     """Yield a folder whose files move into `out` once all are whole, the summary last."""
     # The name is fixed, so that a run clears away what a killed one left.
     folder = out / ".partial-whole-slide"
@@ -151,8 +166,13 @@ def _staged(out: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            yield folder
+            with private_folder():
+                yield folder
+            if recipe.is_stored_at(out / RECIPE):
+                (folder / RECIPE).unlink()
             written = sorted(folder.iterdir(), key=lambda path: path.name == SUMMARY)
+            for path in written:
+                before_replacing(out / path.name, path)
             (out / SUMMARY).unlink(missing_ok=True)
             if (out / LABELS).exists():
                 (out / LABELS).rename(folder / "earlier")

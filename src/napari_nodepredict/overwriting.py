@@ -1,0 +1,207 @@
+"""The one rule on replacing files, for commands, Python and widgets alike.
+
+A run may replace its own earlier, unedited output of the same kind. Anything else needs the user's
+word. An input is never replaced.
+
+A hidden folder beside the outputs keeps each one's kind and digest.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from napari_nodepredict.errors import InputError
+
+RECORDS = ".nodepredict-outputs"
+
+PathLike = str | os.PathLike[str]
+
+_in_force: ContextVar["Outputs | None"] = ContextVar("outputs", default=None)
+_is_private = ContextVar("private", default=False)
+_allowed: set[tuple[Path, int, int]] = set()
+
+
+class WouldReplaceError(InputError):
+    """Files stand in the way that only the user may give up."""
+
+    def __init__(self, paths: Sequence[Path], cause: str) -> None:
+        super().__init__(
+            f"{cause} Choose another place, or allow it with --overwrite (overwrite=True in "
+            "Python)."
+        )
+        self.paths, self.cause = paths, cause
+
+
+class Outputs:
+    """What a run is going to write. It is checked when it is made, so make it before long work.
+
+    In its `with` block, every atomic write is checked and recorded, whether or not it is listed.
+    One that is made inside another's block belongs to that run, and takes its kind.
+
+    Parameters
+    ----------
+    kind
+        What the run makes, such as 'analysis'.
+    overwrite
+        The user's word that files of theirs may be replaced.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        paths: Iterable[PathLike],
+        inputs: Iterable[PathLike | None] = (),
+        *,
+        overwrite: bool = False,
+    ) -> None:
+        self._inputs: list[Path] = [Path(path) for path in inputs if path]
+        self._kind, self._overwrite = kind, overwrite
+        if outer := _in_force.get():
+            self._inputs += outer._inputs
+            self._kind, self._overwrite = outer._kind, overwrite or outer._overwrite
+        if not _is_private.get():
+            listed = [Path(path) for path in paths]
+            self._check(listed)
+            for folder in {path.parent for path in listed}:
+                require_writable(folder)
+
+    def __enter__(self) -> None:
+        self._token = _in_force.set(self)
+
+    def __exit__(self, *error: object) -> None:
+        _in_force.reset(self._token)
+
+    def _check(self, paths: Sequence[Path]) -> None:
+        present = [path for path in paths if os.path.lexists(path)]
+        for path in present:
+            if self._is_input(path):
+                raise InputError(f"{path} is also the input. Choose another place for the output.")
+            if path.is_dir() and path.suffix != ".zarr":
+                raise InputError(f"{path} is a folder. Choose another name for the output.")
+        if self._overwrite:
+            return
+        if others := [x for x in present if not (_is_allowed(x) or is_own(x, self._kind))]:
+            more = f" The same goes for {len(others) - 1} more there." * (len(others) > 1)
+            cause = f"This would replace {others[0]}, which {self._standing(others[0])}.{more}"
+            raise WouldReplaceError(others, cause)
+
+    def _is_input(self, path: Path) -> bool:
+        places = self._inputs
+        if path.is_dir():
+            places = [x for given in places for x in (given, *given.resolve().parents)]
+        return path.exists() and any(x.exists() and path.samefile(x) for x in places)
+
+    def _standing(self, path: Path) -> str:
+        kind = _record(path).get("kind")
+        if kind == self._kind:
+            return "has been changed since it was written"
+        return f"belongs to an earlier {kind}" if kind else f"is not from an earlier {self._kind}"
+
+
+@contextmanager
+def private_folder() -> Iterator[None]:
+    """Write unchecked and unrecorded, into a folder that the run has made for itself."""
+    token = _is_private.set(True)
+    try:
+        yield
+    finally:
+        _is_private.reset(token)
+
+
+def before_replacing(target: Path, successor: Path) -> None:
+    """Apply the rule in force to a whole file that is about to take its place."""
+    if (outputs := _in_force.get()) and not _is_private.get():
+        outputs._check([target])
+        # The record comes first and knows both versions, so a run may be killed at any moment.
+        earlier = [_digest(target)] if is_own(target, outputs._kind) else []
+        _write_record(target, outputs._kind, [*earlier, _digest(successor)])
+
+
+def discard(path: Path) -> None:
+    """Remove an earlier output that this run does not make again, unless it is the user's now."""
+    outputs = _in_force.get()
+    if outputs and is_own(path, outputs._kind) and not outputs._is_input(path):
+        path.unlink()
+
+
+def allow_replacing(paths: Iterable[Path]) -> None:
+    """Note the user's word, given in a dialog, that these files as they are now may go."""
+    _allowed.update(_version(path) for path in paths if os.path.lexists(path))
+
+
+def is_own(path: Path, kind: str) -> bool:
+    """Whether a file is as a run of this kind left it."""
+    record = _record(path)
+    return record.get("kind") == kind and path.exists() and _digest(path) in record["digests"]
+
+
+def is_recorded(path: Path) -> bool:
+    """Whether any run has written a file of this name."""
+    return bool(_record(path))
+
+
+def adopt(path: Path, kind: str) -> None:
+    """Record a file that is known by other means to be an unedited output."""
+    _write_record(path, kind, [_digest(path)])
+
+
+def set_aside(path: Path, word: str) -> None:
+    """Copy a file to `<name>.<word>-<digest>.<suffix>`, before a change that nobody can refuse."""
+    from napari_nodepredict.storage import write_bytes
+
+    with private_folder():
+        write_bytes(path.with_stem(f"{path.stem}.{word}-{_digest(path)[:8]}"), path.read_bytes())
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written to."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder."
+        ) from error
+
+
+def _is_allowed(path: Path) -> bool:
+    return _version(path) in _allowed
+
+
+def _version(path: Path) -> tuple[Path, int, int]:
+    about = path.lstat()
+    return path.parent.resolve() / path.name, about.st_mtime_ns, about.st_size
+
+
+def _record_file(path: Path) -> Path:
+    # It has no suffix, so that nobody's search for *.csv finds it.
+    return path.parent / RECORDS / hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+
+
+def _record(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        stored = json.loads(_record_file(path).read_bytes())
+        return {"kind": stored["kind"], "digests": list(stored["digests"])}
+    return {}
+
+
+def _write_record(path: Path, kind: str, digests: list[str]) -> None:
+    file = _record_file(path)
+    file.parent.mkdir(exist_ok=True)
+    partial = file.with_suffix(".partial")
+    partial.write_text(json.dumps({"name": path.name, "kind": kind, "digests": digests}))
+    partial.replace(file)
+
+
+def _digest(path: Path) -> str:
+    if path.is_dir():
+        parts = (x for x in sorted(path.iterdir()) if x.name not in (".DS_Store", "Thumbs.db"))
+        return hashlib.sha256(repr([(x.name, _digest(x)) for x in parts]).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
