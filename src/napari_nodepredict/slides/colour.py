@@ -26,7 +26,7 @@ def as_rgb(image: ArrayLike, white: float | None = None) -> Rgb:
     pixels = np.asarray(image)
     require_picture(pixels.shape, pixels.dtype)
     pixels = np.atleast_3d(pixels)
-    if pixels.dtype != np.uint8:
+    if pixels.dtype != np.uint8 or white not in (None, 255):
         scaled = pixels.astype(np.float32)
         scaled *= 255 / (white or white_level(pixels))
         np.nan_to_num(scaled, copy=False, nan=255)
@@ -53,11 +53,17 @@ def require_picture(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None
         raise InputError("The image is empty. Choose an image or region with pixels in it.")
 
 
-def white_level(image: Array) -> float:
-    """The value of full brightness: the top of the smallest usual range that holds the image."""
+def white_level(image: Array, bits: int | None = None) -> float:
+    """The value of full brightness: the top of the smallest usual range that holds the image.
+
+    A file's significant `bits` outrank that, unless the values exceed them. Writers that do not
+    know give all the bits of the type, which therefore says nothing.
+    """
     pixels = np.atleast_3d(image)
     colours = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
     brightest = float(np.max(colours, initial=0, where=np.isfinite(colours)))
+    if bits and image.dtype.kind in "ui" and bits < 8 * image.itemsize and brightest < 2**bits:
+        return 2.0**bits - 1
     if image.dtype.kind in "bf":  # Filters and stain normalisation overshoot a little.
         if brightest < 2:
             return 1.0
@@ -65,9 +71,9 @@ def white_level(image: Array) -> float:
     return float(next((level for level in _WHITE_LEVELS if brightest <= level), brightest))
 
 
-def is_black(rgb: Rgb) -> Mask:
+def is_black(rgb: Rgb, up_to: int = _BLACK) -> Mask:
     """The pixels that are as dark as padding, or as the surround of an eyepiece's field."""
-    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]) <= _BLACK
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]) <= up_to
 
 
 def is_dark_field(rgb: Rgb) -> bool:

@@ -1,4 +1,4 @@
-"""DICOM conversions that call their YCbCr frames RGB. OpenSlide believes them: glass turns pink."""
+"""What OpenSlide passes over in DICOM: YCbCr frames that are called RGB, and a missing level."""
 
 import mmap
 import re
@@ -11,6 +11,16 @@ _BASELINE_JPEG = "1.2.840.10008.1.2.4.50"
 _PIXEL_DATA_TAG, _RGB_TAG = b"\xe0\x7f\x10\x00OB", b"\x28\x00\x04\x00CS\x04\x00RGB"
 # It captures the first channel's sampling factors, which are 1 × 1 unless others are subsampled.
 _JPEG_FRAME_HEADER = re.compile(rb"\xff\xc0\x00\x11\x08....\x03.(.)", re.DOTALL)
+
+
+def dicom_notes(properties: Mapping[str, str]) -> tuple[str, ...]:
+    """A note if the finest level that is there says that it was made from a finer one."""
+    if properties.get("dicom.ImageType[3]") != "RESAMPLED":
+        return ()
+    return (
+        "The DICOM folder lacks the scan's finest level, so it is read at a coarser one. "
+        "Copy all of its files.",
+    )
 
 
 def hides_ycbcr(path: Path, properties: Mapping[str, str]) -> bool:

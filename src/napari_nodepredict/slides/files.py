@@ -11,6 +11,9 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.slides.slide import checked_pixel_size
 
 _FINEST_PRINT_UM = 10  # 2,400 dpi is just above.
+_UM_PER_UNIT = {"nm": 1e-3, "um": 1, "µm": 1, "μm": 1, "\\u00b5m": 1, "micron": 1, "microns": 1}
+_UM_PER_UNIT |= {"nanometer": 1e-3, "micrometer": 1, "millimeter": 1e3, "centimeter": 1e4}
+_UM_PER_UNIT |= {"mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6, "inch": 25_400}
 _PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TGA", "WEBP", "JPEG2000", "TIFF")
 
 
@@ -38,6 +41,18 @@ def load_picture(path: Path) -> Image.Image:
             f"{path.name} has over 178 million pixels, the limit for a plain image. "
             "Export it as a tiled TIFF or OME-TIFF, which may have any size."
         ) from error
+
+
+def not_brightfield(name: str, planes: int) -> InputError:
+    return InputError(
+        f"{name} holds {planes} planes, like a stack or a fluorescence image. "
+        "Export one brightfield plane as RGB."
+    )
+
+
+def micrometres(unit: object) -> float:
+    """The length of a unit as files name it, or 0 if it is no length."""
+    return _UM_PER_UNIT.get(str(unit).lower(), 0)
 
 
 def recorded_pixel_size(

@@ -1,17 +1,22 @@
 """Open a slide or image file with the library that reads it best."""
 
+import struct
+import warnings
+import weakref
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import openslide
+from PIL import ExifTags, Image
 
-from napari_nodepredict.arrays import Rgb
-from napari_nodepredict.slides.colour import as_rgb
-from napari_nodepredict.slides.dicom import from_ycbcr, hides_ycbcr
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.slides.files import damage_reported, load_picture, recorded_pixel_size
-from napari_nodepredict.slides.planes import TiledPlane
+from napari_nodepredict.slides.orientation import checked_orientation
+from napari_nodepredict.slides.scans import open_scan
 from napari_nodepredict.slides.slide import PixelSize, Slide
+from napari_nodepredict.slides.stored import Scene, StoredImage, slide_from
 from napari_nodepredict.storage import PathLike
 
 TIFF_SUFFIXES = (".svs", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff")
@@ -29,20 +34,27 @@ _SCANNER_SUFFIXES = (
 )
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tga", ".webp", ".jp2")
 SLIDE_SUFFIXES = TIFF_SUFFIXES + _SCANNER_SUFFIXES + _PICTURE_SUFFIXES
+ZARR_MARKERS = ("zarr.json", ".zattrs", ".zgroup")
+"""The files that make a folder a Zarr."""
 
-_OPENSLIDE_TILE = 512
 
-
-def open_slide(path: PathLike, mpp: PixelSize | None = None) -> Slide:
+def open_slide(
+    path: PathLike, mpp: PixelSize | None = None, scene: Scene = None, *, as_stored: bool = False
+) -> Slide:
     """Open a whole-slide scan, a TIFF or a plain image. Large files are read only as needed.
 
     Parameters
     ----------
     path
-        The file, or the folder of a DICOM slide.
+        The file, or the folder of a DICOM or OME-Zarr slide.
     mpp
         µm per pixel, or a pixel's (height, width). It overrides the file's. With neither, the
         slide opens uncalibrated.
+    scene
+        Of a file with several scanned regions, the one to open: its name, or its number from 1.
+        The slide's `scenes` lists them, and its `scene` says which it is.
+    as_stored
+        Take the pixels as they lie in the file: not upright, in their order and with their black.
 
     Examples
     --------
@@ -50,61 +62,62 @@ def open_slide(path: PathLike, mpp: PixelSize | None = None) -> Slide:
     >>> rgb = slide.at(0.5)[2000:3000, 4000:5000]  # doctest: +SKIP
     """
     given = Path(path).expanduser().absolute()
-    # A DICOM folder's largest file is its finest level.
-    file = max(given.glob("*.dcm"), key=lambda part: part.stat().st_size, default=given)
-    with file.open("rb") as stream:
-        is_tiff = stream.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+    given = given.parent if given.name in ZARR_MARKERS else given
     with damage_reported(given):
-        vendor = openslide.OpenSlide.detect_format(file)
-        slide = None
-        if is_tiff and vendor in (None, "aperio", "generic-tiff"):
-            from napari_nodepredict.slides.tiff import open_tiff
-
-            slide = open_tiff(file)
-        if slide is None:
-            slide = _open_scan(file) if vendor else _open_picture(file)
-    slide = replace(slide, name=given.name, path=given)
+        slide = _open(given, scene, as_stored)
+    slide = replace(slide, name=given.name, path=given, as_stored=as_stored)
     return slide if mpp is None else slide.calibrated(mpp)
 
 
-def _open_scan(path: Path) -> Slide:
-    scan = openslide.OpenSlide(path)
-    about = scan.properties
-    is_ycbcr = hides_ycbcr(path, about)
-
-    def plane(level: int) -> TiledPlane:
-        side, step = _OPENSLIDE_TILE, _OPENSLIDE_TILE * scan.level_downsamples[level]
-
-        # OpenSlide interpolates coarse levels from where a read starts, hence fixed tiles.
-        def tile(row: int, column: int) -> Rgb:
-            with damage_reported(path):
-                corner = round(column * step), round(row * step)
-                pixels = scan.read_region(corner, level, (side, side))
-            return as_rgb(np.asarray(from_ycbcr(pixels) if is_ycbcr else pixels))
-
-        return TiledPlane((*scan.level_dimensions[level][::-1], 3), (side, side), tile)
-
-    return Slide(
-        [plane(level) for level in range(scan.level_count)],
-        pixel_size=recorded_pixel_size(about.get("openslide.mpp-y"), about.get("openslide.mpp-x")),
-        bounds_origin=(
-            int(about.get("openslide.bounds-y", 0)),
-            int(about.get("openslide.bounds-x", 0)),
-        ),
-        is_fluorescence=about["openslide.vendor"] == "hamamatsu" and _is_fluorescent_ndpi(path),
-    )
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ZARR_MARKERS)
 
 
-def _is_fluorescent_ndpi(path: Path) -> bool:
-    if path.suffix.lower() != ".ndpi":
-        return False
+def is_slide_folder(folder: Path) -> bool:
+    """Whether a folder is one slide."""
+    return is_zarr(folder) or any(folder.glob("*.dcm"))
+
+
+def _open(path: Path, scene: Scene, as_stored: bool) -> Slide:
+    if path.is_dir():
+        if is_zarr(path):
+            from napari_nodepredict.slides.ome_zarr import zarr_images
+
+            return slide_from(zarr_images(path), scene, path.name, as_stored)
+        if not is_slide_folder(path):
+            raise InputError(f"{path} is a folder, but no DICOM or OME-Zarr slide. Choose a file.")
+        path = max(path.glob("*.dcm"), key=lambda level: level.stat().st_size)
+    with path.open("rb") as stream:
+        is_tiff = stream.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+    vendor = openslide.OpenSlide.detect_format(path)
+    is_ours = is_tiff and vendor in (None, "aperio", "generic-tiff")
+    if is_ours and (slide := _open_tiff(path, scene, as_stored)):
+        return slide
+    if vendor:
+        return open_scan(path, scene, as_stored)
+    return slide_from([_picture(path)], scene, path.name, as_stored)
+
+
+def _open_tiff(path: Path, scene: Scene, as_stored: bool) -> Slide | None:
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
-        return bool((tiff.pages.first.ndpi_tags or {}).get("Fluorescence"))
+    from napari_nodepredict.slides.tiff import NeedsOtherReaderError
+    from napari_nodepredict.slides.tiff_images import tiff_images
+
+    tiff = tifffile.TiffFile(path)
+    try:
+        slide = slide_from(tiff_images(tiff), scene, path.name, as_stored)
+    except BaseException as error:
+        tiff.close()
+        if isinstance(error, NeedsOtherReaderError):
+            return None
+        raise
+    # Views and display pyramids outlive the slide, but they all hold on to its finest level.
+    weakref.finalize(slide.levels[0], tiff.close)
+    return slide
 
 
-def _open_picture(path: Path) -> Slide:
+def _picture(path: Path) -> StoredImage:
     with load_picture(path) as picture:
         if picture.format == "PNG":
             import imagecodecs  # Pillow drops the low byte of 16-bit colours.
@@ -115,4 +128,13 @@ def _open_picture(path: Path) -> Slide:
         else:
             pixels = np.array(picture.convert("RGBA"))
         across, down = (25_400 / dots if dots else None for dots in picture.info.get("dpi", (0, 0)))
-    return Slide.from_arrays([as_rgb(pixels)], recorded_pixel_size(down, across))
+        # Not `picture.getexif`, which decodes a PNG again. Pillow has turned a TIFF by itself.
+        exif = Image.Exif()
+        with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, struct.error):
+            exif.load(picture.info.get("exif", b""))  # Broken notes do not spoil the picture.
+    return StoredImage(
+        pixels.shape[:2],
+        lambda missing: [pixels],
+        pixel_size=recorded_pixel_size(down, across),
+        orientation=checked_orientation(exif.get(ExifTags.Base.Orientation)),
+    )

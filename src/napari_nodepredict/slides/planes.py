@@ -11,6 +11,7 @@ from napari_nodepredict.slides.colour import as_rgb
 from napari_nodepredict.tiling import Box, Plane
 
 CACHE_BYTES = 64 * 2**20
+PATCH_SIDE = 48
 
 
 def box_of(slices: tuple[slice, ...], shape: tuple[int, ...]) -> Box:
@@ -32,7 +33,7 @@ def read_padded(plane: Plane, box: Box) -> Rgb:
     return pixels
 
 
-def sample(plane: Plane, across: int = 6, side: int = 48) -> Array:
+def sample(plane: Plane, across: int = 6, side: int = PATCH_SIDE) -> Array:
     """A mosaic of patches from all over a plane, which is cheap however large the plane is."""
     if plane.shape[0] * plane.shape[1] <= 1024**2:
         return np.asarray(plane[:, :])
@@ -44,14 +45,19 @@ def sample(plane: Plane, across: int = 6, side: int = 48) -> Array:
 
 
 class RgbPlane:
-    """A NumPy, dask or zarr array of any type, converted as it is read."""
+    """A NumPy, dask or zarr array of any type, converted as it is read.
 
-    def __init__(self, source: Any, white: float) -> None:
+    `order` gives the places of red, green and blue among its channels.
+    """
+
+    def __init__(self, source: Any, white: float, order: list[int] | None = None) -> None:
         self.shape = (int(source.shape[0]), int(source.shape[1]), 3)
         self._source, self._white = source, white
+        self._order = None if order == [0, 1, 2] else order
 
     def __getitem__(self, slices: tuple[slice, slice], /) -> Rgb:
-        return as_rgb(self._source[slices], self._white)
+        rgb = as_rgb(self._source[slices], self._white)
+        return rgb if self._order is None else rgb.take(self._order, axis=2)
 
 
 class TiledPlane:

@@ -1,7 +1,7 @@
 """A calibrated image pyramid, whatever it came from, and views of it at a working resolution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +12,16 @@ import numpy as np
 from napari_nodepredict.arrays import Floats, Rgb
 from napari_nodepredict.errors import InputError, UncalibratedError
 from napari_nodepredict.slides.colour import is_dark_field, require_picture, white_level
+from napari_nodepredict.slides.orientation import UPRIGHT
 from napari_nodepredict.slides.planes import RgbPlane, read_padded, sample
 from napari_nodepredict.slides.resampling import ResampledPlane
+from napari_nodepredict.slides.unscanned import without_black_fill
 from napari_nodepredict.tiling import Box, Plane
 
 PixelSize = float | tuple[float, float]
 """In µm: one number, or the height and width of a pixel."""
 
+MAGNIFICATION = "openslide.objective-power"
 MIN_MPP, MAX_MPP = 0.01, 20.0
 _RESOLUTION_TOLERANCE = 0.02
 
@@ -60,6 +63,19 @@ class Slide:
         The (row, column) at which the scanned area starts. QuPath counts from there.
     is_fluorescence
         Whether the file says so. Such a slide can be shown, but not analysed.
+    scanned
+        The pixels that were scanned, if the file says so. See `bounds`.
+    scenes, scene
+        The names of the file's scanned regions if it has several, and that of the one that this
+        is. A slide that shows them all, each in its place, has no `scene`.
+    orientation
+        The file's orientation tag. The levels are upright already.
+    as_stored
+        Whether that tag, and all else that the file says of its pixels, was passed over.
+    scanner
+        What the scanner recorded, under OpenSlide's names.
+    notes
+        What a user should know about the file.
     """
 
     levels: Sequence[Plane] = field(repr=False)
@@ -68,6 +84,13 @@ class Slide:
     pixel_size: tuple[float, float] | None = None
     bounds_origin: tuple[int, int] = (0, 0)
     is_fluorescence: bool = False
+    scanned: Box | None = None
+    scenes: tuple[str, ...] = ()
+    scene: str | None = None
+    orientation: int = UPRIGHT
+    as_stored: bool = False
+    scanner: Mapping[str, str] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -81,13 +104,23 @@ class Slide:
         for level in levels:
             require_picture(tuple(level.shape), np.dtype(level.dtype))
         white = 255.0 if levels[-1].dtype == np.uint8 else white_level(sample(levels[-1]))
-        slide = cls([RgbPlane(level, white) for level in levels], name)
+        slide = cls(without_black_fill([RgbPlane(level, white) for level in levels]), name)
         return slide if mpp is None else slide.calibrated(mpp)
 
     @property
     def shape(self) -> tuple[int, int]:
         """The rows and columns of level 0."""
         return self.levels[0].shape[0], self.levels[0].shape[1]
+
+    @property
+    def bounds(self) -> Box:
+        """The scanned part of level 0. Some scanners store the whole glass slide around it."""
+        return self.scanned or Box.of(self.shape)
+
+    @property
+    def title(self) -> str:
+        """The file's name and, if it has several, the scanned region's."""
+        return f"{self.name} [{self.scene}]" if self.scene else self.name
 
     @property
     def mpp(self) -> float | None:

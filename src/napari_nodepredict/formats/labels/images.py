@@ -13,7 +13,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.geometry.labels import as_labels
 from napari_nodepredict.slides.files import damage_reported, load_picture
 from napari_nodepredict.slides.slide import PixelSize, Slide
-from napari_nodepredict.slides.tiff import tiff_pixel_size
+from napari_nodepredict.slides.tiff_images import tiff_images
 from napari_nodepredict.storage import PathLike, atomic_path
 from napari_nodepredict.tiling import Box, refuse_large_region, thread_count
 
@@ -115,7 +115,8 @@ def read_label_image(path: PathLike) -> LabelImage:
             with tifffile.TiffFile(file) as tiff:
                 series = tiff.series[0]
                 refuse_large_region(Box(0, 0, series.size // series.shape[-1], series.shape[-1]))
-                values, size, stamp = series.asarray(), tiff_pixel_size(tiff), _stamp(tiff)
+                values, stamp = series.asarray(), _stamp(tiff)
+                size = tiff_images(tiff)[0].pixel_size
         if stamp:
             (height, width), (y, x) = stamp["pixel_size_um"], stamp["origin_um"]
             return LabelImage(as_labels(values), file.name, (height, width), (y, x))

@@ -22,6 +22,7 @@ from napari_nodepredict.errors import USER_ERRORS, InputError
 from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.orientation import UPRIGHT
 from napari_nodepredict.slides.planes import sample
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import MAX_DOCUMENT_BYTES, Document, PathLike, atomic_path
@@ -64,6 +65,8 @@ class _SlideFile(BaseModel):
     shape: tuple[int, int]
     pixel_size_um: tuple[float, float] | None
     brightness: list[int]
+    scene: str | None = None
+    as_stored: bool = False
 
     @classmethod
     def of(cls, slide: Slide, folder: Path) -> Self:
@@ -77,6 +80,8 @@ class _SlideFile(BaseModel):
             shape=slide.shape,
             pixel_size_um=slide.pixel_size,
             brightness=_brightness(slide),
+            scene=slide.scene,
+            as_stored=slide.as_stored,
         )
 
     def find(self, folder: Path, chosen: PathLike | None) -> Slide:
@@ -88,7 +93,7 @@ class _SlideFile(BaseModel):
         raise SlideMovedError(self.path)
 
     def _open(self, path: Path) -> Slide:
-        slide = open_slide(path, self.pixel_size_um)
+        slide = open_slide(path, self.pixel_size_um, self.scene, as_stored=self.as_stored)
         if slide.shape != self.shape or not np.allclose(
             _brightness(slide), self.brightness, rtol=0, atol=_SAME_BRIGHTNESS
         ):
@@ -96,6 +101,10 @@ class _SlideFile(BaseModel):
                 f"{path.name} is not the slide of this analysis. "
                 f"Choose the one that was {PureWindowsPath(self.path).name}."
             )
+        if self.as_stored:  # Layers on a picture that was not turned upright would slip off it.
+            with suppress(InputError):
+                now = open_slide(path, self.pixel_size_um, slide.scene)
+                return now if (now.orientation, now.shape) == (UPRIGHT, slide.shape) else slide
         return slide
 
 
@@ -117,6 +126,13 @@ class _Contents(Document):
 
     recipe: StoredRecipe
     layers: list[_Layer]
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        for layer in fields["layers"] if version == 1 else ():
+            if layer["slide"]:
+                layer["slide"]["as_stored"] = True
+        return fields
 
 
 @dataclass(frozen=True)
