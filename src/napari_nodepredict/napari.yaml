@@ -74,7 +74,8 @@ contributions:
         "*.svs", "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.qptiff", "*.ndpi",
         "*.vms", "*.vmu", "*.scn", "*.mrxs", "*.svslide", "*.bif", "*.czi", "*.dcm",
         "*.avs", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.bmp", "*.tga", "*.webp", "*.jp2",
-        "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.npy", "*.nodepredict"
+        "*.geojson", "*.json", "*.xml", "*.annotations", "*.ndpa", "*.roi", "*.zip", "*.gz",
+        "*.npy", "*.nodepredict"
       ]
   writers:
     - command: napari-nodepredict.write_geojson

@@ -12,6 +12,7 @@ def convert(
     *,
     slide: Path | None = None,
     mpp: float | None = None,
+    scene: str | None = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Convert annotations or a label image into GeoJSON or a label TIFF.
@@ -19,8 +20,8 @@ def convert(
     Parameters
     ----------
     source
-        QuPath GeoJSON, ImageScope or ASAP XML, ImageJ ROIs, napari's shapes CSV, or a label
-        image.
+        A file of QuPath, ImageScope, HALO, ASAP, NDP.view, ImageJ, HoVer-Net or napari, or a
+        label image.
     target
         The file to write. Its name ends in .geojson for QuPath, or in .tif for labels.
     slide
@@ -28,6 +29,8 @@ def convert(
         and GeoJSON the origin that QuPath uses.
     mpp
         The slide's µm per pixel, in place of that in its file.
+    scene
+        Of a slide with several scanned regions, the one's name or number.
     """
     from napari_nodepredict.cli.terminal import progress_bar
     from napari_nodepredict.formats.conversion import convert_annotations
@@ -35,7 +38,7 @@ def convert(
 
     if mpp is not None and slide is None:
         raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
-    opened = open_slide(slide, mpp) if slide else None
+    opened = open_slide(slide, mpp, scene) if slide else None
     with progress_bar() as progress:
         written, read = convert_annotations(source, target, opened, progress, overwrite=overwrite)
     print(f"Wrote {written:,} objects to {target}.")

@@ -1,6 +1,8 @@
+import gzip
 import json
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 import roifile
@@ -9,8 +11,7 @@ from napari_builtins.io import napari_write_shapes
 from PIL import Image
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.annotations import imagej
-from napari_nodepredict.formats.annotations import reading as annotations
+from napari_nodepredict.formats.annotations import packing
 from napari_nodepredict.formats.annotations.reading import read_annotations, region_of
 from napari_nodepredict.formats.labels.painting import LabelPainting, split_objects
 from napari_nodepredict.geometry.raster import rasterize
@@ -20,6 +21,17 @@ from napari_nodepredict.tiling import Box
 CORNERS = [(10, 2), (30, 2), (30, 8), (10, 8)]
 BOUNDS = (1.5, 9.5, 7.5, 29.5)  # Rows 2 to 7 and columns 10 to 29.
 POLYGON = {"type": "Polygon", "coordinates": [[*CORNERS, CORNERS[0]]]}
+
+NDPA = """<annotations>
+<ndpviewstate><title>Tumour</title><x>9</x><annotation type="freehand"><closed>1</closed><pointlist>
+<point><x>990000</x><y>-2010000</y></point><point><x>1000000</x><y>-2010000</y></point>
+<point><x>1000000</x><y>-2000000</y></point></pointlist></annotation></ndpviewstate>
+<ndpviewstate><title>Exclude</title><annotation type="circle"><x>1000000</x><y>-2000000</y>
+<radius>5000</radius></annotation></ndpviewstate>
+<ndpviewstate><annotation type="pin"><x>1000250</x><y>-1999750</y></annotation></ndpviewstate>
+<ndpviewstate><annotation type="linearmeasure"><x1>0</x1><y1>0</y1><x2>3000</x2><y2>4000</y2>
+</annotation></ndpviewstate><ndpviewstate><title>A bookmark</title></ndpviewstate>
+</annotations>"""
 
 
 @pytest.fixture
@@ -146,6 +158,137 @@ def test_imagej_kinds(tmp_path):
     assert dot.bounds == (3, 7, 3, 7)
 
 
+def test_imagejs_curves_cover_the_pixels_that_imagej_counts(tmp_path):
+    spline = roifile.ImagejRoi.frompoints([[100.0, 100], [200, 100], [200, 200], [100, 200]])
+    spline.roitype = roifile.ROI_TYPE.POLYGON
+    spline.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    frame = {"roitype": roifile.ROI_TYPE.RECT, "left": 10, "top": 20, "right": 110, "bottom": 120}
+    near, far = 20 * (1 - 0.5522847), 100 - 20 * (1 - 0.5522847)
+    path = [0, 200, 0, 1, 200, 30, 1, 230, 30, 1, 230, 0, 4, 0, 20, 0, 3, near, 0, 0, near, 0, 20]
+    path += [1, 0, 80, 3, 0, far, near, 100, 20, 100, 1, 80, 100, 3, far, 100, 100, far, 100, 80]
+    path += [1, 100, 20, 3, 100, near, far, 0, 80, 0, 4]
+    joined = {"shape_roi_size": len(path), "multi_coordinates": np.array(path, np.float32)}
+    rois = [
+        spline,
+        roifile.ImagejRoi(**frame, rounded_rect_arc_size=100),
+        roifile.ImagejRoi(**frame, **joined),
+    ]
+    roifile.roiwrite(tmp_path / "a.zip", rois, name=list("abc"))
+    found = read_annotations(tmp_path / "a.zip")
+    counts = [rasterize(x.geometry, Box(0, 0, 300, 300)).sum() for x in found]
+    assert counts == [15_232, 7860, 10_564]
+
+
+@pytest.mark.parametrize("name", ["a.geojson.gz", "a.gz", "a.zip"])
+def test_qupaths_compressed_exports(tmp_path, name):
+    content = json.dumps([feature()]).encode()
+    (tmp_path / name).write_bytes(gzip.compress(content))
+    if name == "a.zip":
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("a.geojson", content)
+            archive.writestr("__MACOSX/._a.geojson", "\0")
+    assert [x.geometry.bounds for x in read_annotations(tmp_path / name)] == [BOUNDS]
+
+
+def test_empty_shapes_and_other_planes_are_passed_over(read):
+    kinds = ("Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon")
+    empty = [{"type": kind, "coordinates": []} for kind in kinds] + [{}, None]
+    empty += [{"type": kind, "coordinates": [[]]} for kind in kinds[3:]]
+    empty += [{"type": "MultiPolygon", "coordinates": [[[]]]}]
+    higher = [POLYGON | {"plane": {"c": -1, "z": z, "t": t}} for z, t in ((3, 0), (0, 1))]
+    [found] = read("a.geojson", [*map(feature, empty + higher), feature(name="first")])
+    assert found.name == "first"
+    assert [x.plane for x in read("a.geojson", list(map(feature, higher)))] == [(0, 3)]
+
+
+@pytest.mark.parametrize(
+    ("classification", "area"),
+    [
+        ({"name": "Artefact*", "color": [1, 2, 3]}, 90),
+        ({"names": ["Tumor", "Ignore*"], "color": [1, 2, 3]}, 90),
+        ({"name": "Fold*", "parentClass": {"name": "Tumor"}}, 90),
+        ("Region*", 120),
+        ("Tumor: Negative", 120),
+    ],
+)
+def test_the_classes_that_qupath_ignores_are_left_out(read, classification, area):
+    part = feature(shapely.box(10, 2, 15, 8).__geo_interface__, classification=classification)
+    assert region_of(read("a.geojson", [feature(), part])).area == area
+
+
+def test_a_missing_core_is_left_out(read):
+    square = shapely.box(50, 0, 60, 10).__geo_interface__
+    present = feature(objectType="tmaCore", isMissing=False, metadata={"Case ID": "007"})
+    missing = feature(square, objectType="tmaCore", isMissing=True)
+    slide = Slide([np.zeros((99, 99, 3))])
+    found = read("a.geojson", [present, missing])
+    assert (region_of(found, slide).bounds, found[0].case) == (BOUNDS, "007")
+    with pytest.raises(InputError, match="missing cores"):
+        region_of(found[1:], slide)
+
+
+def test_halo_whose_holes_belong_to_their_own_layer(read):
+    def halo(kind, points, negative=0, ends=0):
+        vertices = "".join(f'<V X="{x}" Y="{y}"/>' for x, y in points)
+        about = f'Type="{kind}" HasEndcaps="{ends}" NegativeROA="{negative}"'
+        return f"<Region {about}><Vertices>{vertices}</Vertices><Comments/></Region>"
+
+    middle = [(20, 20), (60, 60)]
+    layers = {
+        "Stroma": halo("Polygon", [(0, 0), (100, 0), (100, 100), (0, 100), (0, 0)])
+        + halo("Rectangle", middle, negative=1)
+        + halo("Rectangle", [(30, 30), (40, 40)]),
+        "Tumour": halo("Ellipse", middle)
+        + halo("Polygon", CORNERS, ends=1)
+        + halo("Pin", [(1, 1)]),
+    }
+    text = "".join(
+        f'<Annotation Name="{name}"><Regions>{regions}</Regions></Annotation>'
+        for name, regions in layers.items()
+    )
+    found = read("a.annotations", f"<Annotations>{text}</Annotations>")
+    assert [x.classification for x in found] == ["Stroma"] * 2 + ["Tumour"] * 3
+    areas = [10_000 - 1600, 100, np.pi * 400, 0, 0]
+    assert [x.geometry.area for x in found] == pytest.approx(areas, rel=1e-3)
+
+
+def test_ndpa_counts_nanometres_from_the_centre_of_the_glass(read):
+    scanner = {"openslide.mpp-x": "0.5", "openslide.mpp-y": "0.5"}
+    scanner |= {"hamamatsu.XOffsetFromSlideCentre": "1000000"}
+    scanner |= {"hamamatsu.YOffsetFromSlideCentre": "-2000000"}
+    area, circle, pin, ruler = read(
+        "a.ndpa", NDPA, Slide([np.zeros((100, 200, 3))], scanner=scanner)
+    )
+    assert (area.name, area.geometry.bounds) == ("Tumour", (29.5, 79.5, 49.5, 99.5))
+    assert (circle.is_negative, circle.geometry.bounds) == (True, (39.5, 89.5, 59.5, 109.5))
+    assert (pin.geometry.coords[0], ruler.geometry.length) == ((50, 100), 10)
+
+
+def test_hovernets_contours_give_back_their_pixels(read):
+    labels = np.zeros((60, 80), np.uint8)
+    cv2.ellipse(labels, ((20, 25), (21, 33), 30), 1, -1)
+    labels[40:43, 50:70] = 7
+    nuclei = {}
+    for label in (1, 7):
+        mask = np.uint8(labels == label)
+        [contour], _ = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_SIMPLE)
+        nuclei[label] = {"contour": contour[:, 0].tolist(), "type": 1, "type_prob": None}
+    found = read("a.json", {"mag": None, "nuc": nuclei})
+    assert np.array_equal(LabelPainting(found).paint(Box.of(labels.shape)), labels)
+    assert (found[0].classification, found[0].is_detection) == ("Type 1", True)
+
+    scan = Slide([np.zeros((9, 9, 3))], scanner={"openslide.objective-power": "20"})
+    halved = read("a.json", {"mag": 40, "nuc": nuclei}, scan)[1]
+    assert halved.geometry.bounds == (19.5, 24.5, 21, 34.5)
+    with pytest.raises(InputError, match="records no magnification"):
+        read("a.json", {"mag": 40, "nuc": nuclei}, Slide([labels], pixel_size=(0.5, 0.5)))
+
+
+def test_other_programs_count_on_the_pixels_as_stored(read):
+    turned = Slide([np.zeros((40, 10, 3))], orientation=6)
+    assert read("a.geojson", POLYGON, turned)[0].geometry.bounds == (9.5, 1.5, 29.5, 7.5)
+
+
 def test_naparis_own_csv(tmp_path):
     box = np.array(CORNERS)[:, ::-1] - 0.5
     kinds = {"shape_type": ["rectangle", "ellipse", "line"]}
@@ -180,10 +323,16 @@ def test_objects_far_apart_are_painted_lazily(read):
         ("a.geojson", {"type": "Point", "coordinates": [1e30, 1]}, "coordinates"),
         ("a.json", {"format": "nodepredict recipe"}, "no annotations"),
         ("a.json", [1, 2], "no annotations"),
+        ("a.json", {"features": ["age"], "type": "model"}, "no annotations"),
+        ("a.json", {"mag": None, "nuc": {}}, "no annotations"),
+        ("a.geojson", [feature({"type": "Polygon", "coordinates": [[]]})], "no annotations"),
+        ("a.xml", imagescope(), "no annotations"),
+        ("a.geojson.gz", "{}", "damaged"),
+        ("a.ndpa", NDPA, "Hamamatsu scan"),
         ("a.xml", imagescope(region(CORNERS))[:90], "damaged"),
         ("a.xml", "<Annotations>" + "<a>" * 100, "nested"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY e "x">]><Annotations>&e;</Annotations>', "entities"),
-        ("a.xml", "<svg/>", "neither"),
+        ("a.xml", "<svg/>", "not the XML of"),
         ("a.zip", "PK", "damaged"),
         ("a.roi", "Iout", "damaged"),
         ("a.csv", "a,b\n1,2\n", "axis-0"),
@@ -198,9 +347,10 @@ def test_bad_files_get_a_message(read, name, content, cause):
 def test_files_past_the_limits_are_refused(read, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.roi", bytes(10_000))
-    monkeypatch.setattr(imagej, "MAX_ROI_SET_BYTES", 5000)
-    monkeypatch.setattr(annotations, "MAX_ANNOTATION_BYTES", 5000)
-    with pytest.raises(InputError, match="unpacks"):
-        read_annotations(tmp_path / "a.zip")
+    (tmp_path / "a.gz").write_bytes(gzip.compress(bytes(10_000)))
+    monkeypatch.setattr(packing, "MAX_ANNOTATION_BYTES", 5000)
+    for name in ("a.zip", "a.gz"):
+        with pytest.raises(InputError, match="unpacks"):
+            read_annotations(tmp_path / name)
     with pytest.raises(InputError, match="limit"):
         read("a.geojson", [POLYGON] * 100)

@@ -1,10 +1,10 @@
-"""GeoJSON as QuPath reads and writes it."""
+"""GeoJSON as QuPath's reader demands it."""
 
-import json
 import math
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.formats.annotations.record import (
     Annotation,
     means_exclusion,
-    refuse_deeper,
     repaired,
+    to_foreign,
     transformed,
 )
 from napari_nodepredict.geometry.pixel_polygons import trace_labels
@@ -29,73 +29,14 @@ if TYPE_CHECKING:
 EXCLUDED = "Ignore*"
 _GRADES = ("Negative", "1+", "2+", "3+")
 _BATCH = 5000
+_COLOURS = {EXCLUDED: "#b4b4b4", "Negative": "#7070e1", "1+": "#ffd700", "2+": "#e19632"}
+_COLOURS |= {"3+": "#c83232", "Positive": "#c83232"}
 
 
-def to_qupath(slide: Slide | None) -> Floats:
-    """The matrix from slide pixels to QuPath's (x, y), which start at the scanned area's corner."""
-    top, left = slide.bounds_origin if slide else (0, 0)
-    return np.array([[0, 1, 0.5 - left], [1, 0, 0.5 - top], [0, 0, 1]])
-
-
-def read_geojson(path: Path) -> Iterator[Annotation]:
-    """The objects of a collection, a bare list, or a single feature or geometry."""
-    # This parser takes the bare NaN that older versions of QuPath write.
-    yield from _objects(json.loads(path.read_bytes(), object_hook=_packed), 0)
-
-
-def _packed(node: dict[str, Any]) -> dict[str, Any]:
-    """Millions of small lists, kept to the end, would keep the garbage collector busy."""
-    if node.get("type") == "Polygon" and "coordinates" in node:
-        node["coordinates"] = [np.array(ring, float) for ring in node["coordinates"]]
-    return node
-
-
-def _objects(node: Any, depth: int) -> Iterator[Annotation]:
-    refuse_deeper(depth)
-    if isinstance(node, list) or "features" in node:
-        for member in node if isinstance(node, list) else node["features"]:
-            yield from _objects(member, depth + 1)
-        return
-    about = node.get("properties") or {}
-    kind = str(about.get("objectType") or about.get("object_type") or node.get("id")).lower()
-    geometry = node.get("nucleusGeometry") or node.get("geometry", node)
-    classification = _class_name(about.get("classification"))
-    if geometry and "root" not in kind:
-        for part in _geometries(geometry, depth):
-            yield Annotation(
-                part,
-                name=str(about.get("name") or ""),
-                classification=classification,
-                is_negative=means_exclusion(classification),
-                is_detection=any(word in kind for word in ("detection", "cell", "tile")),
-                measurements=_measurements(about.get("measurements") or {}),
-            )
-    for child in about.get("childObjects") or ():
-        yield from _objects(child, depth + 1)
-
-
-def _geometries(geometry: dict[str, Any], depth: int) -> Iterator[shapely.Geometry]:
-    refuse_deeper(depth)
-    if geometry["type"] == "GeometryCollection":
-        for member in geometry["geometries"]:
-            yield from _geometries(member, depth + 1)
-    elif geometry["type"] == "Polygon" and len(geometry["coordinates"]) == 1:
-        # Most objects are this simple, and `shape` takes several times as long.
-        yield shapely.polygons(geometry["coordinates"][0].T[:2].T)
-    else:
-        yield shapely.geometry.shape(geometry)
-
-
-def _class_name(classification: Any) -> str:
-    if isinstance(classification, dict):
-        return str(classification.get("name") or ": ".join(classification.get("names", ())))
-    return str(classification or "")
-
-
-def _measurements(stored: Any) -> dict[str, float]:
-    if isinstance(stored, list):  # Before QuPath 0.4.
-        stored = {entry["name"]: entry["value"] for entry in stored}
-    return {name: value for name, value in stored.items() if isinstance(value, int | float)}
+def exclusion_class(classification: str) -> str:
+    """The class of an excluded area: its own if QuPath ignores that too."""
+    is_ignored = classification.endswith("*") and means_exclusion(classification)
+    return classification if is_ignored else EXCLUDED
 
 
 def write_labels_geojson(
@@ -173,11 +114,16 @@ def write_geojson(
     """Write a FeatureCollection in QuPath's coordinates. Missing measurements are left out."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.write(b'{"type":"FeatureCollection","features":[\n')
+        separator = b""
         for start in range(0, len(annotations), _BATCH):
             batch = annotations[start : start + _BATCH]
-            shapes = transformed(np.array([a.geometry for a in batch], object), to_qupath(slide))
-            lines = map(_feature, batch, _mappings(shapes))
-            file.write(b",\n" * bool(start) + b",\n".join(lines))
+            shapes = transformed(
+                np.array([a.geometry for a in batch], object), to_foreign(slide, from_bounds=True)
+            )
+            for annotation, mapping in zip(batch, _mappings(shapes), strict=True):
+                for geometry in _without_collections(mapping):
+                    file.write(separator + _feature(annotation, geometry))
+                    separator = b",\n"
         file.write(
             b'\n],"nodepredict":%b}\n' % orjson.dumps(provenance) if provenance else b"\n]}\n"
         )
@@ -187,8 +133,10 @@ def _mappings(geometries: Array) -> list[dict[str, Any]]:
     """The geometries as GeoJSON. Those with one ring, as most have, are cut from one array."""
     rounded = shapely.transform(geometries, lambda points: points.round(4))
     geometries = shapely.orient_polygons(repaired(rounded))
-    is_plain = (shapely.get_type_id(geometries) == shapely.GeometryType.POLYGON) & (
-        shapely.get_num_interior_rings(geometries) == 0
+    is_plain = (
+        ~shapely.is_empty(geometries)
+        & (shapely.get_type_id(geometries) == shapely.GeometryType.POLYGON)
+        & (shapely.get_num_interior_rings(geometries) == 0)
     )
     points = shapely.get_coordinates(geometries)
     limits = pairwise([0, *shapely.get_num_coordinates(geometries).cumsum().tolist()])
@@ -200,12 +148,36 @@ def _mappings(geometries: Array) -> list[dict[str, Any]]:
     ]
 
 
+def _without_collections(geometry: dict[str, Any]) -> list[dict[str, Any]]:
+    """QuPath refuses a collection of geometries, and has no use for an empty one."""
+    if "geometries" in geometry:
+        return [part for member in geometry["geometries"] for part in _without_collections(member)]
+    return [geometry] if len(geometry["coordinates"]) else []
+
+
+@lru_cache(1024)
+def _path_class(text: str) -> dict[str, Any] | None:
+    """QuPath wants a colour beside a class's name, and no blank part or line break in it."""
+    parts = [" ".join(part.split()) for part in text.split(":") if part.strip()]
+    if not parts:
+        return None
+    name = ": ".join(parts)
+    colour = _COLOURS.get(parts[-1]) or f"#{zlib.crc32(name.encode()) & 0xFFFFFF:06x}"
+    return {"name": name, "color": list(bytes.fromhex(colour[1:]))}
+
+
 def _feature(annotation: Annotation, geometry: dict[str, Any]) -> bytes:
     about: dict[str, Any] = {"objectType": "detection" if annotation.is_detection else "annotation"}
+    classification = annotation.classification
+    if annotation.is_core:
+        about = {"objectType": "tmaCore", "isMissing": annotation.is_negative}
+        about |= {"metadata": {"Case ID": annotation.case}} if annotation.case else {}
+    elif annotation.is_negative:
+        classification = exclusion_class(classification)
     if annotation.name:
         about["name"] = annotation.name
-    if classification := EXCLUDED if annotation.is_negative else annotation.classification:
-        about["classification"] = {"name": classification}
+    if path_class := _path_class(classification):
+        about["classification"] = path_class
     if finite := {name: x for name, x in annotation.measurements.items() if math.isfinite(x)}:
         about["measurements"] = finite
     feature = {"type": "Feature", "geometry": geometry, "properties": about}

@@ -1,64 +1,85 @@
-"""ImageJ's and Fiji's ROI files and ROI sets."""
+"""ImageJ's and Fiji's ROIs."""
 
 from collections.abc import Iterator
 from functools import reduce
-from pathlib import Path
-from zipfile import ZipFile
+from math import comb
 
 import numpy as np
 import shapely
-from roifile import ROI_TYPE, ImagejRoi
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
-from napari_nodepredict.errors import InputError
+from napari_nodepredict.arrays import Floats
 from napari_nodepredict.formats.annotations.record import Annotation, drawn, ellipse
 from napari_nodepredict.geometry.raster import enclosed_area
 
-MAX_ROI_SET_BYTES = 256 * 2**20
-
 _LINES = (ROI_TYPE.LINE, ROI_TYPE.FREELINE, ROI_TYPE.POLYLINE, ROI_TYPE.ANGLE)
+_MOVE, _CLOSE = 0, 4
+_CURVE_POINTS = 64
 
 
-def read_rois(path: Path) -> Iterator[Annotation]:
-    """The ROI of a .roi file, or those of the ROI Manager's .zip."""
-    if path.suffix.lower() == ".roi":
-        yield _annotation(path.read_bytes(), path.stem)
-        return
-    with ZipFile(path) as archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if entry.filename.endswith(".roi") and not entry.filename.startswith("__MACOSX")
-        ]
-        if not entries:
-            raise InputError(f"{path.name} holds no ImageJ ROIs. Unpack it, and choose a file.")
-        if sum(entry.file_size for entry in entries) > MAX_ROI_SET_BYTES:
-            raise InputError(
-                f"{path.name} unpacks to over {MAX_ROI_SET_BYTES // 2**20} MB, the limit for a "
-                "ROI set. Export a label image instead."
-            )
-        for entry in entries:
-            yield _annotation(archive.read(entry), Path(entry.filename).stem)
-
-
-def _annotation(content: bytes, name: str) -> Annotation:
+def imagej_roi(content: bytes, name: str) -> Annotation:
     roi = ImagejRoi.frombytes(content)
-    return Annotation(_geometry(roi), roi.name or name, f"Group {roi.group}" if roi.group else "")
+    group = f"Group {roi.group}" if roi.group else ""
+    plane = max(roi.t_position - 1, 0), max(roi.z_position - 1, 0)
+    return Annotation(_geometry(roi), roi.name or name, group, plane=plane)
 
 
 def _geometry(roi: ImagejRoi) -> shapely.Geometry:
-    if roi.composite:
-        rings = (drawn(ring, closed=True) for ring in roi.coordinates(multi=True))
+    if roi.multi_coordinates is not None:
+        rings = (drawn(ring, closed=True) for ring in _rings(roi.multi_coordinates.astype(float)))
         return reduce(shapely.symmetric_difference, map(enclosed_area, rings))
     if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
-        corners: tuple[tuple[float, float], ...] = (roi.left, roi.top), (roi.right, roi.bottom)
+        corners = np.array([[roi.left, roi.top], [roi.right, roi.bottom]], float)
         if roi.subpixelrect:
-            corners = (roi.xd, roi.yd), (roi.xd + roi.widthd, roi.yd + roi.heightd)
-        is_oval = roi.roitype == ROI_TYPE.OVAL
-        return ellipse(*corners) if is_oval else shapely.box(*corners[0], *corners[1])
-    points = np.asarray(roi.coordinates(), float)
+            corners = np.cumsum([[roi.xd, roi.yd], [roi.widthd, roi.heightd]], axis=0)
+        if roi.roitype == ROI_TYPE.OVAL:
+            return ellipse(*corners)
+        return _rectangle(corners, roi.rounded_rect_arc_size)
+    points, is_line = np.asarray(roi.coordinates(), float), roi.roitype in _LINES
+    if roi.options & ROI_OPTIONS.SPLINE_FIT and len(points) > 2:
+        points = _spline(points, closed=not is_line)
     # ImageJ counts areas from the pixels' corners, but points and lines from their centres.
     if roi.roitype == ROI_TYPE.POINT:
         return shapely.multipoints(points + 0.5)
-    return (
-        drawn(points + 0.5, closed=False) if roi.roitype in _LINES else drawn(points, closed=True)
-    )
+    return drawn(points + 0.5 * is_line, closed=not is_line)
+
+
+def _rectangle(corners: Floats, corner_diameter: int) -> shapely.Polygon:
+    """A corner is a quarter of an ellipse, which is no wider or taller than the rectangle."""
+    if not corner_diameter:
+        return shapely.box(*corners.ravel())
+    radii = np.minimum(corner_diameter, corners[1] - corners[0]) / 2
+    angles = (np.arange(4)[:, None] + np.linspace(0, 1, _CURVE_POINTS)) * np.pi / 2
+    inwards = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    centres = np.where(inwards > 0, corners[0] + radii, corners[1] - radii)
+    arcs = centres[:, None] - radii * np.dstack([np.cos(angles), np.sin(angles)])
+    return shapely.Polygon(arcs.reshape(-1, 2))
+
+
+def _spline(nodes: Floats, *, closed: bool) -> Floats:
+    """A cubic spline along the roots of the nodes' distances, in as many points as ImageJ's."""
+    from scipy.interpolate import CubicSpline
+
+    nodes = np.vstack([nodes, nodes[:1]]) if closed else nodes
+    distances = np.hypot(*np.diff(nodes, axis=0).T)
+    along = np.append(0, np.sqrt(distances).clip(0.001).cumsum())
+    spline = CubicSpline(along, nodes, bc_type="periodic" if closed else "natural")
+    return spline(np.linspace(0, along[-1], max(int(distances.sum() / 2), 100)))
+
+
+def _rings(path: Floats) -> Iterator[Floats]:
+    """Those of a Java path: each step's kind, then the points of a move, a line or a curve."""
+    ring, at = list[Floats](), 0
+    while at < len(path):
+        step = int(path[at])
+        count = 0 if step == _CLOSE else max(step, 1)
+        points, at = path[at + 1 : at + 1 + 2 * count].reshape(count, 2), at + 1 + 2 * count
+        if step == _MOVE and ring:
+            yield np.vstack(ring)
+            ring = []
+        if count > 1:
+            t, i = np.linspace(0, 1, _CURVE_POINTS)[1:, None], np.arange(count + 1)
+            weights = [comb(count, k) for k in i] * t**i * (1 - t) ** (count - i)
+            points = weights @ np.vstack([ring[-1][-1], points])
+        ring += [points] * bool(count)
+    yield np.vstack(ring)

@@ -21,7 +21,7 @@ def read_napari_csv(path: Path) -> Iterator[Annotation]:
             f"{path.name} has no axis-0 and axis-1 columns, so it is not from a napari Shapes "
             "or Points layer. Save the layer again, as CSV or GeoJSON."
         )
-    points = table[axes[::-1]].to_numpy(float) + 0.5
+    points = table[axes].to_numpy(float)
     if "shape_type" not in table:
         yield from map(Annotation, shapely.points(points))
         return

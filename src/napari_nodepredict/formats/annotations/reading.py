@@ -1,25 +1,36 @@
 """Annotations from other programs, placed in a slide's pixels."""
 
+import gzip
+import json
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import shapely
 
+from napari_nodepredict.arrays import Floats
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.annotations.geojson import read_geojson, to_qupath
-from napari_nodepredict.formats.annotations.imagej import read_rois
+from napari_nodepredict.formats.annotations.hovernet import hovernet_nuclei
+from napari_nodepredict.formats.annotations.imagej import imagej_roi
 from napari_nodepredict.formats.annotations.napari_csv import read_napari_csv
-from napari_nodepredict.formats.annotations.record import Annotation, repaired, transformed
-from napari_nodepredict.formats.annotations.xml_formats import read_xml
+from napari_nodepredict.formats.annotations.packing import PACKED_SUFFIXES, unpacked
+from napari_nodepredict.formats.annotations.qupath import geojson_objects
+from napari_nodepredict.formats.annotations.record import (
+    Annotation,
+    repaired,
+    to_foreign,
+    transformed,
+)
+from napari_nodepredict.formats.annotations.xml_formats import xml_objects
 from napari_nodepredict.formats.labels.images import LABEL_SUFFIXES, read_label_image
 from napari_nodepredict.geometry.pixel_polygons import trace_labels
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.storage import PathLike, refuse_larger
+from napari_nodepredict.storage import PathLike
 
 __all__ = [
     "ANNOTATION_SUFFIXES",
@@ -29,78 +40,134 @@ __all__ = [
     "region_of",
 ]
 
-MAX_ANNOTATION_BYTES = 2**30
 MAX_COORDINATE = 10**7
 
-# Each yields (x, y) with pixel corners on integers, as QuPath, ImageScope, ASAP and ImageJ do.
-_READERS: dict[str, Callable[[Path], Iterable[Annotation]]] = {
-    ".geojson": read_geojson,
-    ".json": read_geojson,
-    ".xml": read_xml,
-    ".zip": read_rois,
-    ".roi": read_rois,
-    ".csv": read_napari_csv,
+Parsed = tuple[Iterable[Annotation], Floats]
+"""A file's objects, and the matrix from slide pixels to their coordinates."""
+
+
+def _json(content: bytes, file: PurePath, slide: Slide | None) -> Parsed:
+    stored = json.loads(content, object_hook=_packed)
+    if isinstance(stored, dict) and "nuc" in stored:
+        return hovernet_nuclei(stored, file.name, slide), to_foreign(slide)
+    return geojson_objects(stored), to_foreign(slide, from_bounds=True)
+
+
+def _packed(node: dict[str, Any]) -> dict[str, Any]:
+    """Millions of small lists, kept to the end, would keep the garbage collector busy."""
+    if node.get("type") == "Polygon" and node.get("coordinates"):
+        node["coordinates"] = [np.array(ring, float) for ring in node["coordinates"]]
+    elif "contour" in node:
+        node["contour"] = np.array(node["contour"] or (), float)
+    return node
+
+
+def _xml(content: bytes, file: PurePath, slide: Slide | None) -> Parsed:
+    return xml_objects(content, file.name, slide), to_foreign(slide)
+
+
+def _roi(content: bytes, file: PurePath, slide: Slide | None) -> Parsed:
+    return [imagej_roi(content, file.stem)], to_foreign(slide)
+
+
+_READERS: dict[str, Callable[[bytes, PurePath, Slide | None], Parsed]] = {
+    ".geojson": _json,
+    ".json": _json,
+    ".xml": _xml,
+    ".annotations": _xml,
+    ".ndpa": _xml,
+    ".roi": _roi,
 }
-ANNOTATION_SUFFIXES = tuple(_READERS)
+ANNOTATION_SUFFIXES = (*_READERS, *PACKED_SUFFIXES, ".csv")
 
 _PARSING_ERRORS = (
     *(ValueError, TypeError, LookupError, AttributeError, SyntaxError, RuntimeError, EOFError),
-    *(OverflowError, struct.error, zlib.error, BadZipFile, shapely.errors.ShapelyError),
+    *(OverflowError, struct.error, zlib.error, BadZipFile, gzip.BadGzipFile),
+    shapely.errors.ShapelyError,
 )
 
 
 def read_annotations(
     path: PathLike, slide: Slide | None = None, progress: Progress = silent
 ) -> list[Annotation]:
-    """Read QuPath GeoJSON, ImageScope or ASAP XML, ImageJ ROIs, napari's CSV or a label image.
+    """Read the objects of QuPath, ImageScope, HALO, ASAP, NDP.view, ImageJ, HoVer-Net or napari.
 
-    Give the `slide` that they were drawn on: QuPath counts from its scanned area, and a label
-    image may be coarser than it. Outlines that cross themselves are repaired.
+    The file may be gzipped or zipped, or a label image. Give the `slide` that they were drawn on:
+    QuPath counts from its scanned area, and a label image may be coarser than it. Outlines that
+    cross themselves are repaired. Of several focal planes, the first counts.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or gives no objects.
     """
     file = Path(path)
     if file.suffix.lower() in LABEL_SUFFIXES:
-        image = read_label_image(file)
-        labels, outlines = trace_labels(image.labels)
-        placed = transformed(outlines, image.to_slide_pixels(slide))
-        return [
-            Annotation(outline, is_detection=True, measurements={"label": label})
-            for label, outline in zip(labels.tolist(), placed, strict=True)
-        ]
-    if (reader := _READERS.get(file.suffix.lower())) is None:
+        found = _traced(file, slide)
+    elif file.suffix.lower() in ANNOTATION_SUFFIXES:
+        found = _parsed(file, slide, progress)
+    else:
         known = ", ".join(ANNOTATION_SUFFIXES + LABEL_SUFFIXES)
         raise InputError(f"{file.name} is no annotation file. Export one of: {known}.")
-    refuse_larger(file, MAX_ANNOTATION_BYTES, "Export the objects of one region at a time.")
-    found = _parsed(file, reader, progress)
-    geometries = np.array([annotation.geometry for annotation in found], object)
-    if not np.all(np.abs(shapely.get_coordinates(geometries)) <= MAX_COORDINATE):
+    if not found:
         raise InputError(
-            f"{file.name} has coordinates that are missing or beyond {MAX_COORDINATE:,}. "
-            "Export it in the slide's pixels."
+            f"{file.name} holds no annotations, or none in a format that we know. "
+            "Select some in the program that made it, and export them as GeoJSON."
         )
-    from_file = np.linalg.inv(to_qupath(slide if reader is read_geojson else None))
-    geometries = repaired(transformed(geometries, from_file))
-    kept = np.flatnonzero(~shapely.is_empty(geometries))
-    return [Annotation(geometries[i], *found[i][1:]) for i in kept]
+    first = min(annotation.plane for annotation in found)
+    return [annotation for annotation in found if annotation.plane == first]
 
 
-def _parsed(
-    file: Path, reader: Callable[[Path], Iterable[Annotation]], progress: Progress
-) -> list[Annotation]:
-    found: list[Annotation] = []
+def _traced(file: Path, slide: Slide | None) -> list[Annotation]:
+    image = read_label_image(file)
+    labels, outlines = trace_labels(image.labels)
+    placed = transformed(outlines, image.to_slide_pixels(slide))
+    return [
+        Annotation(outline, is_detection=True, measurements={"label": label})
+        for label, outline in zip(labels.tolist(), placed, strict=True)
+    ]
+
+
+def _parsed(file: Path, slide: Slide | None, progress: Progress) -> list[Annotation]:
+    placed: list[Annotation] = []
     try:
         with np.errstate(invalid="ignore"):
-            for annotation in reader(file):
-                if len(found) % 2000 == 0:  # The total is unknown, so the bar only nears its end.
-                    progress(len(found) / (len(found) + 50_000), "Reading annotations")
-                found.append(annotation)
+            for objects, from_slide in _parts(file, slide):
+                found: list[Annotation] = []
+                for annotation in objects:
+                    # The total is unknown, so the bar only nears its end.
+                    if (count := len(placed) + len(found)) % 2000 == 0:
+                        progress(count / (count + 50_000), "Reading annotations")
+                    found.append(annotation)
+                placed += _placed(found, from_slide, file.name)
     except InputError:
         raise
     except _PARSING_ERRORS as error:
         raise InputError(
-            f"{file.name} is damaged, cut short or holds no annotations ({error!r:.150}). "
+            f"{file.name} is damaged or cut short ({error!r:.150}). "
             "Export it again from the program that made it."
         ) from error
-    return found
+    return placed
+
+
+def _parts(file: Path, slide: Slide | None) -> Iterator[Parsed]:
+    if file.suffix.lower() == ".csv":
+        yield read_napari_csv(file), np.eye(3)
+        return
+    for name, content in unpacked(file, _READERS):
+        yield _READERS[name.suffix.lower()](content, name, slide)
+
+
+def _placed(found: list[Annotation], from_slide: Floats, name: str) -> list[Annotation]:
+    geometries = np.array([annotation.geometry for annotation in found], object)
+    if not np.all(np.abs(shapely.get_coordinates(geometries)) <= MAX_COORDINATE):
+        raise InputError(
+            f"{name} has coordinates that are missing or beyond {MAX_COORDINATE:,}. "
+            "Export it in the slide's pixels."
+        )
+    geometries = repaired(transformed(geometries, np.linalg.inv(from_slide)))
+    kept = np.flatnonzero(~shapely.is_empty(geometries))
+    return [Annotation(geometries[i], *found[i][1:]) for i in kept]
 
 
 def cut_out_negatives(annotations: Sequence[Annotation]) -> list[Annotation]:
@@ -126,12 +193,13 @@ def region_of(annotations: Sequence[Annotation], slide: Slide | None = None) -> 
     areas = [a for a in annotations if a.geometry.area and not a.is_negative]
     regions = [a.geometry for a in areas if not a.is_detection] or [a.geometry for a in areas]
     negatives = [a.geometry for a in annotations if a.is_negative]
-    if slide and negatives and not regions:
-        regions = [shapely.box(-0.5, -0.5, *np.subtract(slide.shape, 0.5))]
+    if slide and negatives and not regions and not any(a.is_core for a in annotations):
+        regions = [shapely.box(*np.subtract(slide.bounds, 0.5))]
     region = shapely.union_all(regions).difference(shapely.union_all(negatives))
     if not region.area:
         raise InputError(
-            "The annotations enclose no area: they are all points, lines or negative regions. "
+            "The annotations enclose no area: they are all points, lines, negative regions or "
+            "missing cores. "
             "Outline the area to analyse."
         )
     return region

@@ -1,5 +1,6 @@
 """One object of an annotation file, and the geometry that all the formats build it from."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,8 +11,12 @@ from numpy.typing import ArrayLike
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.geometry.ellipses import ellipse_outline
+from napari_nodepredict.slides.orientation import to_stored
+from napari_nodepredict.slides.slide import Slide
 
 MAX_NESTING = 32
+
+_EXCLUSIONS = ("ignore", "exclude", "excluded", "exclusion")
 
 
 class Annotation(NamedTuple):
@@ -25,6 +30,11 @@ class Annotation(NamedTuple):
         Whether it marks an area to leave out.
     is_detection
         Whether a program found it, as with cells, and nobody drew it.
+    is_core, case
+        Whether it is a core of a tissue microarray, and the case that QuPath has it down for. A
+        missing core is negative.
+    plane
+        Its time point and focal plane.
     """
 
     geometry: shapely.Geometry
@@ -33,11 +43,28 @@ class Annotation(NamedTuple):
     is_negative: bool = False
     is_detection: bool = False
     measurements: Mapping[str, float] = {}
+    is_core: bool = False
+    case: str = ""
+    plane: tuple[int, int] = (0, 0)
 
 
 def means_exclusion(classification: str) -> bool:
-    """Whether a class is QuPath's Ignore*, or named like it. Negative is a class of cells."""
-    return classification.lower().rstrip("*") in ("ignore", "exclude", "excluded", "exclusion")
+    """Whether QuPath ignores a class, or it is named like Ignore*.
+
+    Region* only frames an area, and Negative is a class of cells.
+    """
+    parts = [part.strip() for part in classification.lower().split(":")]
+    return any(x in _EXCLUSIONS or (x.endswith("*") and x != "region*") for x in parts)
+
+
+def to_foreign(slide: Slide | None, *, from_bounds: bool = False) -> Floats:
+    """The matrix from slide pixels to other programs' (x, y), with pixel corners on integers.
+
+    They show the pixels as stored. QuPath alone counts `from_bounds`, the scanned area's corner.
+    """
+    top, left = slide.bounds_origin if slide and from_bounds else (0, 0)
+    stored = to_stored(slide.orientation, slide.shape) if slide else np.eye(3)
+    return np.array([[0, 1, 0.5 - left], [1, 0, 0.5 - top], [0, 0, 1]]) @ stored
 
 
 def drawn(points: ArrayLike, *, closed: bool) -> shapely.Geometry:
@@ -51,7 +78,9 @@ def drawn(points: ArrayLike, *, closed: bool) -> shapely.Geometry:
 def ellipse(corner: ArrayLike, opposite: ArrayLike) -> shapely.Polygon:
     """The ellipse in an upright box."""
     box = shapely.box(*np.ravel([corner, opposite]))
-    return shapely.Polygon(ellipse_outline(shapely.get_coordinates(box)[:4]))
+    # Enough points that no chord cuts a hundredth of a pixel off the curve.
+    points = 4 * math.ceil(max(32, 2 * math.sqrt(box.length)))
+    return shapely.Polygon(ellipse_outline(shapely.get_coordinates(box)[:4], points))
 
 
 def transformed(geometries: Array | shapely.Geometry, matrix: Floats) -> Array:

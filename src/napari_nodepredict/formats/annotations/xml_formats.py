@@ -1,7 +1,7 @@
-"""The XML of Aperio ImageScope and of ASAP."""
+"""The XML of Aperio ImageScope, HALO, ASAP and NDP.view."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from io import BytesIO
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -9,6 +9,7 @@ import shapely
 from defusedxml import DefusedXmlException, ElementTree
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.ndpa import ndpa_objects
 from napari_nodepredict.formats.annotations.record import (
     Annotation,
     drawn,
@@ -16,49 +17,76 @@ from napari_nodepredict.formats.annotations.record import (
     means_exclusion,
     refuse_deeper,
 )
+from napari_nodepredict.geometry.raster import enclosed_area
+from napari_nodepredict.slides.slide import Slide
 
-_RECTANGLE, _ELLIPSE, _ARROW, _RULER, _COUNTER = "12345"
+_ASAP, _NDPA = "ASAP_Annotations", "annotations"
+# HALO names the kinds of region that ImageScope numbers.
+_KINDS = {"1": "Rectangle", "2": "Ellipse", "3": "Ruler", "4": "Ruler", "5": "Pin"}
 
 
-def read_xml(path: Path) -> Iterator[Annotation]:
-    """The objects of either program's file. Each is dropped from memory once it is read."""
+def xml_objects(content: bytes, name: str, slide: Slide | None) -> Iterator[Annotation]:
+    """The objects of any of these programs. Each is dropped from memory once it is read."""
     parents: list[Element] = []
+    halo_layer: list[Annotation] = []
     try:
-        with path.open("rb") as file:
-            for event, element in ElementTree.iterparse(file, ("start", "end")):
-                if event == "start":
-                    parents.append(element)
-                    refuse_deeper(len(parents))
-                    if parents[0].tag not in ("Annotations", "ASAP_Annotations"):
-                        raise InputError(
-                            f"{path.name} is neither ImageScope's nor ASAP's XML. "
-                            "Export the annotations from one of them, or as GeoJSON."
-                        )
-                    continue
-                parents.pop()
-                if element.tag == "Region":
-                    yield _imagescope_region(element, layer=parents[1])
-                    element.clear()
-                elif element.tag == "Annotation" and parents[0].tag == "ASAP_Annotations":
-                    yield _asap_annotation(element)
-                    element.clear()
+        for event, element in ElementTree.iterparse(BytesIO(content), ("start", "end")):
+            if event == "start":
+                parents.append(element)
+                refuse_deeper(len(parents))
+                if (root := parents[0].tag) not in ("Annotations", _ASAP, _NDPA):
+                    raise InputError(
+                        f"{name} is not the XML of ImageScope, HALO, ASAP or NDP.view. "
+                        "Export the annotations from one of them, or as GeoJSON."
+                    )
+                continue
+            parents.pop()
+            if element.tag == "Region" and element.find("Vertices/V") is not None:
+                halo_layer.append(_region(element, layer=parents[1]))
+            elif element.tag == "Region":
+                yield _region(element, layer=parents[1])
+            elif element.tag == "ndpviewstate":
+                yield from ndpa_objects(element, name, slide)
+            elif element.tag == "Annotation":
+                yield from [_asap_annotation(element)] if root == _ASAP else _holed(halo_layer)
+                halo_layer = []
+            else:
+                continue
+            element.clear()
     except DefusedXmlException as error:
         raise InputError(
-            f"{path.name} declares XML entities, which are never expanded. "
-            "Save it again from ImageScope or ASAP."
+            f"{name} declares XML entities, which are never expanded. "
+            "Save it again from the program that made it."
         ) from error
 
 
-def _imagescope_region(region: Element, layer: Element) -> Annotation:
-    points, kind = _points(region.iter("Vertex")), region.get("Type")
-    if kind == _ELLIPSE and points:
+def _holed(layer: list[Annotation]) -> list[Annotation]:
+    """In HALO, a negative region is a hole in its own layer. Another layer may fill it."""
+    areas = [
+        x._replace(geometry=enclosed_area(x.geometry)) if x.geometry.area else x for x in layer
+    ]
+    kept = [area for area in areas if not area.is_negative]
+    holes = shapely.STRtree([area.geometry for area in areas if area.is_negative])
+
+    def cut(area: Annotation) -> Annotation:
+        near = holes.geometries[holes.query(area.geometry)]
+        near = near[~shapely.covers(near, area.geometry)]  # An island in a hole stays.
+        return area._replace(geometry=area.geometry - shapely.union_all(near))
+
+    return [cut(x) if x.geometry.area else x for x in kept] if kept else areas
+
+
+def _region(region: Element, layer: Element) -> Annotation:
+    points = _points([*region.iter("Vertex"), *region.iterfind("Vertices/V")])
+    kind = _KINDS.get(region.get("Type", ""), region.get("Type"))
+    if kind == "Ellipse" and points:
         geometry = ellipse(np.min(points, axis=0), np.max(points, axis=0))
-    elif kind == _RECTANGLE and len(points) == 2:
+    elif kind == "Rectangle" and len(points) == 2:
         geometry = shapely.box(*points[0], *points[1])
-    elif kind == _COUNTER:
+    elif kind == "Pin":
         geometry = shapely.MultiPoint(points)
     else:
-        geometry = drawn(points, closed=kind not in (_ARROW, _RULER))
+        geometry = drawn(points, closed=kind != "Ruler" and region.get("HasEndcaps") != "1")
     classification = layer.get("Name", "")
     is_negative = region.get("NegativeROA") == "1" or means_exclusion(classification)
     return Annotation(geometry, region.get("Text", ""), classification, is_negative)
@@ -77,5 +105,5 @@ def _asap_annotation(element: Element) -> Annotation:
 
 
 def _points(vertices: Iterable[Element]) -> list[list[float]]:
-    # Both programs write decimal commas where Windows is set to use them.
+    # The programs write decimal commas where Windows is set to use them.
     return [[float(vertex.attrib[axis].replace(",", ".")) for axis in "XY"] for vertex in vertices]

@@ -1,0 +1,45 @@
+"""The JSON in which HoVer-Net saves its nuclei."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import shapely
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.record import Annotation, drawn
+from napari_nodepredict.slides.slide import MAGNIFICATION, Slide
+
+_UM_TIMES_MAGNIFICATION = 10
+
+
+def hovernet_nuclei(
+    content: dict[str, Any], name: str, slide: Slide | None
+) -> Iterator[Annotation]:
+    """Each nucleus. What a type's number means depends on the model, so it stays a number."""
+    scale = _scale(content.get("mag"), name, slide)
+    for label, nucleus in content["nuc"].items():
+        # A contour runs through the centres of the outermost pixels.
+        centres = shapely.make_valid(drawn(nucleus.get("contour", ()), closed=True))
+        outline = centres.buffer(0.5, cap_style="square", join_style="mitre", mitre_limit=1.5)
+        kind, numbers = nucleus.get("type"), {"label": label, "type_prob": nucleus.get("type_prob")}
+        yield Annotation(
+            shapely.transform(outline, lambda points: (points + 0.5) * scale),
+            classification="" if kind is None else f"Type {kind}",
+            is_detection=True,
+            measurements={key: float(x) for key, x in numbers.items() if x is not None},
+        )
+
+
+def _scale(magnification: float | None, name: str, slide: Slide | None) -> float:
+    """Slides are segmented at a magnification of the user's choice, and tiles as they are."""
+    if not (magnification and slide):
+        return 1
+    if scanned_at := slide.scanner.get(MAGNIFICATION):
+        return float(scanned_at) / magnification
+    if slide.mpp and not 0.7 < slide.mpp * magnification / _UM_TIMES_MAGNIFICATION < 1.4:
+        raise InputError(
+            f"{name} is in pixels at {magnification:g}×, and {slide.name} has {slide.mpp:.2g} µm "
+            "pixels but records no magnification. Use the scan that HoVer-Net read or, if the "
+            'pixels are this image\'s own, set "mag" to null in the file.'
+        )
+    return 1

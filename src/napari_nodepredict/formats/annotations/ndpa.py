@@ -1,0 +1,55 @@
+"""The annotations of Hamamatsu's NDP.view, which are in nm from the centre of the glass slide."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.arrays import Floats
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.formats.annotations.record import (
+    Annotation,
+    drawn,
+    ellipse,
+    means_exclusion,
+    transformed,
+)
+from napari_nodepredict.slides.slide import Slide
+
+
+def ndpa_objects(view: Element, name: str, slide: Slide | None) -> Iterator[Annotation]:
+    """What one `ndpviewstate` marks. A mere bookmark of the view marks nothing."""
+    title = view.findtext("title", "").strip()
+    for element in view.iterfind("annotation"):
+        geometry = transformed(_geometry(element), _to_pixels(name, slide))
+        yield Annotation(geometry, title, is_negative=means_exclusion(title))
+
+
+def _geometry(element: Element) -> shapely.Geometry:
+    if element.find("pointlist") is not None:
+        points = [_point(point) for point in element.iterfind("pointlist/point")]
+        return drawn(points, closed=element.findtext("closed", "1").strip() != "0")
+    if element.find("x1") is not None:  # A ruler or an arrow.
+        return drawn([_point(element, "1"), _point(element, "2")], closed=False)
+    centre, radius = _point(element), float(element.findtext("radius", 0))
+    return ellipse(centre - radius, centre + radius) if radius else shapely.Point(centre)
+
+
+def _point(element: Element, end: str = "") -> Floats:
+    return np.array([float(element.findtext(axis + end, "nan")) for axis in "xy"])
+
+
+def _to_pixels(name: str, slide: Slide | None) -> Floats:
+    about = slide.scanner if slide else {}
+    if slide is None or "hamamatsu.XOffsetFromSlideCentre" not in about:
+        raise InputError(
+            f"{name} is placed on the glass slide, so it needs the Hamamatsu scan that it was "
+            "drawn on. Open that first, or give it with --slide."
+        )
+    matrix = np.eye(3)
+    for i, axis in enumerate("xy"):
+        pixel_nm = 1000 * float(about[f"openslide.mpp-{axis}"])
+        centre_nm = float(about[f"hamamatsu.{axis.upper()}OffsetFromSlideCentre"])
+        matrix[i, [i, 2]] = 1 / pixel_nm, slide.shape[1 - i] / 2 - centre_nm / pixel_nm
+    return matrix
