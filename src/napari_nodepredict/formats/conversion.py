@@ -45,7 +45,7 @@ def _convert(
     objects = split_objects(cut_out_negatives(annotations))[0]
     painting = LabelPainting(objects, slide)
     size = slide.pixel_size if slide else None
-    box = Box.of(slide.shape if slide else painting.box[2:])
+    box = slide.bounds if slide and size else Box.of(slide.shape if slide else painting.box[2:])
     if box.area > MAX_REGION_PIXELS:
         if size is None:
             raise InputError(

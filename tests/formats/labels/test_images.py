@@ -4,8 +4,13 @@ import tifffile
 from PIL import Image
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.labels.images import read_label_image, write_label_tiff
+from napari_nodepredict.formats.labels.images import (
+    labels_on_grid,
+    read_label_image,
+    write_label_tiff,
+)
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.tiling import Box
 
 LABELS = np.array([[0, 1, 0, 2], [7, 0, 0, 2]])
 
@@ -68,3 +73,28 @@ def test_other_arrays_are_refused(tmp_path, values, cause):
     np.save(tmp_path / "a.npy", values)
     with pytest.raises(InputError, match=cause):
         read_label_image(tmp_path / "a.npy")
+
+
+def test_labels_of_the_scanned_area_or_of_the_stored_pixels(tmp_path):
+    labels = np.zeros((4, 6), np.uint16)
+    labels[1, 2] = 5
+    tifffile.imwrite(tmp_path / "a.tif", labels)
+    image = read_label_image(tmp_path / "a.tif")
+    canvas = Slide([np.zeros((50, 50, 3))], scanned=Box(10, 20, 14, 26))
+    turned = Slide([np.zeros((6, 4, 3))], orientation=6)
+    assert (image.to_slide_pixels(canvas) @ [1, 2, 1]).tolist() == [11, 22, 1]
+    assert np.rot90(labels, -1)[*(image.to_slide_pixels(turned) @ [1, 2, 1])[:2].astype(int)] == 5
+
+
+def test_only_a_part_of_a_huge_label_image_is_read(tmp_path):
+    side, tile = 30_720, np.zeros((1024, 1024), np.uint32)
+    tile[10:20, 30:50] = 70_000
+    tile[100:104, 0:4] = 3
+    stored = (tile if number in (0, 31) else None for number in range(900))
+    options = {"shape": (side, side), "dtype": "u4", "tile": tile.shape, "compression": "zlib"}
+    tifffile.imwrite(tmp_path / "a.tif", stored, **options)
+    slide = Slide([np.broadcast_to(np.uint8(255), (side, side, 3))])
+    halved = np.array([[2, 0, 1000.5], [0, 2, 1000.5], [0, 0, 1]])
+    part = labels_on_grid(tmp_path / "a.tif", slide, halved, (100, 100))
+    assert np.argwhere(part == 70_000)[[0, -1]].tolist() == [[17, 27], [21, 36]]
+    assert np.unique(part).tolist() == [0, 3, 70_000]

@@ -1,7 +1,9 @@
 """Label images: a calibrated TIFF out, and those of other tools in."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ import tifffile
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.geometry.labels import as_labels
+from napari_nodepredict.geometry.labels import as_labels, resample_labels
 from napari_nodepredict.slides.files import damage_reported, load_picture
+from napari_nodepredict.slides.orientation import to_stored
 from napari_nodepredict.slides.slide import PixelSize, Slide
 from napari_nodepredict.slides.tiff_images import tiff_images
 from napari_nodepredict.storage import PathLike, atomic_path
@@ -22,6 +25,7 @@ LABEL_SUFFIXES = (".tif", ".tiff", ".png", ".npy")
 _LABEL_WORDS = {"label", "labels", "mask", "masks", "seg", "segmentation"}
 _STAMP = "nodepredict_labels"
 _UM_PER_CM = 10_000
+_READ_WHOLE_PIXELS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class LabelImage:
     name: str
     pixel_size: tuple[float, float] | None = None
     origin_um: tuple[float, float] | None = None
+    is_foreign: bool = True
 
     def to_slide_pixels(self, slide: Slide | None) -> Floats:
         """The 3 × 3 matrix that lays the labels on `slide`. With no origin, they cover it all."""
@@ -53,13 +58,17 @@ class LabelImage:
     def _covering(self, slide: Slide | None) -> Floats:
         if slide is None:
             return np.eye(3)
-        shape = self.labels.shape
-        step = max(slide.shape) / shape[int(np.argmax(slide.shape))]
-        if self.pixel_size and slide.pixel_size:  # A crop must not be stretched over the slide.
-            step = self.pixel_size[0] / slide.pixel_size[0]
-        for candidate in (max(round(step), 1), step):
-            if np.abs(np.divide(slide.shape, candidate) - shape).max() < 1:
-                return _matrix(np.full(2, candidate), np.full(2, (candidate - 1) / 2))
+        shape, stored = self.labels.shape[:2], to_stored(slide.orientation, slide.shape)
+        # Other tools take the pixels as they are stored, and QuPath only the scanned area.
+        frames = [(np.abs(stored[:2, :2]) @ slide.shape, np.linalg.inv(stored))] * self.is_foreign
+        frames += [(box.shape, box.to_image) for box in (Box.of(slide.shape), slide.bounds)]
+        for extent, to_slide in frames:
+            step = max(extent) / shape[int(np.argmax(extent))]
+            if self.pixel_size and slide.pixel_size:  # A crop must not be stretched over the slide.
+                step = self.pixel_size[0] / slide.pixel_size[0]
+            for size in (max(round(step), 1), step):
+                if np.abs(np.divide(extent, size) - shape).max() < 1:
+                    return to_slide @ _matrix(np.full(2, size), np.full(2, (size - 1) / 2))
         raise InputError(
             f"{self.name} has {shape[1]} × {shape[0]} pixels, and does not match the "
             f"{slide.shape[1]} × {slide.shape[0]} of {slide.name} in extent. Export labels "
@@ -103,32 +112,64 @@ def write_label_tiff(
 
 def read_label_image(path: PathLike) -> LabelImage:
     """Read labels from a TIFF, PNG or NumPy file. A mask's separate pieces get a label each."""
-    file = Path(path)
-    size = stamp = None
-    with damage_reported(file):
-        if file.suffix.lower() == ".npy":
-            values = _read_npy(file)
-        elif file.suffix.lower() == ".png":
-            with load_picture(file) as picture:
-                values = np.array(picture)
-        else:
-            with tifffile.TiffFile(file) as tiff:
-                series = tiff.series[0]
+    with _opened(Path(path), lazily=False) as image:
+        return replace(image, labels=_objects(image.labels, image.is_foreign))
+
+
+def labels_on_grid(
+    path: Path, slide: Slide, to_slide_pixels: Floats, shape: tuple[int, int]
+) -> Labels:
+    """A label image on a grid of its slide. Of a large TIFF, only that part is read."""
+    with _opened(path, lazily=True) as image:
+        to_labels = np.linalg.solve(image.to_slide_pixels(slide), to_slide_pixels)
+        corners = np.sort(to_labels[:2] @ [[0, shape[0]], [0, shape[1]], [1, 1]])
+        box = Box(*corners.T.ravel().astype(int).tolist()).grown(2)
+        if not (box := box.clipped(Box.of(image.labels.shape))).area:
+            raise InputError(f"{path.name} lies outside the region. Give labels that cover it.")
+        refuse_large_region(box)
+        part = _objects(image.labels[box.slices], image.is_foreign)
+    return resample_labels(part, np.linalg.solve(box.to_image, to_labels), shape)
+
+
+@contextmanager
+def _opened(file: Path, *, lazily: bool) -> Iterator[LabelImage]:
+    """The file's values as they are."""
+    if file.suffix.lower() in (".npy", ".png"):
+        with damage_reported(file):
+            values = _read_npy(file) if file.suffix.lower() == ".npy" else _read_png(file)
+        yield LabelImage(values.squeeze() if values.ndim > 2 else values, file.name)
+        return
+    with ExitStack() as held:
+        with damage_reported(file):
+            tiff = held.enter_context(tifffile.TiffFile(file))
+            series, stored, stamp = tiff.series[0], tiff_images(tiff)[0], _stamp(tiff)
+            is_plain = series.keyframe.photometric == 1 and series.keyframe.bitspersample >= 8
+            if lazily and is_plain and series.size == stored.area > _READ_WHOLE_PIXELS:
+                values = stored.planes(0)[0]
+            else:
                 refuse_large_region(Box(0, 0, series.size // series.shape[-1], series.shape[-1]))
-                values, stamp = series.asarray(), _stamp(tiff)
-                size = tiff_images(tiff)[0].pixel_size
-        if stamp:
-            (height, width), (y, x) = stamp["pixel_size_um"], stamp["origin_um"]
-            return LabelImage(as_labels(values), file.name, (height, width), (y, x))
-    values = values.squeeze() if values.ndim > 2 else values
-    if values.shape[2:] in ((3,), (4,)) and np.all(values[..., :3] == values[..., :1]):
+                values = series.asarray().squeeze() if series.ndim > 2 else series.asarray()
+            size, origin = stored.pixel_size, None
+            if stamp:
+                (height, width), (y, x) = stamp["pixel_size_um"], stamp["origin_um"]
+                size, origin = (height, width), (y, x)
+        yield LabelImage(values, file.name, size, origin, is_foreign=stamp is None)
+
+
+def _objects(values: Array, is_foreign: bool) -> Labels:
+    if values.shape[2:] in ((1,), (3,), (4,)) and np.all(values[..., :3] == values[..., :1]):
         values = values[..., 0]
     labels = as_labels(values)
-    if stamp is None and np.all((labels == 0) | (labels == labels.max(initial=0))):
+    if is_foreign and np.all((labels == 0) | (labels == labels.max(initial=0))):
         from scipy import ndimage
 
         labels = ndimage.label(labels)[0]
-    return LabelImage(labels, file.name, size)
+    return labels
+
+
+def _read_png(path: Path) -> Array:
+    with load_picture(path) as picture:
+        return np.array(picture)
 
 
 def is_label_image(path: Path) -> bool:
