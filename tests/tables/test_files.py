@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_nodepredict import columns
@@ -111,13 +111,26 @@ def test_other_numbers_settle_a_mark_before_three_digits(read, content, size):
         ("case,Node status,node_status\na,N0,N1\n", "two columns named node_status"),
         ("1,2,3\n4,5,6\n", "no header"),
         (" \n", "is empty"),
-        ("case,note\na,é\n".encode("cp1252"), "CSV UTF-8"),
-        (HEADER.encode("utf-16"), "CSV UTF-8"),
+        (bytes(range(256)), "CSV UTF-8"),
+        (HEADER.encode("utf-16-le"), "CSV UTF-8"),
     ],
 )
 def test_what_cannot_be_read_with_certainty_is_named(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@settings(max_examples=150)
+@given(st.text("aZ0 éüßµ²€–ÉÃñ°±", min_size=1, max_size=8), st.integers(0, 300))
+def test_excels_encodings_give_the_same_text(tmp_path_factory, text, plain_rows):
+    path, note = tmp_path_factory.getbasetemp() / "encoded.csv", f"x{text}x"
+    content = "case,note\r\n" + "a,b\r\n" * plain_rows + f"c,{note}\r\n"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+        stored = content.encode(encoding)
+        if encoding == "cp1252" and stored.decode("utf-8", "ignore").encode() == stored:
+            continue  # Such as Ãµ, which is a UTF-8 õ.
+        path.write_bytes(stored)
+        assert read_table(path).note.iloc[-1] == note, encoding
 
 
 def test_an_accent_stored_in_two_ways_names_one_patient(read):

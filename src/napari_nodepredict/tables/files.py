@@ -13,19 +13,20 @@ from napari_nodepredict.overwriting import Outputs, is_own, set_aside
 from napari_nodepredict.storage import PathLike, refuse_larger, write_bytes
 from napari_nodepredict.tables import grid as grids
 from napari_nodepredict.tables.layout import column_name, column_names, find_layout
-from napari_nodepredict.tables.rows import SKIPPED_ROWS
+from napari_nodepredict.tables.rows import HEADERS, SKIPPED_ROWS
 from napari_nodepredict.tables.uci import to_micrometres
 from napari_nodepredict.tables.values import is_id_column, typed_columns
 from napari_nodepredict.tables.writing import ENCODERS, unguard_formulas
 
-TABLE_SUFFIXES = (*ENCODERS, ".txt", ".data")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+TABLE_SUFFIXES = (*ENCODERS, *_WORKBOOKS[1:], ".txt", ".data")
 """What a table's file name usually ends in."""
 
 _KIND = "table"
 
 
 def read_table(path: PathLike) -> pd.DataFrame:
-    """Read a CSV, TSV, xlsx or Parquet table.
+    """Read a CSV, TSV, Excel or Parquet table.
 
     Column names come back in lower_snake_case, ids as text, and numbers as numbers whatever the
     locale. Titles, further header rows, blank rows and totals are left out. UCI's WDBC and WPBC
@@ -41,9 +42,9 @@ def read_table(path: PathLike) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _read_parquet(path)
-    if suffix in (".xls", ".ods", ".numbers"):
+    if suffix in (".xlsb", ".ods", ".numbers"):
         raise InputError(f"We do not read {suffix} files. Save {path.name} as xlsx or CSV UTF-8.")
-    is_workbook = suffix in (".xlsx", ".xlsm")
+    is_workbook = suffix in _WORKBOOKS
     grid = grids.read_workbook_grid(path) if is_workbook else grids.read_text_grid(path)
     layout = find_layout(grid.rows, path.name)
     texts = {name: pa.array(cells, pa.string()) for name, cells in layout.cells.items()}
@@ -55,6 +56,7 @@ def read_table(path: PathLike) -> pd.DataFrame:
     if layout.is_uci:
         table = to_micrometres(table.replace({DIAGNOSIS: {"B": "benign", "M": "malignant"}}))
     table.attrs[SKIPPED_ROWS] = tuple(sorted(set(range(1, max(rows, default=1))) - set(rows)))
+    table.attrs[HEADERS] = layout.headers
     return table
 
 

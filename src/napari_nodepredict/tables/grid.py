@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import zipfile
 from collections import Counter
@@ -9,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from napari_nodepredict.errors import InputError
@@ -19,6 +21,9 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 20_000_000
 TOO_LARGE = "Keep only the rows and columns that the study needs."
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""Those of Excel on Windows. A short table could pass for many more."""
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
@@ -40,13 +45,8 @@ def refuse_large_table(path: Path, rows: int, columns: int) -> None:
 
 
 def read_text_grid(path: Path) -> Grid:
-    """Read UTF-8 text that is separated by tabs, semicolons or commas."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8' or as an Excel workbook."
-        ) from error
+    """Read text that is separated by tabs, semicolons or commas."""
+    text = io.StringIO(_decoded(path), newline=None).read()
     declared = re.match(r"sep=([\t;,|])\n", text)
     if declared:
         text = text[declared.end() - 1 :]
@@ -67,6 +67,20 @@ def read_text_grid(path: Path) -> Grid:
     return Grid(rows, separator)
 
 
+def _decoded(path: Path) -> str:
+    readings = from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # Nearly all UTF-8 is also valid Windows-1252, but hardly ever the reverse.
+    best = min(readings, key=lambda x: _ENCODINGS.index(x.encoding), default=None)
+    if best is None or "\0" in str(best):
+        raise InputError(
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. "
+            "Save it as 'CSV UTF-8' or as an Excel workbook."
+        )
+    return str(best).removeprefix("\ufeff")
+
+
 def _regular_rows(text: str, separator: str) -> int:
     """How many of the first rows this separator splits into one and the same number of cells."""
     rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
@@ -77,7 +91,8 @@ def _regular_rows(text: str, separator: str) -> int:
 def read_workbook_grid(path: Path) -> Grid:
     """Read the first visible sheet that holds a table, with each formula's last result."""
     try:
-        _refuse_large_workbook(path)
+        if path.suffix.lower() != ".xls":  # That format holds 17 million cells at most.
+            _refuse_large_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [
                 book.get_sheet_by_name(sheet.name, load_merged_cells=False)
@@ -86,7 +101,7 @@ def read_workbook_grid(path: Path) -> Grid:
             ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{path.name} is damaged, protected by a password or no xlsx workbook. "
+            f"{path.name} is damaged, protected by a password or no Excel workbook. "
             "Open it in a spreadsheet program and save it again as xlsx."
         ) from error
     sheets.sort(key=lambda sheet: min(sheet.height, sheet.width) < 2)

@@ -37,6 +37,7 @@ class Layout(NamedTuple):
     cells: dict[str, tuple[str, ...]]
     data_rows: list[int]
     is_uci: bool
+    headers: dict[str, str]
 
 
 def column_name(typed: object) -> str:
@@ -85,12 +86,13 @@ def find_layout(rows: list[list[str]], file: str) -> Layout:
                 "hold the separator, such as a decimal comma."
             )
     by_column = zip_longest(header, *(rows[i] for i in data), fillvalue="")
+    names = column_names(header, file)
     cells = {
         name: column[1:]
-        for name, column in zip(column_names(header, file), by_column, strict=False)
+        for name, column in zip(names, by_column, strict=False)
         if "".join(column).strip()
     }
-    return Layout(cells, data, bool(known))
+    return Layout(cells, data, bool(known), dict(zip(names, header, strict=True)))
 
 
 def _header_position(head: list[list[str]], file: str) -> int:

@@ -1,4 +1,4 @@
-"""Where a table's row stands in the user's file, for messages."""
+"""Where a table's row or column stands in the user's file, for messages."""
 
 from collections.abc import Hashable
 from numbers import Integral
@@ -7,6 +7,14 @@ import pandas as pd
 
 SKIPPED_ROWS = "skipped_rows"
 """The key in `DataFrame.attrs` of the file's rows that hold no data: titles, headers, blanks."""
+
+HEADERS = "headers"
+"""The key of the headers as they were typed, by their columns' names."""
+
+
+def header_of(table: pd.DataFrame, column: str) -> str:
+    """A column's header as the user knows it."""
+    return " ".join(table.attrs.get(HEADERS, {}).get(column, "").split()) or column
 
 
 def row_name(table: pd.DataFrame | pd.Series, label: Hashable) -> str:

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 from napari_nodepredict.errors import InputError
 
 MODEL_FILES = "Model (*.json)"
-TABLES_IN = "Tables (*.csv *.tsv *.txt *.xlsx *.parquet *.data);;All files (*)"
+TABLES_IN = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.parquet *.data);;All files (*)"
 TABLES_OUT = "CSV (*.csv);;Excel (*.xlsx);;Parquet (*.parquet)"
 
 
