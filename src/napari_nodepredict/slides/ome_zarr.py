@@ -65,10 +65,11 @@ def _image(group: Any, facts: dict[str, Any], file: str) -> StoredImage:
         for channel in _about(group).get("omero", {}).get("channels", ())
     ]
     own = {"name": pyramid.get("name"), "pixel_size": size}
+    facts = {"channels": channels} | facts | {name: fact for name, fact in own.items() if fact}
     return StoredImage(
         (arrays[0].shape[y], arrays[0].shape[x]),
         lambda missing: [_plane(array, names, file) for array in arrays],
-        **{"channels": channels} | facts | {name: fact for name, fact in own.items() if fact},
+        **facts,
     )
 
 

@@ -26,7 +26,7 @@ def to_stored(orientation: int, shape: tuple[int, ...]) -> Floats:
     """The 3 × 3 matrix from the pixels of the upright image, of this shape, to those stored."""
     transposed, *reversed_axes = _STEPS[orientation]
     matrix = np.eye(3)
-    for axis in np.flatnonzero(reversed_axes):
+    for axis in np.flatnonzero(reversed_axes).tolist():
         matrix[axis, [axis, 2]] = -1, shape[axis] - 1
     return matrix[[1, 0, 2]] if transposed else matrix
 

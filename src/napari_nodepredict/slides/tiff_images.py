@@ -59,7 +59,7 @@ def _pyramids(tiff: tifffile.TiffFile) -> list[list[_Level]]:
     for series in (level for whole in tiff.series for level in whole.levels):
         pages, layout = list(series.pages), series.keyframe
         is_heap = series.axes[0] in "IQ" and layout.is_tiled and layout.samplesperpixel >= 3
-        for group in [[page.aspage()] for page in pages] if is_heap else [pages]:
+        for group in [[page.aspage()] for page in pages if page] if is_heap else [pages]:
             found.append(_Level(group, series.axes, series.name or ""))
     pyramids: list[list[_Level]] = []
     for level in sorted(found, key=lambda level: level.layout.treeindex):

@@ -9,7 +9,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.storage import refuse_larger
 
 MAX_ANNOTATION_BYTES = 2**30
-PACKED_SUFFIXES = (".zip", ".gz")
+PACKED_SUFFIXES: tuple[str, ...] = (".zip", ".gz")
 
 _TOO_LARGE = "Export the objects of one region at a time."
 

@@ -60,7 +60,8 @@ class LabelImage:
             return np.eye(3)
         shape, stored = self.labels.shape[:2], to_stored(slide.orientation, slide.shape)
         # Other tools take the pixels as they are stored, and QuPath only the scanned area.
-        frames = [(np.abs(stored[:2, :2]) @ slide.shape, np.linalg.inv(stored))] * self.is_foreign
+        as_stored = np.abs(stored[:2, :2]) @ slide.shape, np.linalg.inv(stored)
+        frames: list[tuple[Any, Floats]] = [as_stored] * self.is_foreign
         frames += [(box.shape, box.to_image) for box in (Box.of(slide.shape), slide.bounds)]
         for extent, to_slide in frames:
             step = max(extent) / shape[int(np.argmax(extent))]
