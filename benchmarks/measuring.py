@@ -12,14 +12,13 @@ from qtpy.QtCore import Qt
 from viewer_speed import PLUGIN, Clock
 
 from napari_nodepredict.columns import MEASURED_WITH, NODE_STATUS
-from napari_nodepredict.features.measure import measure_nuclei
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.given_labels import measure_given_labels
+from napari_nodepredict.workflow.region.given_labels import measure_given_labels, measure_nuclei
 
 
 def outlined_mosaic(side: int) -> tuple[np.ndarray, np.ndarray]:

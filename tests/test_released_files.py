@@ -19,7 +19,9 @@ MEANT = nodepredict.Recipe(
     stain="ihc",
     segmenter="watershed",
     watershed={"diameter_um": 9},
-    measure={"filters": "area_um2 >= 10"},
+    classes={"enabled": False},
+    measure={"cells": "all", "filters": "area_um2 >= 10"},
+    ihc={"weak_od": 0.2, "glow_percent": 0},
 )
 
 

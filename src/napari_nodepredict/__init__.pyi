@@ -1,8 +1,9 @@
+from .classes.marks import Mark as Mark
 from .errors import InputError as InputError
 from .features.cytology.measure import measure_outlines as measure_outlines
 from .features.cytology.measure import summarize_cytology as summarize_cytology
-from .features.measure import measure_nuclei as measure_nuclei
 from .formats.annotations.reading import read_annotations as read_annotations
+from .nuclei.network.settings import NetworkSettings as NetworkSettings
 from .nuclei.segment import segment_nuclei as segment_nuclei
 from .nuclei.snake.refine import refine_outlines as refine_outlines
 from .nuclei.snake.settings import SnakeSettings as SnakeSettings
@@ -21,6 +22,7 @@ from .slides.opening import open_slide as open_slide
 from .stain.settings import StainModel as StainModel
 from .tables.files import read_table as read_table
 from .tables.files import write_table as write_table
+from .workflow.case_report.page import write_case_report as write_case_report
 from .workflow.cohort.run import run_cohort as run_cohort
 from .workflow.cohort.settings import CohortSettings as CohortSettings
 from .workflow.cohort.study import Study as Study
@@ -29,6 +31,7 @@ from .workflow.prediction import predict_files as predict_files
 from .workflow.recipe import Recipe as Recipe
 from .workflow.region.analysis import analyze_region as analyze_region
 from .workflow.region.analysis import analyze_slide as analyze_slide
+from .workflow.region.given_labels import measure_nuclei as measure_nuclei
 from .workflow.region.outputs import write_analysis as write_analysis
 from .workflow.whole_slide.analysis import analyze_whole_slide as analyze_whole_slide
 

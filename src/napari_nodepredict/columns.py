@@ -4,6 +4,10 @@ CASE = "case"
 NODE_STATUS = "node_status"
 DIAGNOSIS = "diagnosis"
 MARKER = "marker"
+CELL_CLASS = "cell_class"
+TUMOUR, LYMPHOCYTE, STROMA = CELL_CLASSES = ("tumour", "lymphocyte", "stroma")
+IGNORE = "ignore"
+"""A class of the user's whose cells count nowhere."""
 MEASURED_WITH = "measured_with"
 """The settings behind a row's features, as `settings.describe` writes them."""
 

@@ -29,6 +29,8 @@ class Stage(Flag):
     SCORES = auto()
     """Scores and reports only: no feature that a model reads."""
     CYTOLOGY = auto()
+    NOTHING = auto()
+    """No result, as where a file lies."""
     HISTOLOGY = REGION | NUCLEI | FEATURES | SCORES
 
 

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 from scipy import special
+from scipy.spatial import distance
 from skimage import color, measure
 
 from napari_nodepredict.columns import NUCLEAR_FEATURES, SHAPE_FEATURES
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.features.measure import measure_nuclei
 from napari_nodepredict.progress import Cancelled
+from napari_nodepredict.workflow.region.given_labels import measure_nuclei
 
 small_labels = arrays(
     np.int32, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.integers(0, 3)
@@ -21,7 +22,7 @@ small_labels = arrays(
 
 def measured(labels, mpp=1.0, **options):
     rgb = np.random.default_rng(0).integers(0, 256, (*labels.shape, 3), np.uint8)
-    return measure_nuclei(rgb, labels, mpp=mpp, **options)
+    return measure_nuclei(rgb, labels, mpp=mpp, classes=False, **options)
 
 
 def ellipses(long, short, angle=0.0, count=30):
@@ -71,7 +72,8 @@ def test_real_nuclei_agree_with_scikit_image(field):
     table = measure_nuclei(rgb, labels, mpp=0.25, origin_um=(100, 2000))
     hsv = color.rgb2hsv(rgb)
     regions = measure.regionprops(labels, hsv)
-    assert list(table.columns) == ["label", "y_um", "x_um", *NUCLEAR_FEATURES, "on_edge"]
+    first = ["label", "y_um", "x_um", "cell_class", "class_probability", *NUCLEAR_FEATURES]
+    assert list(table.columns[: len(first)]) == first
     assert table.label.tolist() == [region.label for region in regions]
     for row, region in zip(table.itertuples(), regions, strict=True):
         hue, saturation, value = region.image_intensity[region.image].T
@@ -165,7 +167,8 @@ def test_other_image_types_give_the_same_table():
     rgb = np.random.default_rng(0).integers(0, 256, (*labels.shape, 3), np.uint8)
     opaque = np.dstack([rgb, np.full(labels.shape, 255, np.uint8)])
     for image in (rgb / 255, rgb.astype(np.uint16) * 257, opaque, np.asfortranarray(rgb)):
-        pd.testing.assert_frame_equal(measure_nuclei(image, labels, mpp=1), measured(labels))
+        table = measure_nuclei(image, labels, mpp=1, classes=False)
+        pd.testing.assert_frame_equal(table, measured(labels))
 
 
 def test_brown_nuclei_are_positive_and_blue_ones_are_not():
@@ -204,3 +207,29 @@ def test_measuring_can_be_cancelled():
 
     with pytest.raises(Cancelled):
         measured(np.eye(8, dtype=int), progress=cancel)
+
+
+@given(small_labels)
+def test_hull_and_calipers_agree_with_shapely(labels):
+    for row in measured(labels).itertuples():
+        pixels = np.argwhere(labels == row.label)
+        sides = pixels[:, None] + [(0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)]
+        hull = shapely.MultiPoint(sides.reshape(-1, 2)).convex_hull
+        corners = np.array(hull.exterior.coords)
+        assert row.solidity == pytest.approx(min(len(pixels) / (hull.area + 0.5), 1))
+        assert row.max_caliper_um == pytest.approx(distance.pdist(corners).max())
+        angles = np.linspace(0, np.pi, 3600)
+        widths = np.ptp(corners @ [np.cos(angles), np.sin(angles)], axis=0)
+        assert row.min_caliper_um == pytest.approx(widths.min(), abs=0.02)
+
+
+def test_haematoxylin_its_texture_and_the_nearest_neighbour():
+    labels, amount = np.zeros((40, 120), int), np.zeros((40, 120))
+    labels[10:20, 10:20], labels[10:20, 30:40], labels[10:20, 100:110] = 1, 2, 3
+    amount[labels > 0] = 0.4
+    amount[10:20, 30:35], amount[10:20, 35:40] = 0.2, 0.6
+    rgb = np.rint(240 * 10 ** -(amount[..., None] * color.rgb_from_hed[0])).astype(np.uint8)
+    table = measure_nuclei(rgb, labels, mpp=0.5, classes=False)
+    assert table["haematoxylin_od"].tolist() == pytest.approx([0.4] * 3, abs=0.01)
+    assert table["chromatin_texture"].tolist() == pytest.approx([0, 0.5, 0], abs=0.02)
+    assert table["neighbour_um"].tolist() == [10, 10, 25]

@@ -32,9 +32,10 @@ def test_the_stain_has_no_default_and_is_read_as_typed():
 
 def test_only_settings_that_shape_features_count_as_differences():
     base = Recipe(stain="he").measured_with()
+    assert Recipe(stain="he", network={}, watershed={"min_area_um2": 9}).measured_with() == base
     assert Recipe(stain="he", snake={"stiffness": 2}, ihc={"weak_od": 0.1}).measured_with() == base
-    other = Recipe(stain="he", watershed={"min_area_um2": 9}).measured_with()
-    assert differences(base, other) == ["watershed.min_area_um2 is 9.0, not 4.25"]
+    other = Recipe(stain="he", network={"min_area_um2": 9}).measured_with()
+    assert differences(base, other) == ["network.min_area_um2 is 9.0, not 4.25"]
     assert differences(base, Recipe(stain=TRAINED).measured_with())
     assert differences(base, Recipe(stain="he").measured_with(other_labels_mpp=0.5))
 
@@ -53,3 +54,8 @@ def test_every_setting_has_a_label_help_and_range():
         if field.annotation in (int, float):
             low, high = range_of(field)
             assert -1e10 < low <= field.default <= high < 1e10
+
+
+def test_settings_of_the_watershed_alone_choose_it():
+    assert Recipe().segmenter == Recipe(**Recipe().model_dump()).segmenter == "network"
+    assert Recipe(watershed={"diameter_um": 9}).segmenter == "watershed"

@@ -60,7 +60,10 @@ def test_a_registered_feature_is_measured_filtered_and_described_but_predicts_no
 
 
 def test_a_segmenters_table_follows_each_nucleus_until_it_is_edited(tmp_path):
-    slide, recipe = Slide.from_arrays([RGB], mpp=0.5), Later(stain="ihc")
+    slide, recipe = (
+        Slide.from_arrays([RGB], mpp=0.5),
+        Later(stain="ihc", classes={"enabled": False}),
+    )
     found = nodepredict.analyze_slide(slide, recipe)
     whole = nodepredict.analyze_whole_slide(slide, recipe, tmp_path).read_nuclei()
     for table in (found.nuclei, whole):

@@ -27,16 +27,15 @@ SLIDE = Slide.from_arrays([RGB], mpp=0.5)
 
 
 def measured(labels=LABELS, slide=SLIDE, earlier=None, **settings):
-    return measure_given_labels(slide, labels, np.eye(3), Recipe(**settings), earlier=earlier)
+    recipe = Recipe(classes={"enabled": False}, **settings)
+    return measure_given_labels(slide, labels, np.eye(3), recipe, earlier=earlier)
 
 
 def test_the_summary_has_44_moments_of_the_whole_nuclei():
     found = measured(LABELS)
     assert tuple(found.summary) == HISTOLOGY_COLUMNS
     assert found.measurement.problem is None
-    assert {
-        name: len(values) for name, values in found.measurement.distributions.items()
-    } == dict.fromkeys(HISTOLOGY_FEATURES, 56)
+    assert {len(found.measurement.distributions[name]) for name in HISTOLOGY_FEATURES} == {56}
     assert found.summary["area_um2_mean"] == pytest.approx((24 * 25 + 32 * 10) / 56)
 
 

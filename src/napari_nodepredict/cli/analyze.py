@@ -52,7 +52,8 @@ def analyze(
     from napari_nodepredict.workflow.areas import named_areas, pixel_area
     from napari_nodepredict.workflow.region import outputs
     from napari_nodepredict.workflow.region.analysis import analyze_slide
-    from napari_nodepredict.workflow.results import ANALYSIS, Analysis, case_summary, summary_files
+    from napari_nodepredict.workflow.region.outputs import ANALYSIS, summary_files
+    from napari_nodepredict.workflow.results import Analysis, case_summary
 
     written = [] if whole_slide else outputs.region_files(geojson)
     files = [out / name for name in written] + summary_files(out, recipe)

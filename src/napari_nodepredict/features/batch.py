@@ -1,17 +1,24 @@
 """A batch of nuclei, with what several features' formulas share. Each part is worked out once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Mask, Rgb
 from napari_nodepredict.features.nuclear.colour import gather_colours, measure_colour
-from napari_nodepredict.features.nuclear.shape import measure_geometry
 from napari_nodepredict.geometry.runs import Runs
+from napari_nodepredict.geometry.shape import POWERS, measure_geometry
 from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.stain.settings import POSITIVE, StainModel
+from napari_nodepredict.stain.standard import haematoxylin
+
+FURTHEST_NEIGHBOUR_UM = 25.0
+
+_RING = np.exp(2j * np.pi * (np.arange(16) + 0.5) / 16).view(float).reshape(-1, 2)
+_RING_GAP_UM = 1.5
+_LEAST_MEAN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,13 @@ class Batch:
     runs: Runs
     mpp: float
     stain: SlideStain | None
+    white: Floats
+    outlines_um: Floats | None = None
+    """(nuclei, measures of POWERS) of finer outlines, and NaN for a nucleus that has none."""
+
+    def part(self, nuclei: slice) -> "Batch":
+        outlines = None if self.outlines_um is None else self.outlines_um[nuclei]
+        return replace(self, runs=self.runs.part(nuclei), outlines_um=outlines)
 
     @cached_property
     def pixels(self) -> Array:
@@ -34,7 +48,24 @@ class Batch:
 
     @cached_property
     def shape(self) -> Array:
-        return measure_geometry(self.runs)
+        found = measure_geometry(self.runs)
+        if self.outlines_um is not None:
+            for (name, power), finer in zip(POWERS.items(), self.outlines_um.T, strict=True):
+                found[name] = np.where(np.isnan(finer), found[name], finer / self.mpp**power)
+        return found
+
+    @cached_property
+    def haematoxylin(self) -> Floats:
+        """Its optical density in each of `pixels`."""
+        return haematoxylin(self.pixels, self.white)
+
+    @property
+    def neighbour_um(self) -> Floats:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(self.runs.centres * self.mpp, balanced_tree=False, compact_nodes=False)
+        found = tree.query(tree.data, [2], distance_upper_bound=FURTHEST_NEIGHBOUR_UM)[0]
+        return np.minimum(found[:, 0], FURTHEST_NEIGHBOUR_UM)
 
     @property
     def circle_perimeter(self) -> Floats:
@@ -50,6 +81,16 @@ class Batch:
         return self.mean(self.stain.dab(self.pixels)) if self.stain and self.stain.is_ihc else None
 
     @property
+    def dab_around(self) -> Floats | None:
+        """On a ring just outside each nucleus. A low quantile passes over brown neighbours."""
+        if not (self.stain and self.stain.is_ihc):
+            return None
+        first, end = self.runs.boxes[:, None, :2], self.runs.boxes[:, None, 2:]
+        ring = (first + end) / 2 + _RING * ((end - first) / 2 + _RING_GAP_UM / self.mpp)
+        rows, columns = ring.astype(int).clip(0, np.subtract(self.runs.shape, 1)).transpose(2, 0, 1)
+        return np.sort(self.stain.dab(self.rgb[rows, columns]), axis=1)[:, 5].astype(float)
+
+    @property
     def positive_percent(self) -> Floats | None:
         """The share of the pixels that a trained classifier calls positive."""
         if not (self.stain and self.stain.is_ihc and isinstance(self.stain.choice, StainModel)):
@@ -60,6 +101,11 @@ class Batch:
         """Each nucleus's mean of values that follow `pixels`."""
         areas = self.runs.areas
         return np.add.reduceat(values, areas.cumsum() - areas, dtype=float) / areas
+
+    def variation(self, values: Array) -> Floats:
+        """Each nucleus's SD of such values, over their mean: the same at any strength of stain."""
+        mean = self.mean(values)
+        return np.sqrt((self.mean(values * values) - mean**2).clip(0)) / mean.clip(_LEAST_MEAN)
 
     def each(self, measure: Callable[[Mask, Rgb], float]) -> Floats:
         """The ordinary, slower route: a function of a nucleus's mask and colours in its box."""

@@ -20,6 +20,8 @@ class Feature(NamedTuple):
     """A value for each nucleus of a batch, or None if the stain has no such measure."""
     is_summarised: bool = True
     """Whether a case's row has its median, SD and CV."""
+    is_own: bool = True
+    """Whether it depends on its nucleus alone, and so outlasts edits to others."""
 
 
 FEATURES = {
@@ -32,11 +34,21 @@ FEATURES = {
     "circularity": Feature("Circularity", lambda x: (x.circle_perimeter / x.perimeter) ** 2),
     "radial_contact_um": Feature("Radial contact", lambda x: x.shape["radial"] * x.mpp),
     "line_contact_um": Feature("Line contact", lambda x: x.shape["line"] * x.mpp),
+    "solidity": Feature("Solidity", lambda x: (x.shape["area"] / x.shape["hull"]).clip(max=1)),
+    "max_caliper_um": Feature("Longest diameter", lambda x: x.shape["longest"] * x.mpp),
+    "min_caliper_um": Feature("Shortest diameter", lambda x: x.shape["shortest"] * x.mpp),
+    "haematoxylin_od": Feature("Haematoxylin", lambda x: x.mean(x.haematoxylin)),
+    "chromatin_texture": Feature("Chromatin texture", lambda x: x.variation(x.haematoxylin)),
+    "neighbour_um": Feature("Nearest neighbour", lambda x: x.neighbour_um, is_own=False),
     "dab_od": Feature("DAB", lambda x: x.dab, is_summarised=False),
+    "dab_around_od": Feature("DAB around it", lambda x: x.dab_around, is_summarised=False),
     "positive_pixels_percent": Feature(
         "Positive pixels", lambda x: x.positive_percent, is_summarised=False
     ),
 }
 
-REMARKS = ("y_um", "x_um", "on_edge", "on_artefact", "positive", "intensity", "kept", "included")
+REMARKS = (
+    *("y_um", "x_um", "cell_class", "class_probability", "confidence", "on_edge", "on_artefact"),
+    *("positive", "intensity", "overruled", "kept", "included"),
+)
 """The other columns that we give a table of nuclei, beside its `label`."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Mask
+from napari_nodepredict.columns import CELL_CLASS, IGNORE, TUMOUR
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.settings import Limit, MeasureSettings
 
@@ -17,17 +18,29 @@ def within_limits(table: pd.DataFrame, limits: list[Limit]) -> Mask:
     kept = np.ones(len(table), bool)
     for limit in limits:
         if limit.feature not in table:
-            raise InputError(
-                f"The filter '{limit}' needs an IHC stain that measures it. Choose one, or remove "
-                "the filter."
+            needs = (
+                "cell classes" if limit.feature == CELL_CLASS else "an IHC stain that measures it"
             )
+            raise InputError(
+                f"The filter '{limit}' needs {needs}. Choose that, or remove the filter."
+            )
+        if limit.feature == CELL_CLASS:
+            names = table[CELL_CLASS].cat.categories
+            if not (same := [name for name in names if name.lower() == limit.bound]):
+                raise InputError(f"'{limit.bound}' is no cell class. Use {', '.join(names)}.")
+            kept &= table[CELL_CLASS].isin(same).to_numpy() == (limit.comparison == "=")
+            continue
         kept &= _COMPARISONS[limit.comparison](table[limit.feature].to_numpy(), limit.bound)
     return kept
 
 
 def mark_included(table: pd.DataFrame, settings: MeasureSettings) -> pd.DataFrame:
-    """Add `kept` (scored: within the filters, on no artefact) and `included` (in moments)."""
-    marked = table.assign(kept=within_limits(table, settings.limits) & ~table["on_artefact"])
+    """Add `kept` (it is scored) and `included` (it is in the moments too)."""
+    kept = within_limits(table, settings.limits) & ~table["on_artefact"]
+    if CELL_CLASS in table:
+        classes = table[CELL_CLASS]
+        kept &= classes == TUMOUR if settings.cells == TUMOUR else classes != IGNORE
+    marked = table.assign(kept=kept)
     return marked.assign(included=in_architecture(marked) & ~table["on_edge"].to_numpy())
 
 

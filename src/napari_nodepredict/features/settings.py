@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
+from napari_nodepredict.columns import CELL_CLASS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.register import FEATURES
-from napari_nodepredict.settings import Section, Stage
+from napari_nodepredict.settings import Section, Since, Stage
 
 _LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*")
+_CLASS_LIMIT = re.compile(rf"\s*{CELL_CLASS}\s*(!?=)=?\s*([^=|]*?\S)\s*")
 
 
 class Limit(NamedTuple):
@@ -18,16 +20,20 @@ class Limit(NamedTuple):
 
     feature: str
     comparison: str
-    bound: float
+    bound: float | str
 
     def __str__(self) -> str:
-        return f"{self.feature} {self.comparison} {self.bound:.12g}"
+        bound = self.bound if isinstance(self.bound, str) else f"{self.bound:.12g}"
+        return f"{self.feature} {self.comparison} {bound}"
 
 
 def parse_limits(text: str, features: Collection[str] = FEATURES) -> list[Limit]:
     """Read conditions that are separated by commas."""
     limits = set()
     for condition in filter(str.strip, text.lower().split(",")):
+        if features is FEATURES and (match := _CLASS_LIMIT.fullmatch(condition)):
+            limits.add(Limit(CELL_CLASS, match[1], match[2]))
+            continue
         match = _LIMIT.fullmatch(condition)
         if not match:
             raise InputError(
@@ -45,6 +51,12 @@ class MeasureSettings(Section):
 
     AFFECTS = Stage.FEATURES
 
+    cells: Annotated[Literal["tumour", "all"], Since(2, "all")] = Field(
+        "tumour",
+        title="Score",
+        description="Which cells the scores, moments and nests are of. Where cells have no class, "
+        "all nuclei count.",
+    )
     closing_width_um: float = Field(
         8.5,
         ge=0,
@@ -58,7 +70,7 @@ class MeasureSettings(Section):
         max_length=1000,
         title="Keep nuclei with",
         description="Conditions on nuclear features, separated by commas, such as "
-        "'area_um2 >= 25, circularity > 0.5'. Other nuclei stay in the table, and are left out "
+        "'area_um2 >= 25, cell_class != stroma'. Other nuclei stay in the table, and are left out "
         "of the summary and the scores.",
     )
 

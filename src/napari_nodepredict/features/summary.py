@@ -11,10 +11,10 @@ from napari_nodepredict.columns import (
     HISTOLOGY_FEATURES,
     HISTOLOGY_STATISTICS,
 )
-from napari_nodepredict.features.nuclear.architecture import Nests
+from napari_nodepredict.features.nuclear.architecture import Nests, pooled_contacts
 from napari_nodepredict.features.nuclear.colour import cut_at_green
 from napari_nodepredict.features.register import FEATURES
-from napari_nodepredict.features.scores import Columns, Scores, score_nuclei
+from napari_nodepredict.features.scores import Columns, Scores, score_nuclei, scored_columns
 from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.progress import Progress, silent
 
@@ -41,27 +41,35 @@ class Measurement:
     @property
     def problem(self) -> str | None:
         """Why there is no summary."""
-        return None if self.summary else _why_no_summary(self.scores)
+        return None if self.summary else self.scores["no_score"] or _why_no_summary(self.scores)
 
 
 def summarise(
-    table: Columns, nests: Nests, settings: MeasureSettings, progress: Progress = silent
+    table: Columns,
+    nests: Sequence[Nests],
+    settings: MeasureSettings,
+    progress: Progress = silent,
+    *,
+    refusal: str | None = None,
 ) -> Measurement:
-    """Score the kept nuclei, and describe the included ones."""
+    """Score the kept nuclei, and describe the included ones, unless there is a `refusal`.
+
+    The nuclei may be pooled from several fields, each with its own `nests`.
+    """
     included = np.flatnonzero(table["included"])
     step = len(included) // _MOST_SAMPLES + 1
-    scores = score_nuclei(table, settings)
+    scores = score_nuclei(scored_columns(table), settings, refusal)
     distributions, found, descriptives = {}, {}, dict[str, float]()
     for name in (name for name, x in FEATURES.items() if x.is_summarised and name in table):
         values = np.asarray(table[name])[included]
         values = cut_at_green(values) if name == "hue" else values
         distributions[name], found[name] = values[::step].copy(), moments(values)
-        if len(included) >= MIN_NUCLEI:
+        if len(included) >= MIN_NUCLEI and not scores["no_score"]:
             mean, sd = found[name][0], found[name][1] ** 0.5
             figures = float(np.median(values)), sd, sd / mean if mean else np.nan
             descriptives |= _named(name, DESCRIPTIVE_STATISTICS, figures)
     count = len(included[::step])
-    for name, (values, weights) in nests.contacts(progress).items():
+    for name, (values, weights) in pooled_contacts(nests, progress).items():
         shares = (np.arange(count) + 0.5) / max(count, 1) * weights.sum()
         distributions[name] = values[np.searchsorted(weights.cumsum(), shares)]
         found[name] = moments(values, weights)
@@ -99,7 +107,8 @@ def _why_no_summary(scores: Scores) -> str:
     steps = [f"{scores['nuclei_found']:,} found"]
     remedy = "Choose a larger region"
     if scores["nuclei_kept"] < scores["nuclei_found"]:
-        steps.append(f"{scores['nuclei_kept']:,} within the filters and clear of artefacts")
+        kind = "tumour cells " * scores["scored_nuclei"].startswith("tumour")
+        steps.append(f"{scores['nuclei_kept']:,} {kind}within the filters and clear of artefacts")
         remedy += ", or loosen the filters"
     if "positive_count" in scores:
         steps.append(f"{scores['positive_count']:,} positive")

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Array, Floats, Mask
+from napari_nodepredict.arrays import Array, Floats, Labels, Mask
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Progress, silent
@@ -51,16 +51,11 @@ class Runs:
         mixed = self.spans.astype(np.uint64) @ _MIXERS
         return np.add.reduceat(mixed * (mixed >> np.uint64(29)), self.first[:-1]).view(np.int64)
 
-    def batches(self, size: int) -> list["Runs"]:
-        """The nuclei, `size` at a time. There is always at least one batch."""
-        batches = []
-        for start in range(0, max(len(self.labels), 1), size):
-            first, own = self.first[start : start + size + 1], slice(start, start + size)
-            spans = self.spans[first[0] : first[-1]]
-            batches.append(
-                Runs(self.shape, self.labels[own], first - first[0], spans, self.boxes[own])
-            )
-        return batches
+    def part(self, nuclei: slice) -> "Runs":
+        """The runs of nuclei that follow each other. Nothing is copied."""
+        first = self.first[nuclei.start : nuclei.stop + 1]
+        spans = self.spans[first[0] : first[-1]]
+        return Runs(self.shape, self.labels[nuclei], first - first[0], spans, self.boxes[nuclei])
 
     def select(self, chosen: Mask) -> "Runs":
         """The runs of some of the nuclei."""
@@ -70,6 +65,13 @@ class Runs:
         spans = np.compress(np.repeat(chosen, counts), self.spans, axis=0)
         first = np.append(0, np.cumsum(counts[chosen]))
         return Runs(self.shape, self.labels[chosen], first, spans, self.boxes[chosen])
+
+    def paint(self, image: Labels, top: int, left: int, values: Array) -> None:
+        """Draw each nucleus with its value into an image whose corner is (top, left) here.
+
+        What is drawn there already stays.
+        """
+        _paint(image, self.first, self.spans, top, left, values.astype(np.int32, copy=False))
 
     def places_in(self, earlier: "Runs") -> Array:
         """For each nucleus, its place in `earlier` if it has the same pixels there, else -1."""
@@ -163,3 +165,14 @@ def _unmatch_changed(
             for part in range(3):
                 if spans[first[nucleus] + run, part] != old_spans[old_first[old] + run, part]:
                     places[nucleus] = -1
+
+
+@kernel
+def _paint(image: Labels, first: Array, spans: Array, top: int, left: int, values: Array) -> None:
+    for nucleus in range(len(values)):
+        for run in range(first[nucleus], first[nucleus + 1]):
+            row = spans[run, 0] - top
+            if 0 <= row < len(image):
+                line = image[row, max(spans[run, 1] - left, 0) : max(spans[run, 2] - left, 0)]
+                for column in range(len(line)):
+                    line[column] = line[column] or values[nucleus]

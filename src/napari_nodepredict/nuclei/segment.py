@@ -1,6 +1,7 @@
 """Nuclear segmentation of an image, on its own pixels."""
 
 from napari_nodepredict.arrays import Array, Labels
+from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.nuclei.segmenter import Segmenter
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.progress import Progress, silent
@@ -28,11 +29,14 @@ def segment_nuclei(
         µm per pixel.
     stain
         "he", "ihc", or a trained classifier. A preset adapts to the image as a whole.
+    settings
+        `NetworkSettings` or `WatershedSettings`. By default the network, but the watershed for a
+        trained stain.
 
     Returns
     -------
     Labels
-        The image's rows and columns: 0 for background, and nuclei numbered from 1 downwards.
+        The image's rows and columns: 0 for background, and nuclei numbered from 1.
 
     Examples
     --------
@@ -43,4 +47,5 @@ def segment_nuclei(
     view, box = slide.at(mpp), Box.of(slide.shape)
     refuse_large_region(box)
     adapted = adapt_stain(stain, slide)
-    return (settings or WatershedSettings()).segment(view, box, adapted, progress).labels
+    settings = settings or (NetworkSettings() if isinstance(stain, str) else WatershedSettings())
+    return settings.segment(view, box, adapted, progress).labels

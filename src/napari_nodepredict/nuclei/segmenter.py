@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 MAX_NUCLEUS_UM = 40.0
 """No nucleus is wider or taller than this."""
 
+OUTLINE = "outline_"
+"""Before a name of `geometry.shape.POWERS`: that measure in µm, of an outline finer than labels."""
+
 
 class Nuclei(NamedTuple):
     """A box's nuclei, numbered from 1, and what only their segmenter knows of them."""

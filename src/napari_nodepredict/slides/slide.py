@@ -144,6 +144,13 @@ class Slide:
             )
         return spans
 
+    @cached_property
+    def analysed_levels(self) -> Sequence[Plane]:
+        """The levels as every analysis reads them."""
+        from napari_nodepredict.slides.legend import without_scale_bar
+
+        return [without_scale_bar(self.levels[0])] if len(self.levels) == 1 else self.levels
+
     def calibrated(self, mpp: PixelSize) -> Self:
         """The same slide with this pixel size."""
         return replace(self, pixel_size=checked_pixel_size(mpp))
@@ -223,7 +230,7 @@ class SlideView:
         whole = round(factors[0])
         if height == width and abs(whole / factors[0] - 1) <= _RESOLUTION_TOLERANCE + 1e-9:
             factors, mpp = (whole, whole), whole * span * height
-        self._plane = ResampledPlane(slide.levels[level], factors)
+        self._plane = ResampledPlane(slide.analysed_levels[level], factors)
         self.slide, self.mpp = slide, mpp
         self.shape: tuple[int, ...] = self._plane.shape
         self.origin_um = ((mpp - height) / 2, (mpp - width) / 2)

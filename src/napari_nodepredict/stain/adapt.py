@@ -41,11 +41,14 @@ class SlideStain:
         The RGB of empty glass.
     looks_otherwise
         Whether a preset was chosen, and the slide plainly shows the other one.
+    strongest_dab
+        The optical density that the brownest nuclei reach.
     """
 
     choice: StainChoice
     white: Floats
     looks_otherwise: bool
+    strongest_dab: float
     _bits: Bits = field(repr=False)
     _classes: Array = field(repr=False)
     _scores: Array = field(repr=False)
@@ -68,7 +71,6 @@ class SlideStain:
         return look_up(self._dab, rgb, presets.RED_AND_BLUE)
 
 
-_samples: WeakKeyDictionary[Slide, SlideSample] = WeakKeyDictionary()
 _adapted: WeakKeyDictionary[Slide, dict[StainChoice, SlideStain]] = WeakKeyDictionary()
 
 
@@ -81,9 +83,8 @@ def adapt_stain(choice: StainChoice, slide: Slide) -> SlideStain:
     choice = checked_stain(choice)
     known = _adapted.get(slide, {})
     if choice not in known:
-        if slide not in _samples:
-            _samples[slide] = sample_slide(slide)
-        stain = _adapt(choice, _samples[slide], slide.name)
+        slide.require_brightfield()
+        stain = _adapt(choice, sample_slide(slide), slide.name)
         known = _adapted[slide] = dict([*known.items(), (choice, stain)][-_CHOICES_KEPT:])
     return known[choice]
 
@@ -97,7 +98,7 @@ def _adapt(choice: StainChoice, sample: SlideSample, name: str) -> SlideStain:
     dab, bits = presets.dab_table(sample), presets.RED_AND_BLUE
     if isinstance(choice, StainModel):
         bits = _MODEL_BITS
-        classes, strength = _model_tables(choice, tissue)
+        classes, strength = _model_tables(choice, tissue[::2, ::2][sample.is_sound[::2, ::2]])
     else:
         strength = presets.he_strength(sample) if choice == "he" else presets.ihc_strength(sample)
         classes = np.where(strength > _NUCLEAR_STRENGTH, NUCLEUS, BACKGROUND)
@@ -105,7 +106,8 @@ def _adapt(choice: StainChoice, sample: SlideSample, name: str) -> SlideStain:
             classes[dab >= _POSITIVE_OD] = POSITIVE
     scores = np.rint(SCORE_ZERO + SCORE_UNIT * strength).clip(0, 255).astype(np.uint8)
     otherwise = isinstance(choice, str) and presets.apparent_preset(sample) not in (choice, None)
-    return SlideStain(choice, sample.white, otherwise, bits, classes.astype(np.uint8), scores, dab)
+    tables = bits, classes.astype(np.uint8), scores, dab
+    return SlideStain(choice, sample.white, otherwise, presets.strongest(dab, sample), *tables)
 
 
 def _model_tables(model: StainModel, tissue: Rgb) -> tuple[Array, Floats]:
@@ -116,7 +118,7 @@ def _model_tables(model: StainModel, tissue: Rgb) -> tuple[Array, Floats]:
         margins.append(scores[NUCLEUS:].max(axis=0) - scores[BACKGROUND])
         classes.append((margins[-1] > 0) * (NUCLEUS + (scores[-1] > scores[NUCLEUS])))
     margin = np.concatenate(margins)
-    seen = look_up(margin, tissue[::2, ::2], _MODEL_BITS)
+    seen = look_up(margin, tissue, _MODEL_BITS)
     # The SVM's own margin, which is 2 between its classes, stands in for a side that is absent.
     sides = [np.median(side) if side.size else 2 for side in (seen[seen > 0], -seen[seen <= 0])]
     spread = max(float(sum(sides)), 1)

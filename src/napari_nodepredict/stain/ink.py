@@ -1,20 +1,36 @@
-"""The colours of marker pens, which no stain has. Each test takes (n, 3) optical densities."""
+"""What tells a marker pen from a stain. Each test takes (n, 3) optical densities."""
+
+import numpy as np
 
 from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.stain.settings import StainChoice
 
-
-def is_cool_ink(density: Floats) -> Mask:
-    """Green or pure blue, which absorb red light as haematoxylin does."""
-    red, green, blue = density.T
-    is_green = (green < 0.8 * red) & (green < 0.8 * blue)
-    is_blue = (red > 1.15 * green) & (red > 0.6) & (blue < 0.3 * red)
-    return is_green | is_blue
+EVENNESS = 0.55
+"""Ink's palest spot has this share of its darkest spot's density. Tissue varies more."""
 
 
 def is_foreign(density: Floats) -> Mask:
     """Haematoxylin, eosin and DAB all absorb green well, and none absorbs all colours alike."""
     red, green, blue = density.T
+    is_green = (green < 0.8 * red) & (green < 0.8 * blue)
+    is_blue = (red > 1.15 * green) & (red > 0.6) & (blue < 0.3 * red)
     is_red = (red < 0.2 * green) & (blue > 0.8 * green) & (green > 0.4)
     is_grey = (density.max(axis=1) - density.min(axis=1) < 0.17 * green) & (green > 0.25)
     is_black = density.min(axis=1) > 0.9
-    return is_cool_ink(density) | is_red | is_grey | is_black
+    return is_green | is_blue | is_red | is_grey | is_black
+
+
+def ink_between_nuclei(density: Floats, choice: StainChoice) -> tuple[Mask, Mask]:
+    """Whether this colour of the gaps between nuclei means ink: anywhere, and where it is even."""
+    (red, green, blue), most = density.T, density.max(axis=1)
+    is_opaque = density.min(axis=1) > 0.75
+    if choice == "he":
+        is_natural = (green > 0.85 * red) & (green > 0.85 * blue)
+        is_eosin = is_natural & ((red < 0.4 * green) | (most < 0.45))
+        return is_opaque | (most > np.where(is_natural, 0.85, 0.18)), ~is_eosin & (most > 0.15)
+    if choice == "ihc":
+        is_brown = (red > 0.25 * green) & (red < green) & (green > 0.45 * blue) & (green < blue)
+        is_counterstain = (red < 1.5 * green) & (green < 1.4 * red) & (blue < green)
+        limit = np.select([is_brown, is_counterstain], [np.inf, 0.33], 0.18)
+        return is_opaque | (most > limit), most > 0.15
+    return is_opaque, most > 0.3  # A trained stain may have any colour.

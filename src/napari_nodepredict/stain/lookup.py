@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from napari_nodepredict.arrays import Array, Rgb
+from napari_nodepredict.arrays import Array, Floats, Rgb
 from napari_nodepredict.compiled import kernel
 
 Bits = tuple[int, int, int]
@@ -15,6 +15,13 @@ def table_colours(bits: Bits = (6, 6, 6)) -> Array:
     """The RGB colour at the middle of each table entry, as (n, 3) floats from 0 to 255."""
     levels = [(np.arange(2**n, dtype=np.float32) + 0.5) * 2 ** (8 - n) - 0.5 for n in bits]
     return np.stack(np.meshgrid(*levels, indexing="ij"), axis=-1).reshape(-1, 3)
+
+
+def table_densities(white: Floats) -> Floats:
+    """The optical densities of `table_colours()` against this glass, as (n, 3)."""
+    levels = np.log10(white[:, None] / table_colours((0, 0, 6))[:, 2]).clip(0)
+    # Each channel lies in one piece, which makes comparing them ten times as quick.
+    return np.stack(np.meshgrid(*levels, indexing="ij")).reshape(3, -1).T
 
 
 def look_up(table: Array, rgb: Rgb, bits: Bits = (6, 6, 6)) -> Array:

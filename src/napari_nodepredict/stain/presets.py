@@ -21,19 +21,33 @@ _DAB_RED, _DAB_BLUE, _HAEMATOXYLIN_BLUE = 0.27, 0.78, 0.45
 _FLARE = 20.0
 # No slide's nuclei stand out by less than this optical density, or this many times its noise.
 _LEAST_CONTRAST, _LEAST_SIGNAL = 0.06, 8.0
+_PALEST_COUNTERSTAIN, _DARKEST_COUNTERSTAIN = 0.05, 0.7
+_FEWEST_TO_JUDGE = 50
 _KNEE = 1.6
 
 
 def dab_table(sample: SlideSample) -> Floats:
     """The optical density of DAB in each colour, unmixed from this slide's haematoxylin."""
-    colours = cv2.blur(sample.tissue, (3, 3))[::3, ::3].reshape(-1, 3)
+    colours = cv2.blur(sample.tissue, (3, 3))[::2, ::2][sample.is_sound[::2, ::2]]
     red, blue = _densities(colours, sample.white, 1)
-    counterstain = (red > 0.2) & (blue < 0.8 * red)
-    ratio = _HAEMATOXYLIN_BLUE
-    if counterstain.any():  # A purple or grey counterstain would otherwise read as DAB.
-        ratio = float(np.clip(np.median(blue[counterstain] / red[counterstain]), ratio, 0.7))
+    is_blue = (red > _PALEST_COUNTERSTAIN) & (blue < 0.8 * red) & (blue < _DARKEST_COUNTERSTAIN)
+    ratio, darkest = _HAEMATOXYLIN_BLUE, _DARKEST_COUNTERSTAIN
+    if is_blue.any():  # A purple or grey counterstain would otherwise read as DAB.
+        level = np.percentile(red[is_blue], 90)
+        nuclear = is_blue & (red > 0.6 * level)
+        ratio = float(np.clip(np.median(blue[nuclear] / red[nuclear]), ratio, 0.7))
+        darkest = max(darkest, 1.2 * float(level))
     red, blue = _densities(table_colours(RED_AND_BLUE), sample.white, 1)
-    return np.maximum((blue - ratio * red) / (_DAB_BLUE - ratio * _DAB_RED), 0)
+    unmixed = (blue - ratio * red) / (_DAB_BLUE - ratio * _DAB_RED)
+    # Heavy DAB scatters light, and reads grey or even blue. No counterstain is that dark.
+    return np.maximum(np.maximum(unmixed, (blue - ratio * darkest) / _DAB_BLUE), 0)
+
+
+def strongest(dab: Floats, sample: SlideSample) -> float:
+    """The DAB of the brownest nuclei, however few they are."""
+    seen = _seen(dab, sample)[1]
+    brown = seen[seen > 0.5 * np.percentile(seen, 99.9)]
+    return float(np.percentile(brown, 85)) if brown.size else 0.0
 
 
 def he_strength(sample: SlideSample) -> Floats:
@@ -54,14 +68,19 @@ def ihc_strength(sample: SlideSample) -> Floats:
 
 def apparent_preset(sample: SlideSample) -> Preset | None:
     """The stain that a slide's colours plainly show, if they do. It never replaces the choice."""
-    colours = sample.tissue[::4, ::4].reshape(-1, 3)
+    colours = sample.tissue[::4, ::4][sample.is_sound[::4, ::4]]
     density = np.log10((sample.white + 1) / (colours + np.float32(1)))
-    red, green, blue = density[density.max(axis=1) > 0.15].T
-    # Pink makes up two thirds or more of H&E's tissue, and under a quarter of IHC's.
+    stained = density[density.max(axis=1) > 0.08]
+    if len(stained) < _FEWEST_TO_JUDGE:
+        return None
+    red, green, blue = stained[stained.max(axis=1) > 0.15].T
     pink, brown = np.sum(green > 1.15 * np.maximum(red, blue)), np.sum(blue > red + 0.2)
-    if pink > 0.55 * len(red):
+    # A purple counterstain is pinkish too, but only eosin colours what lies between the nuclei.
+    between = stained[stained[:, 1] <= np.percentile(stained[:, 1], 60)].mean(axis=0)
+    if pink > 0.85 * len(red) or (between[1] > 1.4 * between[0] and between[1] > 1.3 * between[2]):
         return "he"
-    return "ihc" if pink < 0.3 * len(red) and brown > 0.02 * len(red) else None
+    lacks_eosin = pink < 0.3 * len(red) or between[1] < 1.3 * between[0]
+    return "ihc" if lacks_eosin and brown > 0.02 * len(red) else None
 
 
 def compressed(strength: Floats) -> Floats:
@@ -73,7 +92,8 @@ def _normalised(density: Floats, sample: SlideSample, ignored: Mask | None = Non
     """A table of densities, scaled to their range on the slide, leaving out `ignored` colours."""
     raw, smooth = _seen(density, sample)
     if ignored is not None:
-        used = look_up(ignored.view(np.uint8), sample.tissue[::2, ::2], RED_AND_BLUE) == 0
+        colours = sample.tissue[::2, ::2][sample.is_sound[::2, ::2]]
+        used = look_up(ignored.view(np.uint8), colours, RED_AND_BLUE) == 0
         raw, smooth = (raw[used], smooth[used]) if used.any() else (raw, smooth)
     low, high, highest = _levels(smooth)
     noise = float(np.median(np.abs(raw - smooth)))
@@ -92,7 +112,8 @@ def _levels(values: Floats) -> tuple[float, float, float]:
 def _seen(table: Floats, sample: SlideSample) -> tuple[Floats, Floats]:
     """A table's values at every other pixel of the tissue: as they are, and smoothed."""
     raw = look_up(table, sample.tissue, RED_AND_BLUE)
-    return raw[::2, ::2], cv2.GaussianBlur(raw, (0, 0), 1)[::2, ::2]
+    is_sound = sample.is_sound[::2, ::2]
+    return raw[::2, ::2][is_sound], cv2.GaussianBlur(raw, (0, 0), 1)[::2, ::2][is_sound]
 
 
 def _densities(colours: Array, white: Floats, flare: float) -> tuple[Floats, Floats]:

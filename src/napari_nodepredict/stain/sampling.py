@@ -1,21 +1,29 @@
-"""What a stain is adapted to: the colour of a slide's glass, and patches of its tissue."""
+"""What a stain is adapted to: the colour of a slide's glass, and patches of its tissue.
 
-from functools import cache
+Nothing here goes by hue, so neither the lamp's colour nor a pen's matters.
+"""
+
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
-from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.arrays import Array, Floats, Mask, Rgb
 from napari_nodepredict.slides.colour import is_black
-from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.stain.ink import is_cool_ink
-from napari_nodepredict.stain.lookup import look_up, table_colours
+from napari_nodepredict.slides.slide import Slide, SlideView
+from napari_nodepredict.stain.ink import EVENNESS
 from napari_nodepredict.tiling import Box, map_on_threads
 
 SAMPLE_MPP = 0.5
 PATCHES, PATCH_SIDE = 100, 64
-_INK_RUN, _PALEST_INK_OD = 63, 0.35
+
+_LARGEST_READ_WHOLE = 1024**2
+_ROUNDS = 4
+_UNSCANNED = 253
+_WIDER_THAN_A_NUCLEUS = np.ones((27, 27), np.uint8)
+_RIM = np.ones((39, 39), np.uint8)
+_PALEST_TISSUE_OD, _PALEST_INK_OD, _INK_OVER_TISSUE_OD = 0.05, 0.1, 0.4
 
 
 class SlideSample(NamedTuple):
@@ -23,68 +31,77 @@ class SlideSample(NamedTuple):
 
     white: Floats
     tissue: Rgb
+    is_sound: Mask
+    """The pixels of `tissue` that are neither bare glass nor under ink."""
+
+
+_samples: WeakKeyDictionary[Slide, SlideSample] = WeakKeyDictionary()
 
 
 def sample_slide(slide: Slide) -> SlideSample:
-    """A small image whole, or else patches that are spread evenly over the tissue."""
-    slide.require_brightfield()
-    overview = slide.overview(256)
-    is_inked = _has_ink(overview)
-    if is_inked:
-        overview = _without_ink(overview, 255)
-    white = _glass(overview.reshape(-1, 3))
-    tissue = _tissue(slide, overview, white)
-    if is_inked or _has_ink(tissue):
-        tissue = _without_ink(tissue, white)
-    return SlideSample(white, tissue)
+    """A small image whole, or else patches from all over the tissue. It lasts as the slide does."""
+    if slide not in _samples:
+        _samples[slide] = _sample(slide)
+    return _samples[slide]
 
 
-def _tissue(slide: Slide, overview: Rgb, white: Floats) -> Rgb:
-    plane = slide.at(max(SAMPLE_MPP, slide.mpp)) if slide.mpp else slide
+def _sample(slide: Slide) -> SlideSample:
+    plane: Slide | SlideView = slide
+    if slide.pixel_size:
+        plane = SlideView(slide, slide.pixel_size, max(SAMPLE_MPP, slide.mpp or 0))
     whole = Box.of(plane.shape)
-    if whole.area <= PATCHES * PATCH_SIDE**2:
-        return plane.read(whole)
+    if whole.area <= _LARGEST_READ_WHOLE:
+        tissue = plane.read(whole)
+        return _with_sound_part(tissue, _glass(cv2.blur(tissue, (3, 3))))
 
-    darkness = cv2.blur((white - overview).max(axis=2), (3, 3))
-    cells = np.argwhere(darkness >= min(0.06 * white.max(), darkness.max()))
-    # Golden-ratio steps, since equal steps can fall in step with the rows.
-    chosen = cells[np.sort(np.arange(PATCHES) * 0.618034 % 1 * len(cells)).astype(int)]
+    overview = slide.overview(256)
+    white = _glass(overview)
+    darkness = cv2.blur((1 - overview / white).max(axis=2), (3, 3))
+    cells = np.argwhere(darkness >= min(0.06, darkness.max()))
     rows, columns = np.minimum(whole.shape, PATCH_SIDE).tolist()
-    corners = (chosen + 0.5) * whole.shape / darkness.shape - PATCH_SIDE / 2
-    corners = corners.clip(0, np.subtract(whole.shape, (rows, columns))).astype(int)
-    boxes = [Box(top, left, top + rows, left + columns) for top, left in corners.tolist()]
-    return np.vstack(list(map_on_threads(plane.read, boxes)))
+    patches: list[Rgb] = []
+    for done in range(_ROUNDS):  # Patches that fall on ink are made up for.
+        # Golden-ratio steps, since equal steps can fall in step with the rows.
+        steps = np.arange(done * PATCHES, (done + 1) * PATCHES) * 0.618034 % 1
+        corners = (cells[np.sort(steps * len(cells)).astype(int)] + 0.5) * whole.shape
+        corners = corners / darkness.shape - PATCH_SIDE / 2
+        corners = corners.clip(0, np.subtract(whole.shape, (rows, columns))).astype(int)
+        boxes = [Box(top, left, top + rows, left + columns) for top, left in corners.tolist()]
+        patches += map_on_threads(plane.read, boxes)
+        tissue = np.vstack(patches)
+        # An overview of solid tissue shows no glass, but the gaps between its cells do.
+        sample = _with_sound_part(tissue, np.maximum(white, _glass(cv2.blur(tissue, (3, 3)))))
+        if sample.is_sound.sum() > 0.3 * PATCHES * rows * columns:
+            break
+    return sample
 
 
-def _has_ink(rgb: Rgb) -> bool:
-    """Whether the colours of ink or black padding run further than they could in a nucleus."""
-    inked = _inked(rgb)
-    lines = (np.ones(shape, np.uint8) for shape in ((1, _INK_RUN), (_INK_RUN, 1)))
-    return any(cv2.erode(inked, line, borderValue=0).any() for line in lines)
+def _glass(rgb: Rgb) -> Floats:
+    """The brightest common value of each channel."""
+    colours = rgb[::2, ::2].reshape(-1, 3)
+    is_white = np.minimum(np.minimum(colours[:, 0], colours[:, 1]), colours[:, 2]) >= _UNSCANNED
+    scanned = colours[~is_white & ~is_black(colours)]
+    white = np.percentile(scanned, 99, axis=0) if len(scanned) else np.zeros(3)
+    # Pure white is what was never scanned, unless nothing else looks like glass.
+    is_common = len(scanned) and np.mean((scanned > 0.95 * white).all(axis=1)) > 0.5
+    if is_white.mean() > 0.1 and white.min() < 235 and not is_common:
+        white = np.full(3, 255)
+    return np.maximum(white, 1).astype(np.float32)
 
 
-def _without_ink(rgb: Rgb, glass: Floats | int) -> Rgb:
-    """Ink and its blurred rim would pass for the darkest nuclei, and make real ones look pale."""
-    covered = cv2.dilate(_inked(rgb), np.ones((3, 3), np.uint8)) > 0
-    return np.where(covered[..., None], np.asarray(glass, np.uint8), rgb)
-
-
-def _inked(rgb: Rgb) -> Array:
-    return look_up(_ink_table(), rgb) | is_black(rgb)
-
-
-@cache
-def _ink_table() -> Array:
-    density = np.log10(255 / table_colours())
-    return (is_cool_ink(density) & (density[:, 0] > _PALEST_INK_OD)).view(np.uint8)
-
-
-def _glass(colours: Rgb) -> Floats:
-    """The brightest common colour, within the tints and shades that glass can have."""
-    # Pure white is what was never scanned, unless the rest is too dark to be glass.
-    scanned = colours[colours.min(axis=1) < 255]
-    has_glass = len(scanned) and np.mean(scanned.min(axis=1) > 190) > 0.5
-    white = np.percentile(scanned if has_glass else colours, 90, axis=0)
-    # In an underexposed image, glass is no brighter than the brightest pixel.
-    darkest_glass = max(0.75 * white.max(), min(150, colours.max()), 1)
-    return np.maximum(white, darkest_glass).astype(np.float32)
+def _with_sound_part(tissue: Rgb, white: Floats) -> SlideSample:
+    """Ink is as dark between nuclei as on them, over more than a nucleus's width."""
+    table = np.log10((white + 1) / np.arange(1, 257, dtype=np.float32)[:, None]).clip(0)
+    channels = cv2.split(cv2.LUT(cv2.blur(tissue, (3, 3)), table[None]))
+    density: Array = np.maximum(np.maximum(channels[0], channels[1]), channels[2])
+    floor, ceiling = (f(density, _WIDER_THAN_A_NUCLEUS) for f in (cv2.erode, cv2.dilate))
+    is_even = floor > EVENNESS * ceiling
+    is_stained = ceiling > _PALEST_TISSUE_OD
+    textured = floor[is_stained & ~is_even]
+    usual = np.median(textured[::7]) if textured.size else 0
+    is_ink = (is_even & (floor > _PALEST_INK_OD)) | (floor > usual + _INK_OVER_TISSUE_OD)
+    is_near_tissue = cv2.dilate(is_stained.view(np.uint8), _RIM) > 0
+    is_sound = is_near_tissue & (cv2.dilate(is_ink.view(np.uint8), _RIM) == 0)
+    return SlideSample(
+        white, tissue, is_sound if is_sound.mean() > 0.01 else np.ones_like(is_sound)
+    )

@@ -10,7 +10,9 @@ from napari_nodepredict.storage import Document
 BACKGROUND, NUCLEUS, POSITIVE = 0, 1, 2
 CLASS_NAMES = ("background", "nucleus", "positive")
 
-WRONG_STAIN = "The slide does not look like the chosen stain. Check that choice."
+WRONG_STAIN = (
+    "The slide does not look like the chosen stain, so it gets no score. Check that choice."
+)
 
 Preset = Literal["he", "ihc"]
 CHOOSE_A_STAIN = "Choose the stain (--stain): 'he', 'ihc' or a trained stain classifier."

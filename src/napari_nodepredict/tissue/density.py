@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Mask
+from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.colour import is_dark_field
@@ -29,6 +30,7 @@ _LYMPHOCYTE_WEIGHT = 0.1  # Not 0, so that a slide with only small nuclei still 
 _SEGMENTER = WatershedSettings(
     method="refined", diameter_um=8, sensitivity=0.5, outline_offset_um=0, min_area_um2=4.25
 )
+_OTHER_WEIGHT = 0.02
 _REACH_BLOCKS = 4.0
 _FIRST_BLOCKS, _FIRST_PER_WINDOW = 48, 5
 
@@ -37,9 +39,16 @@ class Density:
     """The stained share of each `usable` cell: positive pixels, or on H&E the larger nuclei."""
 
     def __init__(
-        self, slide: Slide, stain: SlideStain, settings: HotspotSettings, scan: Scan, usable: Mask
+        self,
+        slide: Slide,
+        stain: SlideStain,
+        settings: HotspotSettings,
+        scan: Scan,
+        usable: Mask,
+        network: NetworkSettings | None = None,
     ) -> None:
         self._view, self._stain, self._settings = slide.at(FINE_UM), stain, settings
+        self._network = network
         self._shades, self.cell_um, self.usable = scan.shades, scan.cell_um, usable
         self._filled = block_sums(usable.astype(np.uint8)) / BLOCK**2
         sums = [block_sums(shade * usable) for shade in np.moveaxis(scan.shades, -1, 0)]
@@ -120,6 +129,11 @@ class Density:
         rgb = self._view.read(box)
         if is_dark_field(rgb):  # Mostly under ink, where no nucleus can be seen.
             return np.zeros(box.shape)
+        if self._network:
+            from napari_nodepredict.nuclei.network.segment import tumour_in
+
+            # Other nuclei count a little, so that a slide without tumour still has a hotspot.
+            return tumour_in(self._view.slide, rgb, self._network, _OTHER_WEIGHT)
         # Without its surroundings a block costs half as much, and only its areas matter here.
         block = Slide.from_arrays([rgb], self._view.mpp).at(self._view.mpp)
         labels = _SEGMENTER.segment(block, Box.of(box.shape), self._stain).labels

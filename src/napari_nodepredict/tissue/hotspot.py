@@ -8,6 +8,7 @@ import shapely
 
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import SlideStain
@@ -69,11 +70,12 @@ def find_hotspot(
     settings: HotspotSettings,
     *,
     within: shapely.Geometry | None = None,
+    network: NetworkSettings | None = None,
     progress: Progress = silent,
 ) -> Hotspot:
     """Find the square window with the most stained pixels.
 
-    With IHC those are the positive pixels, and on H&E those of nuclei larger than lymphocytes.
+    With IHC those are the positive pixels, and on H&E those of the tumour's nuclei.
     Ink, dust, folds and the coverslip's edge do not count.
 
     Parameters
@@ -86,6 +88,8 @@ def find_hotspot(
         The window's size, and what counts as a lymphocyte.
     within : shapely geometry, optional
         Count only this area, in (row, column) slide pixels. The window may reach beyond it.
+    network : NetworkSettings, optional
+        It tells the tumour's nuclei. Without one, those larger than lymphocytes stand for them.
     progress : callable, optional
         Called with the finished share and a message.
     """
@@ -102,7 +106,9 @@ def find_hotspot(
     if max(bounds.shape) <= side:
         return Hotspot(allowed.envelope)
 
-    density, artefacts = _first_look(slide, stain, settings, within, stage(progress, 0, 0.6))
+    density, artefacts = _first_look(
+        slide, stain, settings, within, stage(progress, 0, 0.6), network
+    )
     if not density.usable.any():
         raise InputError(
             f"No tissue was found on '{slide.name}'{' in that area' if within else ''}. "
@@ -141,12 +147,13 @@ def _first_look(
     settings: HotspotSettings,
     within: shapely.Geometry | None,
     progress: Progress,
+    network: NetworkSettings | None = None,
 ) -> tuple[Density, Mask]:
     found = map_tissue(slide, stain, stage(progress, 0, 0.7))
     scan, artefacts, usable = found.scan, found.artefacts, found.tissue & ~found.artefacts
     if within is not None:
         usable &= cells_inside(within, slide, scan)
-    density = Density(slide, stain, settings, scan, usable)
+    density = Density(slide, stain, settings, scan, usable, network)
     density.confirm_a_spread(stage(progress, 0.7, 1))
     return density, artefacts
 

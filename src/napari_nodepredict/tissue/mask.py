@@ -78,7 +78,8 @@ def find_artefacts(scan: Scan) -> Mask:
     # In a grey image, colour tells nothing.
     if scan.foreign.sum() < 0.98 * scan.dark.sum():
         found |= _strokes(scan) | _dust(scan)
-    return _grown(found | _folds(scan, found), 2)
+    rough = (found | _folds(scan, found | scan.inked)) & ~_grown(scan.inked, 1)
+    return _grown(rough, 2) | scan.inked
 
 
 def _strokes(scan: Scan) -> Mask:

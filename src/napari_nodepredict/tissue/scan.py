@@ -13,9 +13,10 @@ from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.stain.ink import is_foreign
-from napari_nodepredict.stain.lookup import look_up, table_colours
+from napari_nodepredict.stain.lookup import look_up, table_colours, table_densities
 from napari_nodepredict.stain.settings import NUCLEUS, POSITIVE
 from napari_nodepredict.tiling import Box, map_on_threads, tiles
+from napari_nodepredict.tissue.strokes import StrokeFinder
 
 FINE_UM = 0.5
 CELL = 32
@@ -49,6 +50,8 @@ class Scan:
     """The mean RGB."""
     mean: Array
     """The mean grey value."""
+    inked: Mask
+    """Whether a pen's stroke, or its rim, reaches into the cell."""
     white: Floats
     """The RGB of glass."""
     cell_um: float
@@ -65,7 +68,8 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
     view = slide.at(_SHRINK * fine.mpp)
     step = CELL * fine.mpp / view.mpp
     grid = Box.of([-(-side // CELL) for side in fine.shape[:2]])
-    codes = _colour_codes(stain)
+    codes, strokes = _colour_codes(stain), StrokeFinder(stain)
+    inked = np.zeros(grid.shape, bool)
     maps = np.empty((*grid.shape, _SHADES + 8), np.uint8)
 
     def sum_up(cells: Box) -> None:
@@ -75,6 +79,9 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
         summed = np.empty((*cells.shape, maps.shape[2]), np.uint8)
         _sum_cells(rgb, look_up(codes, rgb), rows - rows[0], columns - columns[0], summed)
         maps[cells.slices] = summed
+        if (ink := strokes.find(rgb)) is not None:
+            ink = np.maximum.reduceat(ink, rows[:-1] - rows[0])
+            inked[cells.slices] = np.maximum.reduceat(ink, columns[:-1] - columns[0], axis=1)
 
     list(map_on_threads(sum_up, tiles(grid, _TILE_CELLS), progress, "Finding the tissue"))
     shades, colour = maps[..., :_SHADES].copy(), maps[..., -3:].copy()
@@ -89,6 +96,7 @@ def scan_slide(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
         whitest,
         colour,
         mean,
+        inked,
         stain.white,
         CELL * fine.mpp,
     )
@@ -103,7 +111,7 @@ def cells_inside(area: shapely.Geometry, slide: Slide, scan: Scan) -> Mask:
 
 def _colour_codes(stain: SlideStain) -> Array:
     colours = table_colours().astype(np.uint8)
-    density = np.log10(stain.white / table_colours()).clip(0)
+    density = table_densities(stain.white)
     if stain.is_ihc:
         is_stained = stain.classify(colours) == POSITIVE
         strength, steps = stain.dab(colours), ([0.025, 0.05, 0.09, 0.15], [0.25, 0.45])

@@ -4,12 +4,21 @@ import hashlib
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
+from napari_nodepredict.classes.settings import ClassSettings
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.features.settings import MeasureSettings
+from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.nuclei.segmenter import Segmenter
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
@@ -25,7 +34,6 @@ from napari_nodepredict.settings import (
 from napari_nodepredict.stain.settings import (
     CHOOSE_A_STAIN,
     StainChoice,
-    StainModel,
     checked_stain,
     is_ihc,
 )
@@ -61,10 +69,17 @@ class Recipe(Document, Settings):
         "features compare. Raising it is faster, and gives coarser outlines.",
     )
     hotspot: HotspotSettings = HotspotSettings()
-    segmenter: Annotated[Literal["watershed"], Stage.NUCLEI, Since(2, "watershed")] = Field(
-        "watershed", title="Find nuclei with", description="The section that outlines the nuclei."
+    segmenter: Annotated[Literal["network", "watershed"], Stage.NUCLEI, Since(2, "watershed")] = (
+        Field(
+            "network",
+            title="Find nuclei with",
+            description="The network, or the watershed on the stain's colours. Giving settings of "
+            "the watershed alone chooses it.",
+        )
     )
+    network: NetworkSettings = NetworkSettings()
     watershed: WatershedSettings = WatershedSettings()
+    classes: ClassSettings = ClassSettings()
     measure: MeasureSettings = MeasureSettings()
     ihc: IhcSettings = IhcSettings()
     snake: SnakeSettings = SnakeSettings()
@@ -73,6 +88,12 @@ class Recipe(Document, Settings):
     @classmethod
     def _known_preset(cls, stain: object) -> object:
         return checked_stain(stain) if isinstance(stain, str) else stain
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_choose_their_segmenter(cls, fields: Any) -> Any:
+        is_meant = isinstance(fields, dict) and "watershed" in fields and "network" not in fields
+        return {"segmenter": "watershed"} | fields if is_meant else fields
 
     def chosen_stain(self) -> StainChoice:
         """The stain, which has no default."""
@@ -87,6 +108,10 @@ class Recipe(Document, Settings):
     def chosen_segmenter(self) -> Segmenter:
         return getattr(self, self.segmenter)
 
+    def tumour_network(self) -> NetworkSettings | None:
+        """The network by which a hotspot is sought, if it is to be the tumour's."""
+        return self.network if self.classes.enabled and self.measure.cells == "tumour" else None
+
     def affecting(self, stages: Stage) -> dict[str, Any]:
         """The settings in use that change any of these stages, by their dotted names.
 
@@ -97,7 +122,11 @@ class Recipe(Document, Settings):
             section, since = name.partition(".")[0], marker_of(field, Since)
             is_as_before = since is not None and value == since.before
             if stage & stages and self._uses(section) and not is_as_before:
-                found[name] = _stain_name(value) if name == "stain" else value
+                found[name] = _fingerprint(value) if isinstance(value, BaseModel) else value
+        if (stages & Stage.NUCLEI and self._uses("network")) or (
+            stages & Stage.FEATURES and self.classes.enabled
+        ):
+            found["network.weights"] = self.network.weights
         return found
 
     def taking(self, other: "Recipe", stages: Stage) -> "Recipe":
@@ -106,7 +135,11 @@ class Recipe(Document, Settings):
         return self.model_copy(update=taken)
 
     def measured_with(
-        self, *, other_labels_mpp: float | None = None, whole_slide: bool = False
+        self,
+        *,
+        other_labels_mpp: float | None = None,
+        other_tool: str = "other",
+        whole_slide: bool = False,
     ) -> str:
         """The settings that shape a case's histology features, as one line for its row.
 
@@ -115,7 +148,7 @@ class Recipe(Document, Settings):
         if other_labels_mpp is None:
             nuclei = {"segmenter": self.segmenter} | self.affecting(Stage.REGION | Stage.NUCLEI)
         else:
-            nuclei = {"segmenter": "other", "resolution_um": f"{other_labels_mpp:.2f}"}
+            nuclei = {"segmenter": other_tool, "resolution_um": f"{other_labels_mpp:.2f}"}
         # A model of hotspots must not be given whole slides.
         covers = {"covers": "whole slide"} if whole_slide else {}
         features = self.affecting(Stage.FEATURES)
@@ -156,7 +189,5 @@ StoredRecipe = Annotated[
 """A recipe inside another file. It has its own stamp, and so is migrated on its own."""
 
 
-def _stain_name(stain: StainChoice | None) -> str | None:
-    if isinstance(stain, StainModel):
-        return f"trained {hashlib.sha256(stain.model_dump_json().encode()).hexdigest()[:8]}"
-    return stain
+def _fingerprint(trained: BaseModel) -> str:
+    return f"trained {hashlib.sha256(trained.model_dump_json().encode()).hexdigest()[:8]}"

@@ -10,6 +10,7 @@ from napari_nodepredict.features.cytology.measure import measure_label_outlines
 from napari_nodepredict.features.picture import paint_nuclei
 from napari_nodepredict.progress import Cancelled, Progress
 from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_region
 from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
@@ -27,6 +28,10 @@ def warm_up(keep_going: Callable[[], bool] = lambda: True) -> None:
 
 def _run_steps(rgb: Rgb, progress: Progress) -> None:
     found = analyze_region(rgb, mpp=0.5, stain="ihc", progress=progress)
+    found.case_row()
+    analyze_region(
+        rgb, mpp=0.5, recipe=Recipe(stain="ihc", segmenter="watershed"), progress=progress
+    )
     given = found.region.view.slide, found.region_labels, np.eye(3), found.recipe
     measure_given_labels(*given, earlier=measure_given_labels(*given), progress=progress)
     paint_nuclei(found.runs, np.ones(len(found.nuclei), np.uint8))

@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy import stats
 
-from napari_nodepredict import analyze_region, measure_nuclei
+from napari_nodepredict import Recipe, analyze_region, measure_nuclei
 from napari_nodepredict.features.ihc.grading import (
     grade,
     scores_from_counts,
+    wilson_interval,
 )
 from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
@@ -14,7 +17,7 @@ from napari_nodepredict.stain.settings import StainModel
 
 def test_grades_start_at_their_thresholds():
     table = pd.DataFrame({"dab_od": [0, 0.19, 0.2, 0.4, 0.59, 0.6, 2]})
-    graded = grade(table, IhcSettings())
+    graded = grade(table, IhcSettings(weak_od=0.2))
     assert graded["intensity"].tolist() == [0, 0, 1, 2, 2, 3, 3]
     assert graded["positive"].tolist() == [False] * 2 + [True] * 5
     assert list(table) == ["dab_od"]
@@ -66,6 +69,40 @@ def test_a_trained_classifier_has_a_say_in_what_is_positive():
 @pytest.mark.parametrize(("share", "low", "high"), [(0, 0, 0), (0.05, 4, 6), (0.4, 38, 42)])
 def test_a_synthetic_field_reads_its_true_index(share, low, high):
     field = synthetic_ihc_field((700, 700), positive_share=share, seed=4)
-    scores = analyze_region(field.rgb, mpp=field.mpp, stain="ihc").measurement.scores
+    every = Recipe(stain="ihc", measure={"cells": "all"})
+    scores = analyze_region(field.rgb, mpp=field.mpp, recipe=every).measurement.scores
     assert low <= scores["percent_positive"] <= high
     assert scores["nuclei_found"] == pytest.approx(field.labels.max(), rel=0.03)
+    tumour = analyze_region(field.rgb, mpp=field.mpp, stain="ihc").measurement.scores
+    assert tumour["scored_nuclei"] == "tumour cells"
+    assert tumour["percent_positive"] == pytest.approx(
+        100 * field.positive[field.tumour].mean(), abs=3
+    )
+
+
+@pytest.mark.parametrize(("positive", "total"), [(0, 30), (7, 24), (300, 500), (9, 9)])
+def test_the_interval_is_wilsons(positive, total):
+    expected = stats.binomtest(positive, total).proportion_ci(method="wilson")
+    assert wilson_interval(positive, total) == pytest.approx(100 * np.array(expected), abs=1e-4)
+
+
+def test_heavy_staining_raises_the_first_threshold_but_never_hides_a_2_plus():
+    table = pd.DataFrame({"dab_od": [0.05, 0.1, 0.25, 0.45]})
+    assert grade(table, IhcSettings(), 0.4)["intensity"].tolist() == [0, 1, 1, 2]
+    assert grade(table, IhcSettings(), 3)["intensity"].tolist() == [0, 0, 0, 2]
+
+
+def test_a_nucleus_under_brown_cytoplasm_is_negative():
+    distance = np.hypot(*np.indices((128, 128)) % 64 - 32)
+    rgb = np.full((128, 128, 3), 240, np.uint8)
+    rgb[:64][distance[:64] < 20], rgb[distance < 8] = (170, 130, 90), (125, 100, 90)
+    table = measure_nuclei(rgb, distance < 8, mpp=0.5, stain="ihc", classes=False)
+    assert table["positive"].tolist() == [False, False, True, True]
+
+
+def test_near_black_nuclei_are_3_plus(data):
+    rgb = np.asarray(Image.open(data / "ki67" / "20.png").convert("RGB"))
+    nuclei = analyze_region(rgb, mpp=0.25, stain="ihc").nuclei
+    assert (
+        nuclei.query("value < 0.2")["intensity"].tolist().count(3) == sum(nuclei.value < 0.2) > 15
+    )

@@ -6,9 +6,9 @@ from scipy import ndimage
 
 from napari_nodepredict.features.nuclear import architecture
 from napari_nodepredict.features.nuclear.architecture import Nests
-from napari_nodepredict.features.nuclear.shape import CHORD_WEIGHTS, STEPS
 from napari_nodepredict.features.summary import moments
 from napari_nodepredict.geometry.runs import find_runs
+from napari_nodepredict.geometry.shape import CHORD_WEIGHTS, STEPS
 from napari_nodepredict.tiling import Box
 
 
@@ -84,5 +84,6 @@ def test_a_grid_of_points_stands_for_all(monkeypatch):
     exact = contacts(mask)
     monkeypatch.setattr(architecture, "_MOST_POINTS", 20_000)
     for every, some in zip(exact, contacts(mask), strict=True):
-        assert some[1].sum() < every[1].sum() / 3
+        assert len(some[0]) < len(every[0])
+        assert some[1].sum() == pytest.approx(every[1].sum(), rel=0.03)
         assert moments(*some)[:2] == pytest.approx(moments(*every)[:2], rel=0.03)

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from napari.layers import Labels
 
-from napari_nodepredict.features.measure import measure_nuclei
 from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.notes import Notes
@@ -14,6 +13,7 @@ from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_slide
+from napari_nodepredict.workflow.region.given_labels import measure_nuclei
 
 UM = {"scale": (0.5, 0.5), "units": ("um", "um")}
 

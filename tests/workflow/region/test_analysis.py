@@ -9,7 +9,6 @@ from napari_nodepredict.columns import HISTOLOGY_COLUMNS
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.areas import place_labels
-from napari_nodepredict.workflow.results import case_summary
 
 IHC = nodepredict.Recipe(stain="ihc")
 
@@ -24,18 +23,23 @@ def test_labels_table_and_summary_describe_the_same_nuclei(field):
     assert tuple(result.summary) == HISTOLOGY_COLUMNS
     assert result.labels.shape == field.labels.shape
     again = nodepredict.measure_nuclei(field.rgb, result.labels, mpp=0.25)
-    for column in ("label", "y_um", "x_um", "area_um2"):
+    for column in ("label", "y_um", "x_um"):
         np.testing.assert_allclose(again[column], result.nuclei[column])
+    # The table has the areas of outlines that are finer than the labels.
+    np.testing.assert_allclose(again["area_um2"], result.nuclei["area_um2"], atol=2.5)
+    assert (again["cell_class"] == result.nuclei["cell_class"]).mean() > 0.9
 
 
 def test_mean_area_hardly_depends_on_the_scan(data):
     fine = np.asarray(Image.open(next((data / "monuseg").glob("*A1AS*DX1.png"))).convert("RGB"))
     coarse = downscale_local_mean(fine, (2, 2, 1)).round().astype(np.uint8)
-    areas = []
+    areas, every = [], nodepredict.Recipe(stain="he", measure={"cells": "all"})
     for rgb, mpp in ((fine, 0.25), (coarse, 0.5)):
         labels = nodepredict.segment_nuclei(rgb, mpp=mpp, stain="he")
         areas.append(nodepredict.measure_nuclei(rgb, labels, mpp=mpp)["area_um2"].mean())
-        areas.append(nodepredict.analyze_region(rgb, mpp=mpp, stain="he").summary["area_um2_mean"])
+        areas.append(
+            nodepredict.analyze_region(rgb, mpp=mpp, recipe=every).summary["area_um2_mean"]
+        )
     assert max(areas) < 1.1 * min(areas)
 
 
@@ -99,11 +103,12 @@ def test_labels_are_placed_through_any_matrix(field):
 @pytest.mark.parametrize(
     ("folder", "true", "other"), [("monuseg", "he", "ihc"), ("ki67", "ihc", "he")]
 )
-def test_the_wrong_preset_is_pointed_out(data, folder, true, other):
+def test_the_wrong_preset_gets_no_score(data, folder, true, other):
     for path in sorted((data / folder).glob("*[0-9].png"))[::3]:
         rgb = np.asarray(Image.open(path).convert("RGB"))
         rows = [
             nodepredict.analyze_region(rgb, mpp=0.25, stain=s).case_row() for s in (true, other)
         ]
         assert [row["looks_like_other_stain"] for row in rows] == [False, True]
-        assert "does not look like" in case_summary(rows[1])
+        assert "does not look like" in rows[1]["no_score"]
+        assert rows[1].get("percent_positive") is rows[1].get("area_um2_mean") is None

@@ -27,7 +27,7 @@ from napari_nodepredict.workflow.whole_slide.analysis import (
     analyze_whole_slide,
 )
 
-RECIPE = Recipe(stain="ihc")
+RECIPE = Recipe(stain="ihc", measure={"cells": "all"})
 
 
 @pytest.fixture(autouse=True)
@@ -62,11 +62,13 @@ def by_place(nuclei):
     return places.drop(columns="label").reset_index(drop=True)
 
 
-@pytest.mark.parametrize(("mpp", "is_inked"), [(0.5, False), (0.37, False), (0.5, True)])
-def test_tiles_give_the_nuclei_and_figures_of_one_piece(rgb, tmp_path, mpp, is_inked):
+@pytest.mark.parametrize("segmenter", ["network", "watershed"])
+@pytest.mark.parametrize(("mpp", "is_inked"), [(0.37, False), (0.5, True)])
+def test_tiles_give_the_nuclei_and_figures_of_one_piece(rgb, tmp_path, mpp, is_inked, segmenter):
+    recipe = Recipe(stain="ihc", segmenter=segmenter)
     image = cv2.line(rgb.copy(), (0, 350), (1000, 350), (25, 25, 25), 200) if is_inked else rgb
     slide = Slide.from_arrays([image], mpp=mpp)
-    tiled, whole = analyze_whole_slide(slide, RECIPE, tmp_path), analyze_slide(slide, RECIPE)
+    tiled, whole = analyze_whole_slide(slide, recipe, tmp_path), analyze_slide(slide, recipe)
     nuclei = tiled.read_nuclei()
     pd.testing.assert_frame_equal(by_place(nuclei), by_place(whole.nuclei))
     assert nuclei["on_artefact"].any() == is_inked

@@ -6,15 +6,22 @@ import pandas as pd
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.features.ihc.settings import IhcSettings
 
+INTERVAL = "percent_positive_low", "percent_positive_high"
 
-def grade(table: pd.DataFrame, settings: IhcSettings) -> pd.DataFrame:
+_BROWNER_OD = 0.02
+
+
+def grade(table: pd.DataFrame, settings: IhcSettings, strongest_od: float = 0) -> pd.DataFrame:
     """The table with `intensity` (0 to 3) and `positive`, from `dab_od`.
 
-    With a trained classifier, a positive nucleus also has at least half of its pixels classed so.
+    A positive nucleus is also browner than what lies around it, unless it is 3+: brown cytoplasm
+    tints the nucleus under it. With a trained classifier, half of its pixels are classed so.
     """
     dab = table["dab_od"].to_numpy()
-    thresholds = settings.weak_od, settings.moderate_od, settings.strong_od
+    thresholds = settings.thresholds(strongest_od)
     intensity = np.sum([dab >= threshold for threshold in thresholds], axis=0)
+    if "dab_around_od" in table:
+        intensity *= (dab >= table["dab_around_od"].to_numpy() + _BROWNER_OD) | (intensity == 3)
     if "positive_pixels_percent" in table:
         intensity *= table["positive_pixels_percent"].to_numpy() >= 50
     return table.assign(positive=intensity > 0, intensity=intensity)
@@ -36,6 +43,7 @@ def scores_from_counts(counts: Array) -> dict[str, float | None]:
     intensity = (2 * weighted + positive) // (2 * positive) if positive else 0
     scores = {
         "percent_positive": 100 * positive / max(total, 1),
+        **dict(zip(INTERVAL, wilson_interval(positive, max(total, 1)), strict=True)),
         "h_score": 100 * weighted / max(total, 1),
         "allred_proportion": proportion,
         "allred_intensity": intensity,
@@ -49,3 +57,11 @@ def scores_from_counts(counts: Array) -> dict[str, float | None]:
         "strong_count": strong,
         **(scores if total else dict.fromkeys(scores)),
     }
+
+
+def wilson_interval(positive: int, total: int) -> tuple[float, float]:
+    """The 95% interval of a percentage, from counting alone."""
+    z = 1.959964
+    reach = z * (positive * (total - positive) / total + z * z / 4) ** 0.5
+    middle, scale = positive + z * z / 2, 100 / (total + z * z)
+    return max((middle - reach) * scale, 0), min((middle + reach) * scale, 100)

@@ -5,6 +5,7 @@ quickly enough to follow every correction.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
@@ -12,13 +13,16 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.columns import ARCHITECTURE_FEATURES
 from napari_nodepredict.compiled import kernel
-from napari_nodepredict.features.nuclear.shape import CHORD_WEIGHTS, STEPS, depth_below_edge
+from napari_nodepredict.geometry.shape import CHORD_WEIGHTS, STEPS, depth_below_edge
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.tiling import Box, map_on_threads
 
 _ALL, _ONE, _LAST_BIT = np.uint64(2**64 - 1), np.uint64(1), np.uint64(63)
 _STRIP_ROWS = 256
 _MOST_POINTS = 2**19
+
+Weighted = tuple[Floats, Floats]
+"""Values, rising, and how many pixels have each."""
 
 
 class Nests:
@@ -51,8 +55,8 @@ class Nests:
         tops = range(0, len(self.bits), _STRIP_ROWS)
         return sum(map_on_threads(close_strip, tops, progress, "Joining nuclei into nests"))
 
-    def contacts(self, progress: Progress = silent) -> dict[str, tuple[Floats, Floats]]:
-        """Each feature's values in µm, rising, and their weights: the area that has them.
+    def contacts(self, progress: Progress = silent) -> dict[str, Weighted]:
+        """Each feature's values in µm.
 
         Every pixel of the nests counts or, of very many, those on a regular grid.
         """
@@ -60,22 +64,34 @@ class Nests:
         while area > _MOST_POINTS * stride**2 and stride < 64:
             stride *= 2
 
-        def measure(direction: int) -> tuple[Floats, Floats]:
+        def measure(direction: int) -> Weighted:
             if direction == len(STEPS):
                 squares, counts = np.unique(_squared_depths(self.bits, stride), return_counts=True)
-                return np.array([depth_below_edge(float(x)) for x in squares]), counts * 1.0
+                return np.array(
+                    [depth_below_edge(float(x)) for x in squares]
+                ), counts * 1.0 * stride**2
             down, across = STEPS[direction].tolist()
             counts = _count_chords(self.bits, down, across, stride)
             steps = np.flatnonzero(counts)
             length, weight = math.hypot(*STEPS[direction]), CHORD_WEIGHTS[direction]
-            return steps * length, weight * steps * counts[steps]
+            return steps * length, weight * steps * counts[steps] * stride
 
         jobs, measuring = range(len(STEPS), -1, -1), stage(progress, 0.4, 1)
         radial, *chords = map_on_threads(measure, jobs, measuring, "Measuring the architecture")
-        lengths, weights = map(np.concatenate, zip(*chords, strict=True))
-        order = np.argsort(lengths, kind="stable")
-        found = (radial[0] * self._mpp, radial[1]), (lengths[order] * self._mpp, weights[order])
+        found = (radial[0] * self._mpp, radial[1]), _merged([(x * self._mpp, y) for x, y in chords])
         return dict(zip(ARCHITECTURE_FEATURES, found, strict=True))
+
+
+def pooled_contacts(fields: Sequence[Nests], progress: Progress = silent) -> dict[str, Weighted]:
+    """The contacts of several fields together."""
+    found = [nests.contacts(progress) for nests in fields]
+    return {name: _merged([x[name] for x in found]) for name in ARCHITECTURE_FEATURES}
+
+
+def _merged(parts: Sequence[Weighted]) -> Weighted:
+    values, weights = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(values, kind="stable")
+    return values[order], weights[order]
 
 
 def _dilated(mask: Array, half_widths: Array) -> Array:

@@ -29,6 +29,7 @@ from napari_nodepredict.workflow.region.analysis import (
     hotspot_region,
     segment_region,
 )
+from napari_nodepredict.workflow.region.outputs import write_summary
 from napari_nodepredict.workflow.region.resegment import Segmentation, carry_over
 from napari_nodepredict.workflow.results import Analysis, provenance
 
@@ -194,7 +195,7 @@ def _analyse_region(
     write_table(job.folder / "nuclei.parquet", analysis.nuclei)
     origin = provenance(opened.slide, job.recipe)
     write_label_tiff(job.labels_file, labels, region.view.mpp, region.origin_um, origin)
-    analysis.write_summary(job.folder, named_areas(opened.annotations))
+    write_summary(job.folder, analysis, named_areas(opened.annotations))
     write_thumbnail(job.thumbnail, analysis.rgb, labels)
     return _fields(analysis) | {"window": window, "blur_um": blur_um(analysis.rgb, region.view.mpp)}
 

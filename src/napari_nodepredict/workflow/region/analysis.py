@@ -1,5 +1,6 @@
 """The analysis of one region of a slide: choose it, segment it, measure it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import pandas as pd
 import shapely
 
 from napari_nodepredict.arrays import Array, Labels, Rgb
+from napari_nodepredict.classes.marks import Mark
 from napari_nodepredict.features.nuclear.architecture import Nests
 from napari_nodepredict.features.selection import in_architecture
 from napari_nodepredict.features.summary import summarise
@@ -15,10 +17,11 @@ from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.geometry.runs import Runs, find_runs
 from napari_nodepredict.nuclei.segmenter import Nuclei
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.settings import Stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.tissue.hotspot import find_hotspot
 from napari_nodepredict.workflow.areas import (
     DRAWN,
@@ -27,8 +30,8 @@ from napari_nodepredict.workflow.areas import (
     region_on,
 )
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.results import Analysis, Areas
-from napari_nodepredict.workflow.tabulating import tabulate
+from napari_nodepredict.workflow.results import Analysis, Areas, refusal_of, with_pooled
+from napari_nodepredict.workflow.tabulating import source_of, tabulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class RegionAnalysis(Analysis):
     runs: Runs
     nuclei: pd.DataFrame
     """A row per nucleus, in µm and slide coordinates."""
+    measured: pd.DataFrame
+    """What a cell classifier learns from."""
     is_ours: bool
     """Whether the recipe's segmenter found the nuclei."""
 
@@ -57,15 +62,22 @@ class RegionAnalysis(Analysis):
         return self.nuclei
 
     @property
-    def measured_with(self) -> str:
+    def recipe_stamp(self) -> str:
         other_mpp = None if self.is_ours else self.region.view.mpp
         return self.recipe.measured_with(other_labels_mpp=other_mpp)
 
+    def labels_in(self, box: Box) -> Array:
+        return np.asarray(self.region_labels[box.relative_to(self.region.box).slices])
+
+    def nests(self) -> Nests:
+        """For pooling with other fields."""
+        return _nests(self.region, self.runs, self.nuclei, self.recipe)
+
     def score_table(self, areas: Areas) -> pd.DataFrame:
-        """A row of scores for the whole region, then for each named area."""
+        """A row of scores for the whole region, then for each named area and for them all."""
         whole = {"analysed_mm2": self.region.geometry_um.area / 1e6, "analysed_percent": 100.0}
         rows = [(self.region.scope, whole | self.measurement.scores)]
-        rows += self.score_areas(areas).items()
+        rows += self.score_areas(with_pooled(areas)).items()
         return pd.DataFrame([{"covers": name, **scores} for name, scores in rows])
 
 
@@ -133,12 +145,22 @@ def analyze_slide(
 def hotspot_region(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress = silent
 ) -> Region:
-    """The slide's most stained window, as far as it lies `within` an area."""
+    """The most stained window of a slide's specimen, as far as it lies `within` an area."""
     stain = adapt_stain(recipe.chosen_stain(), slide)
-    found = find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
+    groups = {} if within is not None else tissue_groups(slide, stain, stage(progress, 0, 0.4))
+    within = groups.get(SPECIMEN, within)
+    found = find_hotspot(
+        *(slide, stain, recipe.hotspot),
+        within=within,
+        network=recipe.tumour_network(),
+        progress=stage(progress, 0.4, 1),
+    )
     area = found.geometry if within is None else found.geometry.intersection(within)
     is_searched = found.survey is not None  # Else all of the area fits in the window.
-    return region_on(slide, area, recipe, scope=HOTSPOT if is_searched else DRAWN)
+    scope = HOTSPOT if is_searched else DRAWN
+    if groups:
+        scope = f"{HOTSPOT} of the {SPECIMEN}" if is_searched else SPECIMEN
+    return region_on(slide, area, recipe, scope=scope)
 
 
 def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Nuclei:
@@ -155,6 +177,7 @@ def analyze_nuclei(
     progress: Progress = silent,
     *,
     is_ours: bool = True,
+    marks: Sequence[Mark] = (),
     earlier: RegionAnalysis | None = None,
 ) -> RegionAnalysis:
     """Measure nuclei that lie on a region's grid, whoever found or corrected them.
@@ -162,24 +185,33 @@ def analyze_nuclei(
     The pixels and the unchanged nuclei of an `earlier` analysis are used again where they hold.
     """
     view, box = region.view, region.box
-    if earlier and _source(earlier.region, earlier.recipe) != _source(region, recipe):
+    source = source_of(view, box, recipe)
+    if earlier and source != source_of(earlier.region.view, earlier.region.box, earlier.recipe):
         earlier = None
     rgb = earlier.rgb if earlier else np.ascontiguousarray(view.read(box))
     runs = find_runs(np.asarray(nuclei.labels), stage(progress, 0, 0.2))
-    table = tabulate(
+    tables = tabulate(
         *(view, box, rgb, runs, recipe),
         described=nuclei.table,
-        earlier=(earlier.runs, earlier.nuclei) if earlier else None,
+        earlier=(earlier.runs, earlier.measured) if earlier else None,
+        marks=marks,
         progress=stage(progress, 0.2, 0.8),
     )
-    nests = Nests(box, view.mpp, recipe.measure.closing_width_um)
-    nests.add(runs.select(in_architecture(table)).spans, box)
-    measurement = summarise(table, nests, recipe.measure, stage(progress, 0.8, 1))
-    return RegionAnalysis(region, recipe, measurement, rgb, nuclei.labels, runs, table, is_ours)
+    nests = _nests(region, runs, tables.nuclei, recipe)
+    measurement = summarise(
+        tables.nuclei,
+        [nests],
+        recipe.measure,
+        stage(progress, 0.8, 1),
+        refusal=refusal_of(view.slide, recipe),
+    )
+    return RegionAnalysis(region, recipe, measurement, rgb, nuclei.labels, runs, *tables, is_ours)
 
 
-def _source(region: Region, recipe: Recipe) -> tuple[object, ...]:
-    return region.view.slide, region.view.mpp, region.box, recipe.affecting(Stage.NUCLEI)
+def _nests(region: Region, runs: Runs, nuclei: pd.DataFrame, recipe: Recipe) -> Nests:
+    nests = Nests(region.box, region.view.mpp, recipe.measure.closing_width_um)
+    nests.add(runs.select(in_architecture(nuclei)).spans, region.box)
+    return nests
 
 
 def _analyze(region: Region, recipe: Recipe, progress: Progress) -> RegionAnalysis:

@@ -8,20 +8,95 @@ import pandas as pd
 import shapely
 
 from napari_nodepredict.arrays import Array, Floats, Outline
+from napari_nodepredict.classes.marks import Mark
+from napari_nodepredict.classes.settings import ClassSettings
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.cytology.measure import measure_label_outlines
+from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.geometry.outlines import box_around, untangled
 from napari_nodepredict.geometry.raster import rasterize_labels
 from napari_nodepredict.geometry.runs import find_runs
 from napari_nodepredict.nuclei.segmenter import Nuclei
-from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.slides.colour import as_rgb, is_dark_field
+from napari_nodepredict.slides.slide import Slide, SlideView, square_pixel_size
+from napari_nodepredict.stain.settings import StainChoice
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.areas import place_labels
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import RegionAnalysis, analyze_nuclei
+from napari_nodepredict.workflow.tabulating import tabulate
 
 LABELLED = "labelled area"
+
+
+def measure_nuclei(
+    rgb: Array,
+    labels: Array,
+    *,
+    mpp: float,
+    origin_um: tuple[float, float] = (0, 0),
+    stain: StainChoice | None = None,
+    ihc: IhcSettings | None = None,
+    classes: bool = True,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Measure the colour, size and shape of every labelled nucleus.
+
+    Parameters
+    ----------
+    rgb : (rows, columns, 3) array
+        The stained image. Grey, RGBA, 16-bit and float images are converted.
+    labels : (rows, columns) array
+        One whole number per nucleus, and 0 for background, from any program. In a boolean
+        mask, each separate piece is a nucleus.
+    mpp : float
+        The pixel size in µm.
+    origin_um : (float, float)
+        Where the centre of pixel (0, 0) lies on the slide, as (y, x).
+    stain : "he", "ihc" or StainModel, optional
+        With an IHC stain, each nucleus's DAB is measured and graded too.
+    ihc : IhcSettings, optional
+        The thresholds of those grades.
+    classes : bool
+        Whether the network tells each nucleus's class, which takes most of the time.
+    progress : callable
+        Called with the finished share of the work and a message.
+
+    Returns
+    -------
+    DataFrame
+        One row per label, in rising order: `label`, the centroid `y_um` and `x_um`,
+        `cell_class`, the features, and `on_edge` for nuclei that touch the image's edge. IHC adds
+        `dab_od`, `positive` and `intensity`.
+
+    Examples
+    --------
+    >>> labels = np.pad(np.ones((10, 20), int), 5)
+    >>> rgb = np.full((20, 30, 3), 128, np.uint8)
+    >>> measure_nuclei(rgb, labels, mpp=0.5)["area_um2"].item()
+    50.0
+    """
+    labels, image, mpp = np.asarray(labels), as_rgb(rgb), square_pixel_size(mpp)
+    if labels.dtype == bool:
+        from scipy import ndimage
+
+        labels = ndimage.label(labels)[0]
+    runs = find_runs(labels, stage(progress, 0, 0.1))
+    if image.shape[:2] != runs.shape:
+        raise InputError(
+            f"The image has shape {image.shape[:2]} and the labels {runs.shape}. "
+            "Give the labels that were made from this image."
+        )
+    classes = classes and not is_dark_field(image)  # The network knows only brightfield.
+    recipe = Recipe(stain=stain, ihc=ihc or IhcSettings(), classes=ClassSettings(enabled=classes))
+    view, measuring = (
+        SlideView(Slide.from_arrays([image], mpp), (mpp, mpp), mpp),
+        stage(progress, 0.1, 1),
+    )
+    table = tabulate(view, Box.of(runs.shape), image, runs, recipe, progress=measuring).nuclei
+    table[["y_um", "x_um"]] += np.array(origin_um)
+    return table.drop(columns=["overruled", "kept", "included"])
 
 
 def measure_given_labels(
@@ -32,6 +107,7 @@ def measure_given_labels(
     *,
     is_ours: bool = False,
     described: pd.DataFrame | None = None,
+    marks: Sequence[Mark] = (),
     scope: str | None = None,
     geometry: shapely.Geometry | None = None,
     earlier: RegionAnalysis | None = None,
@@ -49,6 +125,8 @@ def measure_given_labels(
         Whether the recipe's segmenter made the labels.
     described : DataFrame, optional
         The table that it gave with them.
+    marks : sequence of Mark
+        What the user has overruled.
     scope, geometry : optional
         What was segmented, in words and in slide pixels. By default, all that the labels span.
     earlier : RegionAnalysis, optional
@@ -60,7 +138,9 @@ def measure_given_labels(
         _refuse_strays(labels, placed, slide)
     region = replace(region, scope=scope or region.scope, geometry=geometry or region.geometry)
     nuclei = Nuclei(placed, described if placed is labels else None)
-    measured = analyze_nuclei(region, nuclei, recipe, progress, is_ours=is_ours, earlier=earlier)
+    measured = analyze_nuclei(
+        region, nuclei, recipe, progress, is_ours=is_ours, marks=marks, earlier=earlier
+    )
     return earlier if earlier and _are_alike(earlier, measured) else measured
 
 

@@ -8,17 +8,26 @@ from PIL import Image, PngImagePlugin
 from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Labels, Rgb
+from napari_nodepredict.classes.colours import UNCLASSIFIED
+from napari_nodepredict.features.scores import Scores
 from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
 from napari_nodepredict.formats.labels.images import write_label_tiff
 from napari_nodepredict.geometry.labels import edges
 from napari_nodepredict.overwriting import Outputs
-from napari_nodepredict.storage import PathLike, atomic_path
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.storage import PathLike, atomic_path, write_json
 from napari_nodepredict.tables.files import write_table
-from napari_nodepredict.workflow.region.analysis import RegionAnalysis
-from napari_nodepredict.workflow.results import ANALYSIS, SUMMARY, Areas, provenance, summary_files
+from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
+from napari_nodepredict.workflow.case_report.page import write_case_report
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.region.analysis import RegionAnalysis, analyze_slide
+from napari_nodepredict.workflow.results import Analysis, Areas, provenance, with_pooled
 
+ANALYSIS = "analysis"
+"""The kind of a region's and a whole slide's outputs."""
+RECIPE, SUMMARY, REPORT = "recipe.json", "summary.json", "report.html"
 TABLE, LABEL_TIFF, OVERLAY, GEOJSON = "nuclei.csv", "labels.tif", "overlay.png", "nuclei.geojson"
-OUTLINE_COLOUR = (0, 230, 130)
 
 _LONGEST_PICTURE_SIDE = 3000
 
@@ -26,7 +35,7 @@ _LONGEST_PICTURE_SIDE = 3000
 def overlay(rgb: Rgb, labels: Labels) -> Rgb:
     """The image with each nucleus's outline drawn on it."""
     picture = rgb.copy()
-    picture[edges(labels)] = OUTLINE_COLOUR
+    picture[edges(labels)] = UNCLASSIFIED
     return picture
 
 
@@ -38,7 +47,7 @@ def write_analysis(
     geojson: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Write nuclei.csv, labels.tif, overlay.png, recipe.json and summary.json into a folder.
+    """Write nuclei.csv, labels.tif, overlay.png, report.html, recipe.json and summary.json.
 
     The summary comes last, so a folder that has one is complete.
 
@@ -77,7 +86,44 @@ def _write_files(
     if geojson:
         placed = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
         write_labels_geojson(folder / GEOJSON, *placed, provenance=origin)
-    analysis.write_summary(folder, areas)
+    write_summary(folder, analysis, areas)
+
+
+def summary_files(folder: Path, recipe: Recipe) -> list[Path]:
+    """The files that `write_summary` would write."""
+    names = [SUMMARY, REPORT] + [RECIPE] * (not recipe.is_stored_at(folder / RECIPE))
+    return [folder / name for name in names]
+
+
+def write_summary(folder: Path, analysis: Analysis, areas: Areas | None) -> None:
+    """Write the report, the recipe, and last the summary, which marks a folder as complete.
+
+    Without drawn `areas`, the tumour's get a row each.
+    """
+    others = other_groups(analysis)
+    details = {
+        "problem": analysis.measurement.problem,
+        "bounds_um": analysis.region.geometry_um.bounds,
+        "areas": analysis.score_areas(with_pooled(areas or analysis.tumour_areas)),
+        "separate_tissue": others,
+    }
+    write_case_report(folder / REPORT, analysis, areas, others)
+    analysis.recipe.save(folder / RECIPE)
+    origin = provenance(analysis.region.view.slide, analysis.recipe)
+    write_json(folder / SUMMARY, analysis.case_row() | details | origin)
+
+
+def other_groups(analysis: Analysis, progress: Progress = silent) -> dict[str, Scores]:
+    """The scores of each group of tissue that was set aside for the specimen, such as a control."""
+    slide, recipe = analysis.region.view.slide, analysis.recipe
+    if SPECIMEN not in analysis.region.scope:
+        return {}
+    groups = tissue_groups(slide, adapt_stain(recipe.chosen_stain(), slide))
+    return {
+        name: analyze_slide(slide, recipe, within=area, progress=progress).measurement.scores
+        for name, area in groups.items()
+        if name != SPECIMEN
+    }
 
 
 def _write_overlay(path: Path, analysis: RegionAnalysis, origin: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +15,30 @@ import shapely
 from pydantic_core import to_json
 
 from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.columns import CELL_CLASS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.nuclear.architecture import Nests
 from napari_nodepredict.features.scores import Columns
 from napari_nodepredict.features.selection import in_architecture
 from napari_nodepredict.features.summary import summarise
-from napari_nodepredict.formats.labels.pyramid import LabelWriter
+from napari_nodepredict.formats.labels.pyramid import LabelWriter, read_label_pyramid
 from napari_nodepredict.overwriting import Outputs, before_replacing, private_folder
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import PathLike, exclusive
 from napari_nodepredict.tiling import Box, map_on_threads
+from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.workflow.areas import Region, pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.results import (
+from napari_nodepredict.workflow.region.outputs import (
     ANALYSIS,
     RECIPE,
     SUMMARY,
-    Analysis,
-    Areas,
-    provenance,
     summary_files,
+    write_summary,
 )
+from napari_nodepredict.workflow.results import Analysis, Areas, provenance, refusal_of
 from napari_nodepredict.workflow.whole_slide.maps import HeatMaps, read_heat_maps
 from napari_nodepredict.workflow.whole_slide.tiles import Tiler
 
@@ -48,8 +50,8 @@ WHOLE_SLIDE = "whole slide"
 class _ParquetColumns:
     path: Path
 
-    def __getitem__(self, name: str) -> Array:
-        return pq.read_table(self.path, columns=[name])[name].to_numpy()
+    def __getitem__(self, name: str) -> pd.Series:
+        return pd.read_parquet(self.path, columns=[name])[name]
 
     def __contains__(self, name: str) -> bool:
         return name in pq.read_schema(self.path).names
@@ -66,8 +68,11 @@ class WholeSlideAnalysis(Analysis):
         return _ParquetColumns(self.folder / NUCLEI)
 
     @property
-    def measured_with(self) -> str:
+    def recipe_stamp(self) -> str:
         return self.recipe.measured_with(whole_slide=True)
+
+    def labels_in(self, box: Box) -> Array:
+        return read_label_pyramid(self.folder / LABELS)[0][0][box.slices]
 
     def read_nuclei(self, columns: list[str] | None = None) -> pd.DataFrame:
         """The table with a row per nucleus, or only some of its columns."""
@@ -114,8 +119,11 @@ def analyze_whole_slide(
     outputs = Outputs(ANALYSIS, files, [slide.path], overwrite=overwrite)
     view, whole = slide.at(recipe.resolution_um), pixel_area(Box.of(slide.shape))
     scope = WHOLE_SLIDE if within is None else f"{WHOLE_SLIDE}, within the drawn areas"
+    stain, scanning = adapt_stain(recipe.chosen_stain(), slide), stage(progress, 0, 0.04)
+    if within is None and (groups := tissue_groups(slide, stain, scanning)):
+        within, scope = groups[SPECIMEN], f"whole {SPECIMEN}"
     region = Region(view, Box.of(view.shape), whole if within is None else whole & within, scope)
-    tiler = Tiler(region, recipe, stage(progress, 0, 0.04))
+    tiler = Tiler(region, recipe, scanning)
     if not tiler.tiles:
         raise InputError(
             f"No tissue was found on '{slide.name}'{'' if within is None else ' in that area'}. "
@@ -125,9 +133,11 @@ def analyze_whole_slide(
         nests = Nests(region.box, view.mpp, recipe.measure.closing_width_um)
         _write_tiles(tiler, nests, folder, provenance(slide, recipe), stage(progress, 0.04, 0.97))
         nuclei, summing = _ParquetColumns(folder / NUCLEI), stage(progress, 0.97, 1)
-        measurement = summarise(nuclei, nests, recipe.measure, summing)
-        WholeSlideAnalysis(region, recipe, measurement, folder).write_summary(folder, areas)
-    return WholeSlideAnalysis(region, recipe, measurement, Path(out))
+        refusal = refusal_of(slide, recipe)
+        measurement = summarise(nuclei, [nests], recipe.measure, summing, refusal=refusal)
+        staged = WholeSlideAnalysis(region, recipe, measurement, folder)
+        write_summary(folder, staged, areas)
+    return replace(staged, folder=Path(out))
 
 
 def _write_tiles(
@@ -149,7 +159,7 @@ def _write_tiles(
             table = pa.Table.from_pandas(found.nuclei, preserve_index=False)
             if parquet is None:
                 schema = table.schema.with_metadata({"nodepredict": origin_text})
-                writer = pq.ParquetWriter(folder / NUCLEI, schema, use_dictionary=False)
+                writer = pq.ParquetWriter(folder / NUCLEI, schema, use_dictionary=[CELL_CLASS])
                 parquet = files.enter_context(writer)
             parquet.write_table(table)
     labels.finish(stage(progress, 0.95, 1))

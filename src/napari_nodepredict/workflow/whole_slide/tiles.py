@@ -49,9 +49,10 @@ class Tiler:
         outer = tile.grown(self._margin).clipped(Box.of(view.shape))
         found = recipe.chosen_segmenter().segment(view, outer, self._stain)
         runs = find_runs(found.labels)
-        is_inside = self.region.holds(runs.centres + outer[:2])
-        runs = runs.select(is_inside & _first_seen_in(tile.relative_to(outer), runs))
-        nuclei = tabulate(view, outer, view.read(outer), runs, recipe, described=found.table)
+        runs = runs.select(self.region.holds(runs.centres + outer[:2]))
+        nuclei = tabulate(view, outer, view.read(outer), runs, recipe, described=found.table).nuclei
+        is_own = _first_seen_in(tile.relative_to(outer), runs)
+        nuclei, runs = nuclei[is_own].reset_index(drop=True), runs.select(is_own)
         nuclei["label"] = np.arange(1, len(nuclei) + 1)
         owners = np.repeat(nuclei["label"].to_numpy(), np.diff(runs.first))
         spans = runs.spans + np.array([outer.top, outer.left, outer.left])

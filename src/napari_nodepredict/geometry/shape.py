@@ -8,13 +8,14 @@ from napari_nodepredict.arrays import Array
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.geometry.runs import Runs
 
-GEOMETRY = np.dtype(
-    [
-        (name, np.float64)
-        for name in ("area", "row", "column", "major", "minor", "perimeter", "radial", "line")
-    ]
-)
-"""`major` and `minor` are the variances along the axes of the fitted ellipse."""
+POWERS = {"area": 2, "major": 2, "minor": 2, "hull": 2}
+POWERS |= dict.fromkeys(("perimeter", "radial", "line", "longest", "shortest"), 1)
+"""Each measure, and the power of length that it is.
+
+`major` and `minor` are the variances along the axes of the fitted ellipse. `hull` is the area of
+the convex hull, and `longest` and `shortest` are its calipers.
+"""
+GEOMETRY = np.dtype([(name, np.float64) for name in ("row", "column", *POWERS)])
 
 # Chords are followed in eight lattice directions, each weighted by the angles nearest to it.
 # Axes and diagonals also give the perimeter. The last leaves what the distance transform needs.
@@ -35,6 +36,8 @@ def measure_geometry(runs: Runs) -> Array:
     envelope = np.empty((3, sides[:, 1].max(initial=0)))
     found = np.zeros(len(sides), GEOMETRY)
     _measure(runs.first, runs.spans, runs.boxes, patch, pixels, envelope, found)
+    corners = np.empty((6 * sides[:, 0].max(initial=0), 2))
+    _measure_hulls(runs.first, runs.spans, corners, found)
     return found
 
 
@@ -133,3 +136,46 @@ def _total_depth(vertical: Array, start: int, length: int, envelope: Array) -> f
             last -= 1
         total += depth_below_edge(envelope[1, last] + x * (x - 2 * envelope[0, last]))
     return total
+
+
+@kernel
+def _measure_hulls(first: Array, spans: Array, corners: Array, found: Array) -> None:
+    """The hull runs through the middles of the pixels' sides, as scikit-image's does."""
+    for nucleus in range(len(found)):
+        start, stop, count = first[nucleus], first[nucleus + 1], 0
+        for sign in (1, -1):  # Down the left side, then up the right.
+            end, base, row = 1 if sign > 0 else 2, count, -1
+            for step in range(stop - start):
+                run = start + step if sign > 0 else stop - 1 - step
+                if spans[run, 0] != row:
+                    row, column = spans[run, 0], spans[run, end] - (sign < 0)
+                    count = _wrap(corners, base, count, row - sign / 2, column)
+                    count = _wrap(corners, base, count, row, column - sign / 2)
+                    count = _wrap(corners, base, count, row + sign / 2, column)
+
+        record, longest, shortest = found[nucleus], 0.0, np.inf
+        for i in range(count):
+            y, x = corners[i, 0], corners[i, 1]
+            down, across = corners[(i + 1) % count, 0] - y, corners[(i + 1) % count, 1] - x
+            record.hull += ((y - corners[0, 0]) * across - (x - corners[0, 1]) * down) / 2
+            width = 0.0
+            for j in range(count):
+                longest = max(longest, (corners[j, 0] - y) ** 2 + (corners[j, 1] - x) ** 2)
+                width = max(width, down * (corners[j, 1] - x) - across * (corners[j, 0] - y))
+            if down or across:
+                shortest = min(shortest, width / math.sqrt(down * down + across * across))
+        # Cutting the pixels' corners loses half a pixel in all.
+        record.hull, record.longest, record.shortest = record.hull + 0.5, longest**0.5, shortest
+
+
+@kernel
+def _wrap(corners: Array, base: int, count: int, y: float, x: float) -> int:
+    """Add a point to a convex chain that starts at `base`, and drop the corners that it hides."""
+    while count - base >= 2:
+        down, across = y - corners[count - 2, 0], x - corners[count - 2, 1]
+        last_down = corners[count - 1, 0] - corners[count - 2, 0]
+        if last_down * across > (corners[count - 1, 1] - corners[count - 2, 1]) * down:
+            break
+        count -= 1
+    corners[count, 0], corners[count, 1] = y, x
+    return count + 1

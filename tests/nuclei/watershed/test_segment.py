@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,8 @@ from PIL import Image
 from scipy import ndimage
 from skimage import draw, measure
 
-from napari_nodepredict import InputError, analyze_region, segment_nuclei
+import napari_nodepredict as nodepredict
+from napari_nodepredict import InputError, Recipe
 from napari_nodepredict.nuclei import stitching
 from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
 from napari_nodepredict.nuclei.watershed.segment import segment_box
@@ -18,6 +21,10 @@ from napari_nodepredict.tiling import Box
 
 PINK, PURPLE = (235, 195, 215), (85, 55, 140)
 METHODS = pytest.mark.parametrize("method", ["refined", "plain"])
+segment_nuclei = partial(nodepredict.segment_nuclei, settings=WatershedSettings())
+analyze_region = partial(
+    nodepredict.analyze_region, recipe=Recipe(segmenter="watershed", classes={"enabled": False})
+)
 
 
 def picture(ellipses, mpp=0.5, side_um=100, background=PINK, colours=(PURPLE,), noise=2):

@@ -1,0 +1,44 @@
+"""Settings of the cell classes, and the classifier that a user has taught."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from napari_nodepredict.settings import Section, Settings, Since, Stage
+
+
+class CellClassifier(Settings):
+    """A multinomial logistic model. A cell has the class whose row of `weights` scores highest."""
+
+    classes: tuple[str, ...] = Field(min_length=2)
+    columns: tuple[str, ...]
+    weights: tuple[tuple[float, ...], ...]
+    """A row per class: a weight per column, then the offset."""
+    network: str
+    """The weights whose inner features it reads."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if [len(row) for row in self.weights] != [len(self.columns) + 1] * len(self.classes):
+            raise ValueError(
+                "The cell classifier needs a row of weights per class. Train it again."
+            )
+        return self
+
+
+class ClassSettings(Section):
+    """Whether and how cells get a class."""
+
+    AFFECTS = Stage.FEATURES
+
+    enabled: Annotated[bool, Since(2, False)] = Field(
+        True,
+        title="Tell cell types apart",
+        description="Gives each nucleus a class: tumour, lymphocyte or stroma. Without classes all "
+        "nuclei count, and the watershed needs no network, which is much faster.",
+    )
+    classifier: Annotated[CellClassifier | None, Since(2, None)] = Field(
+        None,
+        title="Cell classifier",
+        description="Taught in the Cell classifier widget. If not set, the network's classes.",
+    )

@@ -1,0 +1,88 @@
+"""The network as a segmenter, and its settings."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, model_validator
+
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.settings import Stage
+
+if TYPE_CHECKING:
+    from napari_nodepredict.nuclei.network.runtime import Network
+    from napari_nodepredict.slides.slide import SlideView
+    from napari_nodepredict.stain.adapt import SlideStain
+    from napari_nodepredict.tiling import Box
+
+
+class NetworkSettings(Segmenter):
+    """Which of the network's nuclei are kept, and which network it is."""
+
+    sensitivity: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        title="Sensitivity",
+        description="Raise it to keep fainter nuclei, lower it to keep only the clearest.",
+    )
+    min_area_um2: float = Field(
+        4.25,
+        ge=0,
+        le=200,
+        title="Smallest nucleus",
+        description="Smaller objects are dropped. Raise it to leave out debris and fragments.",
+    )
+    file: Annotated[Path | None, Stage.NOTHING] = Field(
+        None,
+        title="Own network",
+        description="An ONNX file that you have fine-tuned. If not set, the bundled network.",
+    )
+    sha256: Annotated[str | None, Stage.NOTHING] = Field(
+        None,
+        title="Its hash",
+        description="Recorded when the file is chosen. A file that has changed since is refused.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _record_hash(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        if not fields.get("file"):
+            return fields | {"file": None, "sha256": None} if "file" in fields else fields
+        if fields.get("sha256"):
+            return fields
+        file = Path(fields["file"]).absolute()
+        return fields | {"file": file, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()}
+
+    @property
+    def weights(self) -> str:
+        """What tells these weights from any others."""
+        return (self.sha256 or _bundled_hash())[:12]
+
+    def load(self) -> "Network":
+        from napari_nodepredict.nuclei.network.runtime import load_network
+
+        network = load_network(self.file)
+        if self.sha256 not in (None, network.sha256):
+            raise InputError(
+                f"{self.file} is not the network that this recipe was made with. Restore that "
+                "file, or choose this one anew (--network.file)."
+            )
+        return network
+
+    def segment(
+        self, view: "SlideView", box: "Box", stain: "SlideStain", progress: Progress = silent
+    ) -> Nuclei:
+        from napari_nodepredict.nuclei.network.segment import segment_box
+
+        return segment_box(view, box, stain.is_ihc, self, progress)
+
+
+@cache
+def _bundled_hash() -> str:
+    return hashlib.sha256(Path(__file__).with_name("nuclei.onnx").read_bytes()).hexdigest()

@@ -1,0 +1,107 @@
+"""A slide as the network sees it: an H&E of standard strength, in white light.
+
+IHC is repainted so, with DAB as haematoxylin. Positive and negative nuclei then look alike, and
+like those that the network learned from. Each pixel is converted on its own, by a rule that is
+fitted once to the slide, so no tile or view differs from another.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats, Rgb
+from napari_nodepredict.compiled import kernel
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.lookup import look_up, table_colours
+from napari_nodepredict.stain.presets import RED_AND_BLUE, dab_table
+from napari_nodepredict.stain.sampling import SlideSample, sample_slide
+
+# Haematoxylin, eosin and DAB as optical densities in RGB (Ruifrok and Johnston 2001).
+_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
+_HAEMATOXYLIN = np.linalg.inv(_STAINS)[:, 0]
+
+_GLASS = 245
+_DARKER_NUCLEI = 98.5
+"""The percentile of the tissue's haematoxylin that is brought to a standard level."""
+_HE_LEVEL, _HE_GAINS = 0.6, (0.5, 5.0)
+_IHC_LEVEL, _DAB_LEVEL, _EOSIN = 0.85, 0.6, 0.12
+_LEAST_CONTRAST = 0.05
+
+_STEPS, _LIGHTEST = 1024, 256
+_BRIGHTNESS = _GLASS * 10 ** -((np.arange(4 * _STEPS) - _LIGHTEST) / _STEPS)
+_BRIGHTNESS = _BRIGHTNESS.round().clip(0, 255).astype(np.uint8)
+
+Conversion = Callable[[Rgb], Rgb]
+_known: WeakKeyDictionary[Slide, dict[bool, Conversion]] = WeakKeyDictionary()
+
+
+def standard_colours(slide: Slide, is_ihc: bool) -> Conversion:
+    """The conversion of a slide's images. It lasts as long as the slide does."""
+    known = _known.setdefault(slide, {})
+    if is_ihc not in known:
+        known[is_ihc] = (_repainting if is_ihc else _rescaling)(sample_slide(slide))
+    return known[is_ihc]
+
+
+def haematoxylin(colours: Rgb, white: Floats) -> Floats:
+    """Its optical density in each colour against the glass, as strong as the slide has it."""
+    red, green, blue = _densities(white) * _HAEMATOXYLIN[:, None]
+    return red[colours[..., 0]] + green[colours[..., 1]] + blue[colours[..., 2]]
+
+
+def _densities(white: Floats) -> Floats:
+    return np.log10((white[:, None] + 1) / np.arange(1, 257, dtype=np.float32))
+
+
+def _rescaling(sample: SlideSample) -> Conversion:
+    smooth = cv2.blur(sample.tissue, (3, 3))[::2, ::2][sample.is_sound[::2, ::2]]
+    level = np.percentile(haematoxylin(smooth, sample.white), _DARKER_NUCLEI)
+    gain = np.clip(_HE_LEVEL / level, *_HE_GAINS) if level > _LEAST_CONTRAST else 1
+    # The third component is only what two stains leave unexplained. It differs by scanner.
+    mixing = np.linalg.inv(_STAINS) @ np.diag([gain, gain, 0]) @ _STAINS
+    steps = _STEPS * _densities(sample.white)[..., None] * mixing[:, None]
+    return partial(_rescaled, steps.round().astype(np.int32))
+
+
+def _rescaled(steps: Array, rgb: Rgb) -> Rgb:
+    pixels, standard = np.ascontiguousarray(rgb).reshape(-1, 3), np.empty(rgb.shape, np.uint8)
+    pixels.flags.writeable = False  # One compiled signature, whether or not `rgb` is writeable.
+    _mix(pixels, steps, _BRIGHTNESS, standard.reshape(-1, 3))
+    return standard
+
+
+def _repainting(sample: SlideSample) -> Conversion:
+    red, _, blue = np.log10((sample.white + 1) / (table_colours(RED_AND_BLUE) + 1)).T
+    dab, counterstain = dab_table(sample), (red - 0.35 * blue).clip(0) / 0.55
+    seen_dab, seen = (look_up(x, sample.tissue, RED_AND_BLUE) for x in (dab, counterstain))
+    # Heavy DAB and its blurred rim pass for haematoxylin.
+    is_blue = cv2.dilate((seen_dab > 0.2).view(np.uint8), np.ones((5, 5), np.uint8)) == 0
+    usable = cv2.blur(seen, (3, 3))[::2, ::2][(is_blue & sample.is_sound)[::2, ::2]]
+    low, high = np.percentile(usable, [30, _DARKER_NUCLEI]) if usable.size else (0, _IHC_LEVEL)
+    counterstain = (counterstain - 0.7 * low) / max(high - 0.7 * low, _LEAST_CONTRAST)
+    blush = min(np.median(seen_dab[::2, ::2][sample.is_sound[::2, ::2]]), 0.1) + 0.02
+    brown = (dab - blush).clip(0)
+    brown = brown * brown / (brown + 0.05)
+    nuclear = _IHC_LEVEL * counterstain.clip(0, 1.4) * np.exp(-brown / 0.25)
+    nuclear += _DAB_LEVEL * np.log1p(brown / 0.3) / np.log1p(0.8 / 0.3)
+    eosin = _EOSIN * (1 - np.exp(-(red + blue).clip(0) / 0.1))
+    colours = _GLASS * 10 ** -(np.column_stack([nuclear, eosin]) @ _STAINS[:2])
+    packed = np.pad(colours.round().astype(np.uint8), ((0, 0), (0, 1))).view(np.uint32).ravel()
+    return partial(_repainted, packed)
+
+
+def _repainted(packed: Array, rgb: Rgb) -> Rgb:
+    found = look_up(packed, rgb, RED_AND_BLUE)
+    return cv2.cvtColor(found[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB)
+
+
+@kernel
+def _mix(pixels: Rgb, steps: Array, brightness: Array, standard: Rgb) -> None:
+    for i in range(len(pixels)):
+        red, green, blue = pixels[i, 0], pixels[i, 1], pixels[i, 2]
+        for channel in range(3):
+            step = steps[0, red, channel] + steps[1, green, channel] + steps[2, blue, channel]
+            standard[i, channel] = brightness[min(max(step + _LIGHTEST, 0), len(brightness) - 1)]

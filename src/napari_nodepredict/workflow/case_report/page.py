@@ -1,0 +1,83 @@
+"""The report's text, and its file."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+
+import jinja2
+import shapely
+
+from napari_nodepredict import __version__
+from napari_nodepredict.features.scores import BESIDE_UM, Scores
+from napari_nodepredict.settings import Stage
+from napari_nodepredict.storage import PathLike, write_bytes
+from napari_nodepredict.workflow.case_report.pictures import PATCH_SIDE, close_ups, overview
+from napari_nodepredict.workflow.results import POOLED, Analysis, Areas, with_pooled
+
+FEW_CELLS = 100
+
+
+def write_case_report(
+    path: PathLike,
+    analysis: Analysis,
+    areas: Areas | None = None,
+    others: Mapping[str, Scores] | None = None,
+) -> None:
+    """Write one HTML page on an analysis: overview, close-ups, scores, flags and settings.
+
+    Parameters
+    ----------
+    areas : mapping of name to geometry, optional
+        Areas in slide pixels that each get a row. By default, the tumour's.
+    others : mapping of name to scores, optional
+        The scores of separate groups of tissue.
+    """
+    slide, row = analysis.region.view.slide, analysis.case_row()
+    areas = with_pooled(areas or analysis.tumour_areas)
+    shown = {"": analysis.region.geometry} | {k: x for k, x in areas.items() if k != POOLED}
+    if row.get("hottest_cells"):
+        spot = shapely.Point(row["hottest_y_um"], row["hottest_x_um"])
+        spot = spot.buffer(row["hottest_radius_um"])
+        shown["Hottest spot"] = shapely.transform(spot, lambda x: x / slide.require_pixel_size())
+    patches, legend = close_ups(analysis)
+    page = _template().render(
+        name=slide.name,
+        row=row,
+        flags=list(_flags(analysis, bool(others))),
+        overview=overview(analysis, shown),
+        patches=patches,
+        patch_um=PATCH_SIDE * analysis.region.view.mpp,
+        legend=legend,
+        areas={row["covers"]: row} | analysis.score_areas(areas) | dict(others or {}),
+        beside_um=BESIDE_UM,
+        settings=analysis.recipe.affecting(Stage.HISTOLOGY),
+        segmenter=analysis.recipe.segmenter,
+        version=__version__,
+    )
+    write_bytes(path, page.encode())
+
+
+def _flags(analysis: Analysis, has_others: bool) -> Iterator[str]:
+    row, table = analysis.case_row(), analysis.columns
+    if row["no_score"]:
+        yield row["no_score"]
+    elif row["nuclei_kept"] < FEW_CELLS:
+        yield f"Only {row['nuclei_kept']} cells were scored."
+    if "hotspot" in row["covers"] and row.get("percent_positive") is not None:
+        yield "This is the most stained window. For the global index, analyse the whole slide."
+    if has_others:
+        yield "Separate tissue, such as a control, is scored apart from the specimen."
+    if row.get("lymphocyte_rich"):
+        yield "The region is rich in lymphocytes. Check that it shows tumour."
+    if left_out := int(table["on_artefact"].sum()):
+        yield f"{left_out:,} nuclei on ink, dust or folds are left out."
+    if overruled := int(table["overruled"].sum()):
+        yield f"The class or positivity of {overruled:,} cells was overruled by hand."
+    if "scan_um" in analysis.measured_with:
+        yield "The scan is coarse, so its features do not compare with those of finer scans."
+
+
+@cache
+def _template() -> jinja2.Template:
+    text = Path(__file__).with_name("page.html.jinja").read_text("utf-8")
+    return jinja2.Environment(autoescape=True, trim_blocks=True).from_string(text)

@@ -1,0 +1,95 @@
+"""The report's pictures: where the analysis lies, and close-ups to judge it by."""
+
+import base64
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+
+from napari_nodepredict.arrays import Array, Rgb
+from napari_nodepredict.classes.colours import GRADES, UNCLASSIFIED, UNSCORED, Colour, class_colours
+from napari_nodepredict.columns import CELL_CLASS
+from napari_nodepredict.geometry.labels import edges
+from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.results import Analysis, Areas
+
+PATCH_SIDE = 256
+
+_OVERVIEW_SIDE, _PATCHES = 800, 4
+
+
+class Overview(NamedTuple):
+    """A picture, and SVG paths on it by name. `view_box` is in the slide's pixels."""
+
+    image: str
+    view_box: tuple[float, float, float, float]
+    paths: dict[str, tuple[str, float, float]]
+    """The outline, and the x and y of its name."""
+
+
+def overview(analysis: Analysis, shown: Areas) -> Overview:
+    """The analysed area and its surroundings."""
+    slide, area = analysis.region.view.slide, analysis.region.geometry
+    top, left, bottom, right = area.buffer(0.15 * area.area**0.5, quad_segs=1).bounds
+    span_um = max(bottom - top, right - left) * (slide.mpp or 1)
+    view = slide.at(max(span_um / _OVERVIEW_SIDE, slide.mpp or 1))
+    box = view.box_around((top, left, bottom, right))
+    step = view.to_slide_pixels.diagonal()[:2]
+    (y, x), (height, width) = box[:2] * step - 0.5, box.shape * step
+    paths = {}
+    for name, geometry in shown.items():
+        rings = shapely.get_rings(shapely.get_parts(geometry.simplify(step[0])))
+        points = (" ".join(f"{x:.0f},{y:.0f}" for y, x in ring.coords) for ring in rings)
+        if path := "".join(f"M{ring}Z" for ring in points):
+            name_y, name_x = geometry.point_on_surface().coords[0]
+            paths[name] = path, name_x, name_y
+    return Overview(_encoded(view.read(box)), (x, y, width, height), paths)
+
+
+def close_ups(analysis: Analysis) -> tuple[list[tuple[str, str]], dict[str, Colour]]:
+    """Patches with outlined nuclei, each with its caption, and what the colours mean.
+
+    They are spread evenly over the scored cells, so that they flatter nothing.
+    """
+    view, table, row = analysis.region.view, analysis.columns, analysis.case_row()
+    places, kept = np.column_stack([table["y_um"], table["x_um"]]), np.asarray(table["kept"])
+    pool = places[kept] if kept.any() else places
+    count = min(_PATCHES, len(pool), analysis.region.box.area // PATCH_SIDE**2 or 1)
+    centres = [("", pool[(2 * i + 1) * len(pool) // (2 * count)]) for i in range(count)]
+    if row.get("hottest_cells"):
+        centres[0] = "The hottest spot", np.array([row["hottest_y_um"], row["hottest_x_um"]])
+    legend, codes = _colouring(analysis)
+    palette, numbers = np.array(list(legend.values()), np.uint8), pd.Index(table["label"])
+    patches, bounds = [], analysis.region.box
+    for caption, centre in centres:
+        corner = (centre - view.origin_um) / view.mpp - PATCH_SIDE / 2
+        corner = np.maximum(np.minimum(corner, np.subtract(bounds[2:], PATCH_SIDE)), bounds[:2])
+        top, left = corner.astype(int).tolist()
+        box = Box(top, left, top + PATCH_SIDE, left + PATCH_SIDE).clipped(bounds)
+        # Twice the size, so that an outline hides little of its nucleus.
+        rgb = cv2.resize(view.read(box), None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        labels = analysis.labels_in(box).repeat(2, axis=0).repeat(2, axis=1)
+        edge = edges(labels)
+        rgb[edge] = palette[codes[numbers.get_indexer(pd.Index(labels[edge]))]]
+        patches.append((caption, _encoded(rgb)))
+    return patches, legend
+
+
+def _colouring(analysis: Analysis) -> tuple[dict[str, Colour], Array]:
+    table = analysis.columns
+    kept = np.asarray(table["kept"])
+    if "intensity" in table:
+        legend = dict(zip(("negative", "1+", "2+", "3+"), GRADES, strict=True))
+        return legend | {"not scored": UNSCORED}, np.where(kept, table["intensity"], len(GRADES))
+    if CELL_CLASS in table:
+        classes = table[CELL_CLASS].cat
+        return class_colours(list(classes.categories)), classes.codes.to_numpy()
+    return {"not scored": UNSCORED, "nucleus": UNCLASSIFIED}, kept.astype(int)
+
+
+def _encoded(rgb: Rgb) -> str:
+    full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+    content = cv2.imencode(".jpg", rgb[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 85, *full_colour))[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(content.tobytes()).decode()}"
