@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QCheckBox
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.work.derived import Derived, Job, NotYetError
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
@@ -45,15 +46,15 @@ class Preview(QCheckBox):
         self.layer: Labels | None = None
         self._panel, self._role, self._style = panel, role, style
         self._source, self._render = source, render
-        self._asked: tuple[Any, ...] | None = None
+        self._rendered = Derived(panel.live, self._plan, self._explain, self._show)
         self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(lambda: panel.attempt(self._update))
+        self._timer.timeout.connect(self._rendered.update)
         self.toggled.connect(self.renew)
         panel.runner.busy_changed.connect(self.renew)
         self.setToolTip("Show the result on the field of view while you change the settings.")
         camera = panel.viewer.scene.camera.events
         for moved in (camera.center, camera.zoom):
-            panel.listen(moved, self._camera_moved)
+            panel.listen(moved, lambda _: self._timer.start(_CAMERA_REST_MS))
         panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
         when_destroyed(self, self._close)
 
@@ -67,9 +68,6 @@ class Preview(QCheckBox):
     def hideEvent(self, event: QHideEvent) -> None:
         self.renew()
 
-    def _camera_moved(self, event: Any) -> None:
-        self._timer.start(_CAMERA_REST_MS)
-
     def _layer_removed(self, event: Any) -> None:
         if event.value is self.layer:
             self.layer = None
@@ -79,39 +77,35 @@ class Preview(QCheckBox):
         if self.layer is not None:
             adapter.discard(self._panel.viewer, self.layer)
 
-    def _update(self) -> None:
-        viewer, recipe = self._panel.viewer, self._panel.session.recipe
-        image = self._source()
-        if (
-            self.layer is not None
-            and adapter.result_of(viewer, image, self._role) is not self.layer
-        ):
+    def _plan(self) -> Job[tuple[Image, Array, Floats]] | None:
+        viewer, recipe, image = self._panel.viewer, self._panel.session.recipe, self._source()
+        if self.layer not in (None, adapter.result_of(viewer, image, self._role)):
             outdated, self.layer = self.layer, None
             viewer.layers.remove(outdated)
         if image is None or not self.isChecked() or self._panel.is_put_away:
-            self._asked = None
-            # Removing a layer makes napari collect all garbage, which freezes the window.
-            if self.layer is not None and self.layer.data.size > 1:
-                self.layer.visible, self.layer.data = False, np.zeros((1, 1), np.uint8)
-            return
+            return None
         slide, box = adapter.slide_of(image), adapter.field_of_view(viewer, image)
         self.seen.emit(box)
-        # A running job comes first.
-        if box.area and not self._panel.runner.busy and self._asked != (slide, box, recipe):
-            self._asked = slide, box, recipe
-            self._panel.live.follow(
-                lambda progress: self._render(slide, box, recipe, progress),
-                lambda rendered: self._show(image, *rendered),
-                needs=[image],
-            )
+        if not box.area or self._panel.runner.busy:  # A running job comes first.
+            raise NotYetError
+        inputs = slide, box, recipe
+        return (image, inputs), lambda progress: (image, *self._render(*inputs, progress))
 
-    def _show(self, image: Image, labels: Array, to_pixels: Floats) -> None:
-        if self._asked is not None and image is self._source():
+    def _explain(self) -> None:
+        if self._rendered.problem:
+            self._panel.warn(self._rendered.problem)
+
+    def _show(self) -> None:
+        viewer, rendered = self._panel.viewer, self._rendered.latest
+        is_resting = self.layer is not None and self.layer.data.size == 1
+        # Removing a layer makes napari collect all garbage, which freezes the window.
+        if rendered is None and self.layer is not None:
+            self.layer.visible, self.layer.data = False, np.zeros((1, 1), np.uint8)
+        elif rendered is not None and rendered[0] is self._source():
+            image, labels, to_pixels = rendered
             options = {"to_pixels": to_pixels, "helper": True, **self._style}
-            viewer = self._panel.viewer
-            was_resting = self.layer is not None and self.layer.data.size == 1
             self.layer = adapter.show_result(viewer, image, self._role, Labels, labels, **options)
             self.layer.editable = False
-            if was_resting:
-                viewer.layers.move(viewer.layers.index(self.layer), len(viewer.layers))
+            if is_resting:
+                adapter.bring_to_front(viewer, self.layer)
                 self.layer.visible = True
