@@ -30,6 +30,7 @@ class Variety:
     swollen: float = 0  # of the harsh ones
     ghosts: float = 0  # of the smears
     standard: float = 0  # of H&E and IHC: in the colours that the product passes on
+    spare_faint: bool = False  # on IHC, where faint nuclei count, unmarked ones are not doubted
 
 
 def batches(
@@ -90,6 +91,8 @@ def _varied(field: Field, variety: Variety, rng: np.random.Generator) -> tuple[n
 
 
 def _immunostained(crop: Crop, variety: Variety, rng: np.random.Generator) -> np.ndarray:
+    if variety.spare_faint:
+        crop.planes[..., 3] *= crop.planes[..., 2] > 0
     if _chance(variety.harsh, rng):  # with no artefact: black nuclei look too like painted dust
         crop.image = restaining.harsh_immunostain(crop, rng, _chance(variety.swollen, rng))
     else:

@@ -30,7 +30,7 @@ def finetune(
     print(f"{sum(len(field.radii) - 1 for field in fields):,} nuclei", flush=True)
     crops = batches([fields], [1], VARIETY, np.random.default_rng(seed))
     network = fit(from_onnx(start), crops, steps, RATES, Emphasis())
-    write_bytes(out, to_onnx(network))
+    write_bytes(out, to_onnx(network, crops))
     print(f"Wrote {out}, with SHA-256 {load_network(out).sha256}")
 
 

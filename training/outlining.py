@@ -35,8 +35,11 @@ def averaged_maps(network: Network, image: np.ndarray) -> np.ndarray:
     return cv2.resize(maps.permute(1, 2, 0).numpy(), None, fx=2, fy=2)[:rows, :columns]
 
 
-def outline(marked: Marked, network: Network, trim: bool) -> Field:
-    """With `trim`, outlines are drawn in to the edge that the picture shows."""
+def outline(marked: Marked, network: Network, trim: bool, doubt: float) -> Field:
+    """With `trim`, outlines are drawn in to the edge that the picture shows.
+
+    `doubt` is the weight with which a nucleus that nobody marked teaches a low confidence.
+    """
     maps = averaged_maps(network, marked.image)
     logit = maps[..., 0]
     votes = np.moveaxis(np.indices(logit.shape), 0, -1) + maps[..., 1:]
@@ -59,7 +62,8 @@ def outline(marked: Marked, network: Network, trim: bool) -> Field:
     for top, left, bottom, right in marked.boxes[missed - 1]:
         centre = round((left + right) / 2), round((top + bottom) / 2)
         cv2.circle(background, centre, round(max(bottom - top, right - left, 30) / 2), 0, -1)
-    depth_trust = np.where(inside, trusted[labels], background).astype(np.float32)
+    doubted = np.where((skipped > 0) & (near == 0) & marked.searched, doubt, background)
+    depth_trust = np.where(inside, trusted[labels], doubted).astype(np.float32)
     trust = np.where(inside, 1, background).astype(np.float32) * np.where(rim, 0.3, 1)
     classes = np.r_[NO_CLASS, marked.classes]
     return make_field(marked.name, marked.image, labels, classes, trust, depth_trust)

@@ -27,6 +27,7 @@ class Stage:
     variety: Variety | None = None
     teacher: int | None = None  # the stage whose network outlines the boxes and points
     trim: bool = False
+    doubt: float = 0
     emphasis: Emphasis = field(default_factory=Emphasis)
 
 
@@ -85,12 +86,19 @@ def rebuild(root: Path, checkpoints: Path, seed: int) -> Network:
     return load(mean)
 
 
+def exported(network: Network, root: Path, seed: int) -> bytes:
+    rng = np.random.default_rng(seed)
+    return to_onnx(network, batches([open_data.tnbc(root)], [1], SCHEDULE[-1].variety, rng))
+
+
 def _weakly_labelled(root: Path, checkpoints: Path, stage: Stage) -> list[list[Field]]:
     sets = open_data.nucls(root), open_data.m2c(root)
     if stage.teacher is None:
         return [[sketch(marked) for marked in fields] for fields in sets]
     network = folded(load(checkpoints / f"{stage.teacher}-mean.npz"))
-    return [[outline(marked, network, stage.trim) for marked in fields] for fields in sets]
+    return [
+        [outline(marked, network, stage.trim, stage.doubt) for marked in fields] for fields in sets
+    ]
 
 
 def save(network: Network, path: Path) -> None:
@@ -118,7 +126,8 @@ def main() -> None:
     checkpoints.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # sums in another order give other weights
     cv2.setNumThreads(1)
-    options.out.write_bytes(to_onnx(rebuild(root, checkpoints, options.seed)))
+    network = rebuild(root, checkpoints, options.seed)
+    options.out.write_bytes(exported(network, root, options.seed))
 
 
 if __name__ == "__main__":

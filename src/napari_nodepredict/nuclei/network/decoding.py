@@ -17,8 +17,11 @@ from napari_nodepredict.nuclei.network.runtime import CELL, Maps
 MIN_CONFIDENCE = 0.45
 EDGE_LOGIT = 0.0
 """The outline runs where the logit of being nucleus has this value."""
-SHALLOW_DIP = 0.7
-"""Two peaks are one nucleus if the pass between them has this share of the lower one's height."""
+SHALLOW_DIP = (0.4, 0.72)
+"""Two peaks are one nucleus if the pass between them has this share of the lower one's height.
+
+The first share holds if either is a mere fragment, the second if both could be nuclei."""
+FRAGMENT_PIXELS = (20.0, 110.0)
 MIN_PIXELS = 12
 DECODING_MARGIN = 64
 """How much of the maps around a nucleus's centre decoding needs, for nuclei up to 40 µm long."""
@@ -56,8 +59,11 @@ def decode(
     inside, depth = maps.pixels[0], maps.pixels[1]
     labels, peaks = _climb(inside, depth, EDGE_LOGIT)
     heights = 1 / (1 + np.exp(-depth.ravel()[peaks].astype(np.float64)))
-    owner = _join(labels, depth, heights, SHALLOW_DIP)
-    kept = _renumber(labels, owner, heights >= min_confidence, MIN_PIXELS)
+    owner, areas = _join(labels, depth, heights, SHALLOW_DIP, FRAGMENT_PIXELS)
+    kept = np.flatnonzero((heights >= min_confidence) & (areas >= MIN_PIXELS))
+    numbers = np.zeros(len(owner), np.int32)
+    numbers[kept] = np.arange(1, len(kept) + 1)
+    _renumber(labels.ravel(), numbers[owner])
     probabilities = class_probabilities(maps, labels)
     if zoom != 1 or shape not in (None, maps.shape):
         rows, columns = _places(maps.shape, zoom, origin, shape)
@@ -153,20 +159,27 @@ def _climb(inside: Floats, depth: Floats, edge: float) -> tuple[Labels, Array]:
 
 
 @kernel
-def _join(labels: Labels, depth: Floats, heights: Floats, shallow: float) -> Array:
-    """The peak that each peak belongs to, counted from 0. The highest passes are crossed first."""
+def _join(
+    labels: Labels,
+    depth: Floats,
+    heights: Floats,
+    shallow: tuple[float, float],
+    fragment: tuple[float, float],
+) -> tuple[Array, Array]:
+    """The peak that each peak belongs to, counted from 0, and the pixels that each then owns."""
     rows, columns = labels.shape
-    pairs, passes = [], []
+    pairs, passes, areas = [], [], np.zeros(len(heights), np.int64)
     for y in range(rows):
         for x in range(columns):
             a = labels[y, x]
             if a == 0:
                 continue
+            areas[a - 1] += 1
             for v, u in ((y, min(x + 1, columns - 1)), (min(y + 1, rows - 1), x)):
                 b = labels[v, u]
                 if b != 0 and b != a:
                     height = 1 / (1 + math.exp(-min(depth[y, x], depth[v, u])))
-                    if height >= shallow * min(heights[a - 1], heights[b - 1]):
+                    if height >= shallow[0] * min(heights[a - 1], heights[b - 1]):
                         pairs.append((a - 1, b - 1))
                         passes.append(height)
     owner = np.arange(len(heights))
@@ -174,11 +187,14 @@ def _join(labels: Labels, depth: Floats, heights: Floats, shallow: float) -> Arr
         low, high = _root(owner, pairs[index][0]), _root(owner, pairs[index][1])
         if heights[low] > heights[high]:
             low, high = high, low
-        if passes[index] >= shallow * heights[low]:
-            owner[low] = high
+        size = math.log(min(areas[low], areas[high]) / fragment[0])
+        size = min(max(size / math.log(fragment[1] / fragment[0]), 0.0), 1.0)
+        share = shallow[0] + size * (shallow[1] - shallow[0])
+        if low != high and passes[index] >= share * heights[low]:
+            owner[low], areas[low], areas[high] = high, 0, areas[high] + areas[low]
     for peak in range(len(owner)):
         owner[peak] = _root(owner, peak)
-    return owner
+    return owner, areas
 
 
 @kernel
@@ -190,21 +206,10 @@ def _root(owner: Array, peak: int) -> int:
 
 
 @kernel
-def _renumber(labels: Labels, owner: Array, confident: Array, least: int) -> Array:
-    """Give each nucleus that is sure and large enough one number, in place. Returns their peaks."""
-    flat = labels.ravel()
-    areas = np.zeros(len(owner), np.int64)
-    for label in flat:
+def _renumber(labels: Array, numbers: Array) -> None:
+    for index, label in enumerate(labels):
         if label:
-            areas[owner[label - 1]] += 1
-    kept = np.flatnonzero(confident & (areas >= least))
-    numbers = np.zeros(len(owner), np.int32)
-    for number, peak in enumerate(kept):
-        numbers[peak] = number + 1
-    for index, label in enumerate(flat):
-        if label:
-            flat[index] = numbers[owner[label - 1]]
-    return kept
+            labels[index] = numbers[label - 1]
 
 
 @kernel
