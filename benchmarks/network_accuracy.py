@@ -1,12 +1,12 @@
 """How well the network outlines and classes nuclei that did not train it, beside the watershed.
 
-Name an ONNX file to measure that in place of the bundled network.
+The watershed's nuclei have the network's classes. Name an ONNX file to measure
+that in place of the bundled network.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,58 +15,35 @@ from harness import DATA, SHARED, Row, fields, show, yardsticks
 from PIL import Image
 from scipy import ndimage
 
-from napari_nodepredict import measure_nuclei, segment_nuclei
-from napari_nodepredict.nuclei.network.decoding import class_probabilities, decode
-from napari_nodepredict.nuclei.network.runtime import CLASSES, NETWORK_MPP, load_network
-from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
+from napari_nodepredict import Recipe, analyze_region, measure_nuclei, segment_nuclei
+from napari_nodepredict.nuclei.network.runtime import CLASSES
 
 sys.path.append(str(Path(__file__).parents[1]))
 from training import open_data
 
 OPEN_DATA = SHARED / "open-data"
 LARGE_UM = 12
+TUMOUR_INDEX = "error of the index over tumour cells"
 
 
-class Found(NamedTuple):
-    labels: np.ndarray
-    classes: np.ndarray  # by label - 1
+def outlines(rgb: np.ndarray, mpp: float, recipe: Recipe) -> np.ndarray:
+    return segment_nuclei(rgb, mpp=mpp, stain="he", settings=getattr(recipe, recipe.segmenter))
 
 
-Finder = Callable[[np.ndarray, float, str], Found]
+def nuclei_of(rgb: np.ndarray, mpp: float, recipe: Recipe, stain: str = "he") -> pd.DataFrame:
+    return analyze_region(rgb, mpp=mpp, stain=stain, recipe=recipe).nuclei
 
 
-def finders(path: str | None) -> tuple[Finder, Finder]:
-    """The network, and the watershed with the network's classes."""
-    network = load_network(path)
-
-    def maps(rgb: np.ndarray, mpp: float):
-        scale = mpp / NETWORK_MPP
-        return network.forward(
-            cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        )
-
-    def by_network(rgb: np.ndarray, mpp: float, stain: str) -> Found:
-        found = decode(maps(rgb, mpp), zoom=NETWORK_MPP / mpp, shape=rgb.shape[:2])
-        return Found(found.labels, np.array(CLASSES)[found.probabilities.argmax(axis=1)])
-
-    def by_watershed(rgb: np.ndarray, mpp: float, stain: str) -> Found:
-        labels = segment_nuclei(rgb, mpp=mpp, stain=stain, settings=WatershedSettings())
-        probabilities = class_probabilities(maps(rgb, mpp), labels, zoom=NETWORK_MPP / mpp)
-        return Found(labels, np.array(CLASSES)[probabilities.argmax(axis=1)])
-
-    return by_network, by_watershed
-
-
-def monuseg(find: Finder) -> dict[str, float]:
+def monuseg(recipe: Recipe) -> dict[str, float]:
     paths = sorted((DATA / "monuseg").glob("*_labels.png"))
     scores, traced, ours, halved = [], [], [], []
     for rgb, path in zip(fields("monuseg"), paths, strict=True):
-        truth, labels = np.asarray(Image.open(path)), find(rgb, 0.25, "he").labels
+        truth, labels = np.asarray(Image.open(path)), outlines(rgb, 0.25, recipe)
         scores.append(yardsticks.instance_scores(truth, labels))
-        traced.append(measure_nuclei(rgb, truth, mpp=0.25))
-        ours.append(measure_nuclei(rgb, labels, mpp=0.25))
+        traced.append(measure_nuclei(rgb, truth, mpp=0.25, classes=False))
+        ours.append(nuclei_of(rgb, 0.25, recipe))
         small = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        halved.append(measure_nuclei(small, find(small, 0.5, "he").labels, mpp=0.5))
+        halved.append(nuclei_of(small, 0.5, recipe))
     means = pd.DataFrame(scores).mean()
     return {
         "AJI": means.aji,
@@ -76,21 +53,21 @@ def monuseg(find: Finder) -> dict[str, float]:
     }
 
 
-def nuinsseg(find: Finder) -> dict[str, float]:
+def nuinsseg(recipe: Recipe) -> dict[str, float]:
     scores = [
-        yardsticks.instance_scores(truth, find(open_data.brightened(rgb), 0.25, "he").labels)
+        yardsticks.instance_scores(truth, outlines(open_data.brightened(rgb), 0.25, recipe))
         for _, rgb, truth in open_data.traced_pictures(OPEN_DATA / "nuinsseg", held_out=True)
     ]
     return {"AJI": pd.DataFrame(scores).aji.mean()}
 
 
-def nucls(find: Finder) -> dict[str, float]:
+def nucls(recipe: Recipe) -> dict[str, float]:
     sides, hits = [], []
     for marked in open_data.nucls(OPEN_DATA, held_out=True):
         boxes = marked.boxes[marked.classes == CLASSES.index("tumour")]
         if ((boxes[:, 2:] - boxes[:, :2]) * 0.25 > LARGE_UM).any():
             sides.append((boxes[:, 2:] - boxes[:, :2]) * 0.25)
-            hits.append(_best_box_iou(boxes, find(marked.image, 0.25, "he").labels) >= 0.5)
+            hits.append(_best_box_iou(boxes, outlines(marked.image, 0.25, recipe)) >= 0.5)
     sides, hits = np.vstack(sides), np.concatenate(hits)
     return {
         "tumour nuclei over 12 µm found whole": hits[sides.prod(axis=1) > LARGE_UM**2].mean(),
@@ -107,25 +84,24 @@ def _best_box_iou(boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return (common / (theirs[:, None] + areas - common)).max(axis=1, initial=0)
 
 
-def m2c(find: Finder) -> dict[str, float]:
+def m2c(recipe: Recipe) -> dict[str, float]:
     counts = 0
     for name, cells in pd.read_csv(OPEN_DATA / "m2c" / "cells.csv").groupby("field"):
         if open_data.is_held_out(name):
             rgb = open_data.read_rgb(OPEN_DATA / "m2c" / f"{name}.jpg")
-            found = find(rgb, 0.5, "he")
-            nuclei = measure_nuclei(rgb, found.labels, mpp=0.5)
+            nuclei = nuclei_of(rgb, 0.5, recipe)
             counts += yardsticks.class_counts(
                 cells[["row", "column"]].to_numpy(),
                 cells.cell_class.to_numpy(),
                 nuclei[["y_um", "x_um"]].to_numpy() / 0.5,
-                found.classes[nuclei.label - 1],
+                nuclei.cell_class.to_numpy(str),
             )
     *classes, detection = 2 * counts[:, 0] / (counts[:, 1] + counts[:, 2])
     each = {f"F of {name}": score for name, score in zip(CLASSES, classes, strict=True)}
     return {"F of detection": detection, **each, "mean F of the classes": np.mean(classes)}
 
 
-def ki67(find: Finder, folder: str = "ki67", mpp: float = 0.25) -> dict[str, float]:
+def ki67(recipe: Recipe, folder: str = "ki67", mpp: float = 0.25) -> dict[str, float]:
     """Only tumour cells are marked. Fields with fewer than 25 are left out."""
     counts = []
     for path in sorted((DATA / folder).glob("*.json")):
@@ -133,10 +109,8 @@ def ki67(find: Finder, folder: str = "ki67", mpp: float = 0.25) -> dict[str, flo
         if len(marks) < 25 or marks.label_id.isin((1, 2)).sum() < 25:
             continue
         picture = next(p for p in path.parent.glob(f"{path.stem}.*") if p != path)
-        rgb = open_data.read_rgb(picture)
-        found = find(rgb, mpp, "ihc")
-        nuclei = measure_nuclei(rgb, found.labels, mpp=mpp, stain="ihc")
-        is_tumour = found.classes[nuclei.label - 1] == "tumour"
+        nuclei = nuclei_of(open_data.read_rgb(picture), mpp, recipe, "ihc")
+        is_tumour = nuclei.cell_class.to_numpy(str) == "tumour"
         for label_id, is_positive in ((1, True), (2, False)):
             truth = marks.loc[marks.label_id == label_id, ["y", "x"]].to_numpy()
             chosen = (nuclei.positive == is_positive).to_numpy()
@@ -153,7 +127,7 @@ def ki67(find: Finder, folder: str = "ki67", mpp: float = 0.25) -> dict[str, flo
         "F1 of positives": 2 * hits[0].sum() / (marked[0] + called[0]).sum(),
         "recall of negatives": hits[1].sum() / marked[1].sum(),
         "error of the index": error(called),
-        "error of the index over tumour cells": error(tumour),
+        TUMOUR_INDEX: error(tumour),
     }
 
 
@@ -162,14 +136,15 @@ SETS = {
     "NuInsSeg": (nuinsseg, {}),
     "NuCLS": (nucls, {"tumour nuclei over 12 µm found whole": 0.85}),
     "BRCA-M2C": (m2c, {"F of detection": 0.86, "F of tumour": 0.81, "mean F of the classes": 0.66}),
-    "Ki-67": (ki67, {"F1 of positives": 0.84, "error of the index": 3.9}),
-    "Ki-67 by camera": (lambda find: ki67(find, "ki67-camera", 0.18), {}),
+    "Ki-67": (ki67, {"F1 of positives": 0.84, "error of the index": 3.9, TUMOUR_INDEX: 4}),
+    "Ki-67 by camera": (lambda recipe: ki67(recipe, "ki67-camera", 0.18), {TUMOUR_INDEX: 4}),
 }
 
 
 def rows(path: str | None = None) -> Iterator[Row]:
+    recipes = [Recipe(segmenter=s, network={"file": path}) for s in ("network", "watershed")]
     for name, (measure, targets) in SETS.items():
-        network, watershed = map(measure, finders(path))
+        network, watershed = map(measure, recipes)
         for figure, value in network.items():
             is_error, target = figure.startswith("error"), targets.get(figure)
             form = "{:.1f} points" if is_error else "{:.3f}"

@@ -14,7 +14,7 @@ from napari_nodepredict.storage import refuse_to_overwrite, require_writable, wr
 from training.batches import Variety, batches
 from training.export import from_onnx, to_onnx
 from training.fitting import Emphasis, fit
-from training.user_regions import read_regions
+from training.user_regions import STAINS, read_regions
 
 RATES = 0.001, 0.0
 # No restaining, since the regions may be of any stain. Artefacts, so that they are not forgotten.
@@ -22,11 +22,17 @@ VARIETY = Variety(artefact=0.1, large=0.2)
 
 
 def finetune(
-    folder: Path, out: Path, start: Path, mpp: float | None, steps: int, seed: int
+    folder: Path,
+    out: Path,
+    start: Path,
+    mpp: float | None,
+    stain: str | None,
+    steps: int,
+    seed: int,
 ) -> None:
     refuse_to_overwrite([out], [start])
     require_writable(out.parent)
-    fields = read_regions(folder, mpp, load_network(start))
+    fields = read_regions(folder, mpp, stain, load_network(start))
     print(f"{sum(len(field.radii) - 1 for field in fields):,} nuclei", flush=True)
     crops = batches([fields], [1], VARIETY, np.random.default_rng(seed))
     network = fit(from_onnx(start), crops, steps, RATES, Emphasis())
@@ -40,6 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     parser.add_argument("--start", type=Path, default=BUNDLED, help="the network to start from")
     parser.add_argument("--mpp", type=float, help="µm per pixel of images that do not record it")
+    parser.add_argument("--stain", choices=STAINS, help="of images that are no saved analysis")
     parser.add_argument("--steps", type=int, default=1000, help="1000 take a few minutes")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args(arguments)

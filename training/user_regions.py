@@ -14,34 +14,41 @@ from napari_nodepredict.nuclei.network.decoding import class_probabilities
 from napari_nodepredict.nuclei.network.runtime import CLASSES, NETWORK_MPP, Network
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.standard import standard_colours
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box, tiles
 from training.fields import FIELD_MPP, NO_CLASS, Field, make_field
 
 TILE = 1024  # in pixels of the labels; so that a region of any size fits `Field.labels`
+STAINS = ("he", "ihc")
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".svs", ".ndpi")
 
 
-def read_regions(folder: Path, mpp: float | None, network: Network) -> list[Field]:
+def read_regions(
+    folder: Path, mpp: float | None, stain: str | None, network: Network
+) -> list[Field]:
     """The analyses in a folder, and its pairs of NAME.png and NAME_labels.png.
 
+    They come in the standard colours in which the product shows them to the network.
     Nuclei that no table gives a class keep the one that `network` gives them.
     """
     fields = []
     for summary in sorted(folder.rglob("summary.json")):
         if (labels := summary.with_name("labels.tif")).exists():
-            source = json.loads(summary.read_bytes())["input"]
+            saved = json.loads(summary.read_bytes())
+            source, own = saved["input"], saved["recipe"]["stain"]
             if not source["path"] or not Path(source["path"]).exists():
                 raise InputError(f"{summary} is of {source['name']}, which is not where it says.")
             slide = open_slide(source["path"], tuple(source["pixel_size_um"]))
-            fields += _region(slide, labels, summary.with_name("nuclei.csv"), network)
+            table = summary.with_name("nuclei.csv")
+            fields += _region(slide, own if own in STAINS else stain, labels, table, network)
     for labels in sorted(folder.glob("*_labels.*")):
         name = labels.stem.removesuffix("_labels")
         images = [p for p in folder.iterdir() if p.stem == name and p.suffix.lower() in PICTURES]
         if len(images) != 1:
             raise InputError(f"{labels.name} needs one image named {name}, and has {len(images)}.")
         table = folder / f"{name}_nuclei.csv"
-        fields += _region(open_slide(images[0], mpp), labels, table, network)
+        fields += _region(open_slide(images[0], mpp), stain, labels, table, network)
     if not any(field.labels.any() for field in fields):
         raise InputError(
             f"{folder} holds no labelled nuclei. Put saved analyses in it, or images such as "
@@ -50,7 +57,12 @@ def read_regions(folder: Path, mpp: float | None, network: Network) -> list[Fiel
     return fields
 
 
-def _region(slide: Slide, labels_path: Path, table: Path, network: Network) -> Iterator[Field]:
+def _region(
+    slide: Slide, stain: str | None, labels_path: Path, table: Path, network: Network
+) -> Iterator[Field]:
+    if stain is None:
+        raise InputError(f"Say how {slide.name} is stained, with --stain he or --stain ihc.")
+    standard = standard_colours(slide, stain == "ihc")
     stored = read_label_image(labels_path)
     view = slide.at(FIELD_MPP)
     to_view = np.linalg.inv(view.to_slide_pixels) @ stored.to_slide_pixels(slide)
@@ -61,7 +73,7 @@ def _region(slide: Slide, labels_path: Path, table: Path, network: Network) -> I
         box = Box(*map(int, corners.round().ravel()))
         if min(box.shape) < 16:
             continue
-        image = view.read(box)
+        image = standard(view.read(box))
         labels, _, originals = relabel_sequential(stored.labels[tile.slices])
         labels = cv2.resize(
             labels.astype(np.uint16), box.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
