@@ -9,6 +9,7 @@ import pytest
 from napari_nodepredict.gui.layers import roles
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.session.cases import open_case
+from napari_nodepredict.gui.session.saving import restore, snapshot
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
 from napari_nodepredict.gui.widgets.guide.widget import Guide
@@ -79,3 +80,13 @@ def test_model_and_validation_outlast_their_docks_and_follow_their_table(
     model.train()
     settle()
     assert guide.step_buttons[8].text() == "✓ Model"
+
+
+def test_a_reopened_analysis_goes_on_with_the_slide_that_was_on_show(viewer):
+    session = session_of(viewer)
+    first, _ = (viewer.add_image(np.full((9, 9, 3), 200, np.uint8), name=name) for name in "ab")
+    session.show_only(first)
+    analysis, _ = snapshot(session)
+    viewer.layers.clear()
+    restore(session, analysis)
+    assert session.image.name == "a"

@@ -152,7 +152,6 @@ def left_at(folder: Path) -> str:
 
 def recover(session: Session, folder: Path, runner: Runner, say: Callable[[str], object]) -> None:
     """Add work that was left behind. Its folder goes only once this session has saved it anew."""
-
     if _has_unsaved_model(session):
         raise InputError("Save your trained model first, since the earlier one may replace it.")
     refuse_unsaved(session)

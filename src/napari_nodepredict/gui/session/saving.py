@@ -139,6 +139,9 @@ def restore(session: Session, analysis: SavedAnalysis) -> list[Layer]:
     for layer in made:
         if isinstance(layer, Labels) and {"area_um2", "included"} <= set(layer.features):
             session.measurement(layer)  # Or the saved values would go stale under the brush.
+    # The top layer may belong to a hidden slide, which would then be the one in use.
+    if seen := [layer for layer in made if layer.visible]:
+        session.viewer.layers.selection.active = seen[-1]
     return made
 
 
