@@ -41,7 +41,7 @@ def collect_faults() -> list[str]:
     faults: list[str] = []
 
     def note(fault: str) -> None:
-        print("    FAULT", fault.strip().splitlines()[-1], flush=True)
+        print("    FAULT", fault, flush=True)
         faults.append(fault)
 
     class Handler(logging.Handler):
@@ -77,7 +77,7 @@ def walk(user, seed: int, count: int, tried: Counter, done: Counter) -> Iterator
         user.random.seed(f"{seed} {number}")
         [kind] = tour[:1] or user.random.choices(kinds, WEIGHTS.values())
         waits = bool(tour) or user.random.random() > _HURRIED_SHARE
-        print(number, name := kind.__name__, flush=True)
+        print(number, name := kind.__name__, f"({done.total()} took effect so far)", flush=True)
         tried[name] += 1
         took_effect = yield from kind(user)
         done[name] += took_effect
