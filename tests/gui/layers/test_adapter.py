@@ -58,3 +58,13 @@ def test_typing_a_pixel_size_leaves_drawings_on_their_pixels(viewer):
 
 def test_a_stack_is_refused(viewer):
     assert "stack" in adapter.why_unfit(viewer.add_image(np.zeros((5, 20, 20))))
+
+
+def test_a_hidden_result_with_a_high_label_picked_can_be_replaced(make_napari_viewer):
+    viewer = make_napari_viewer()
+    image = viewer.add_image(np.zeros((20, 20, 3), np.uint8))
+    labels = np.arange(400, dtype=np.int32).reshape(20, 20)
+    layer = adapter.show_result(viewer, image, "nuclei", Labels, labels, visible=False)
+    layer.selected_label = 300
+    assert adapter.show_result(viewer, image, "nuclei", Labels, labels + 1) is layer
+    assert layer.data.max() == 400

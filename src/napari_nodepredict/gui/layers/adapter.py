@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 from napari.components import ViewerModel
-from napari.layers import Image, Layer, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.transforms import Affine
 from qtpy.QtCore import QTimer
 
@@ -267,6 +267,8 @@ def show_result(
     else:
         layer.metadata.update(metadata)
         _place(layer, image, to_pixels)
+        if isinstance(layer, Labels):  # napari fails on a hidden one with a label past 255 picked.
+            layer.selected_label = 1
         layer.data = data
     return layer
 
