@@ -5,12 +5,13 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 if "NODEPREDICT_SHARED" not in os.environ:
@@ -69,6 +70,20 @@ def fields(folder: str) -> list[np.ndarray]:
     """The RGB images of a data folder, such as monuseg or ki67."""
     paths = sorted(path for path in (DATA / folder).glob("*.png") if "_labels" not in path.name)
     return [np.asarray(Image.open(path).convert("RGB")) for path in paths]
+
+
+def ki67_fields(folder: str) -> Iterator[tuple[np.ndarray, float, pd.DataFrame]]:
+    """The image, pixel size and marked tumour cells of each field that has 25 of them or more."""
+    for path in sorted((DATA / folder).glob("*.json")):
+        marks = pd.read_json(path).reindex(columns=["y", "x", "label_id"]).query("label_id < 3")
+        if len(marks) >= 25:
+            picture = next(x for x in path.parent.glob(f"{path.stem}.*") if x != path)
+            rgb = np.asarray(Image.open(picture).convert("RGB"))
+            yield (
+                rgb,
+                0.25 if folder == "ki67" else 0.18,
+                marks.assign(positive=marks.label_id == 1),
+            )
 
 
 def show(rows) -> None:
