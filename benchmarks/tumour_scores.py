@@ -33,7 +33,8 @@ def rows() -> Iterator[Row]:
         ours = (found.summary or {}).get("area_um2_mean", np.nan), every.area_um2.mean()
         errors.append(100 * np.abs(np.divide(ours, marked.area_um2.mean()) - 1))
     tumour, every = np.array(errors).T
-    work = f"BRCA-M2C, mean area against the marked tumour cells', {np.isfinite(tumour).sum()} of {len(tumour)} fields scored"
+    scored = f"{np.isfinite(tumour).sum()} of {len(tumour)} fields scored"
+    work = f"BRCA-M2C, mean area against the marked tumour cells', {scored}"
     yield limit_row(work, np.nanmean(tumour), 7, "%")
     yield Row("The same for all nuclei", f"{np.nanmean(every):.3g} %")
 

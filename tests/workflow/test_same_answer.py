@@ -86,6 +86,21 @@ def test_a_burnt_in_scale_bar_is_no_nucleus(recipe, has_box):
     assert len(after) == pytest.approx(len(before), abs=0 if has_box else 4)
 
 
+@pytest.mark.parametrize("turn", [np.rot90, np.flipud, np.transpose, lambda x: np.rot90(x, 2)])
+def test_turning_changes_no_feature(turn):
+    rgb = np.hstack([RGB, RGB[::-1]])[:, :600]
+    turned = np.dstack([turn(channel) for channel in np.moveaxis(rgb, -1, 0)])
+    assert analysed(turned).summary == pytest.approx(analysed(rgb).summary, rel=1e-3, abs=1e-3)
+
+
+def test_colour_features_are_those_of_white_light_and_a_standard_stain():
+    stains = -np.log(np.maximum(RGB, 1) / 245) @ color.hed_from_rgb
+    other = (245 * np.exp(-0.7 * stains @ color.rgb_from_hed) * (1, 0.9, 0.65)).astype(np.uint8)
+    before, after = analysed(RGB).summary, analysed(other).summary
+    for name in ("hue_mean", "saturation_mean", "value_mean"):
+        assert after[name] == pytest.approx(before[name], abs=0.02)
+
+
 def test_brown_membranes_make_no_positive_nuclei():
     y, x = np.indices((300, 300)) % 30
     rgb = np.full((300, 300, 3), (232, 228, 232), np.uint8)

@@ -39,9 +39,9 @@ class AnalysisOptions(Recipe):
 
     def to_recipe(self) -> Recipe:
         """The recipe file's settings, or the defaults, under those that were typed."""
-        fields = (Recipe.load(self.recipe) if self.recipe else Recipe()).model_dump()
+        fields = Recipe.load(self.recipe).model_dump() if self.recipe else {}
         for name, typed in self.model_dump(exclude_unset=True, exclude={"recipe"}).items():
-            fields[name] = fields[name] | typed if isinstance(typed, dict) else typed
+            fields[name] = fields.get(name, {}) | typed if isinstance(typed, dict) else typed
         if self.stain and Path(self.stain).is_file():
             fields["stain"] = StainModel.load(self.stain)
         return Recipe(**fields)

@@ -12,7 +12,7 @@ from napari_nodepredict.geometry.runs import Runs
 from napari_nodepredict.geometry.shape import POWERS, measure_geometry
 from napari_nodepredict.stain.adapt import SlideStain
 from napari_nodepredict.stain.settings import POSITIVE, StainModel
-from napari_nodepredict.stain.standard import haematoxylin
+from napari_nodepredict.stain.standard import Conversion, haematoxylin
 
 FURTHEST_NEIGHBOUR_UM = 25.0
 
@@ -30,6 +30,8 @@ class Batch:
     mpp: float
     stain: SlideStain | None
     white: Floats
+    standard: Conversion | None
+    """What makes colours compare between slides. Without a stain, they are taken as they are."""
     outlines_um: Floats | None = None
     """(nuclei, measures of POWERS) of finer outlines, and NaN for a nucleus that has none."""
 
@@ -44,7 +46,8 @@ class Batch:
 
     @cached_property
     def colour(self) -> Array:
-        return measure_colour(self.pixels, self.runs.areas)
+        pixels = self.standard(self.pixels) if self.standard else self.pixels
+        return measure_colour(pixels, self.runs.areas)
 
     @cached_property
     def shape(self) -> Array:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Mask, Rgb
+from napari_nodepredict.geometry.orientation import Orientation
 from napari_nodepredict.slides.colour import is_black
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.stain.ink import EVENNESS
@@ -33,6 +34,11 @@ class SlideSample(NamedTuple):
     tissue: Rgb
     is_sound: Mask
     """The pixels of `tissue` that are neither bare glass nor under ink."""
+    orientation: Orientation = Orientation()
+    """How a small image was turned into `tissue`. The network sees it so too.
+
+    In a large one, what turning changes evens out over its many nuclei.
+    """
 
 
 _samples: WeakKeyDictionary[Slide, SlideSample] = WeakKeyDictionary()
@@ -52,7 +58,12 @@ def _sample(slide: Slide) -> SlideSample:
     whole = Box.of(plane.shape)
     if whole.area <= _LARGEST_READ_WHOLE:
         tissue = plane.read(whole)
-        return _with_sound_part(tissue, _glass(cv2.blur(tissue, (3, 3))))
+        white, _, is_sound, _ = _with_sound_part(tissue, _glass(cv2.blur(tissue, (3, 3))))
+        darkness = np.log((white[0] + 1) / (tissue[..., 0] + np.float32(1))) * is_sound
+        orientation = Orientation.of(darkness)
+        tissue = orientation.apply(tissue)
+        sample = _with_sound_part(tissue, _glass(cv2.blur(tissue, (3, 3))))
+        return sample._replace(orientation=orientation)
 
     overview = slide.overview(256)
     white = _glass(overview)

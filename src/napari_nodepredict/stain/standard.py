@@ -16,7 +16,7 @@ from napari_nodepredict.arrays import Array, Floats, Rgb
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.lookup import look_up, table_colours
-from napari_nodepredict.stain.presets import RED_AND_BLUE, dab_table
+from napari_nodepredict.stain.presets import RED_AND_BLUE, dab_table, strongest
 from napari_nodepredict.stain.sampling import SlideSample, sample_slide
 
 # Haematoxylin, eosin and DAB as optical densities in RGB (Ruifrok and Johnston 2001).
@@ -28,6 +28,7 @@ _DARKER_NUCLEI = 98.5
 """The percentile of the tissue's haematoxylin that is brought to a standard level."""
 _HE_LEVEL, _HE_GAINS = 0.6, (0.5, 5.0)
 _IHC_LEVEL, _DAB_LEVEL, _EOSIN = 0.85, 0.6, 0.12
+_DAB_STRENGTH = 0.8
 _LEAST_CONTRAST = 0.05
 
 _STEPS, _LIGHTEST = 1024, 256
@@ -35,7 +36,7 @@ _BRIGHTNESS = _GLASS * 10 ** -((np.arange(4 * _STEPS) - _LIGHTEST) / _STEPS)
 _BRIGHTNESS = _BRIGHTNESS.round().clip(0, 255).astype(np.uint8)
 
 Conversion = Callable[[Rgb], Rgb]
-_known: WeakKeyDictionary[Slide, dict[bool, Conversion]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Slide, dict[bool | None, Conversion]] = WeakKeyDictionary()
 
 
 def standard_colours(slide: Slide, is_ihc: bool) -> Conversion:
@@ -44,6 +45,20 @@ def standard_colours(slide: Slide, is_ihc: bool) -> Conversion:
     if is_ihc not in known:
         known[is_ihc] = (_repainting if is_ihc else _rescaling)(sample_slide(slide))
     return known[is_ihc]
+
+
+def standard_strength(slide: Slide, is_ihc: bool) -> Conversion:
+    """The slide's own stains in white light and at a standard strength, for measuring colour."""
+    if not is_ihc:
+        return standard_colours(slide, False)
+    known = _known.setdefault(slide, {})
+    if None not in known:
+        sample = sample_slide(slide)
+        dab = dab_table(sample)
+        level, strong = _counterstain(sample, dab)[2], strongest(dab, sample)
+        gain = np.clip(_HE_LEVEL / max(level, _LEAST_CONTRAST), *_HE_GAINS)
+        known[None] = _mixing(sample, gain, np.clip(_DAB_STRENGTH / max(strong, 0.01), 0.4, 2.5))
+    return known[None]
 
 
 def haematoxylin(colours: Rgb, white: Floats) -> Floats:
@@ -61,7 +76,11 @@ def _rescaling(sample: SlideSample) -> Conversion:
     level = np.percentile(haematoxylin(smooth, sample.white), _DARKER_NUCLEI)
     gain = np.clip(_HE_LEVEL / level, *_HE_GAINS) if level > _LEAST_CONTRAST else 1
     # The third component is only what two stains leave unexplained. It differs by scanner.
-    mixing = np.linalg.inv(_STAINS) @ np.diag([gain, gain, 0]) @ _STAINS
+    return _mixing(sample, gain, 0)
+
+
+def _mixing(sample: SlideSample, gain: float, dab_gain: float) -> Conversion:
+    mixing = np.linalg.inv(_STAINS) @ np.diag([gain, gain, dab_gain]) @ _STAINS
     steps = _STEPS * _densities(sample.white)[..., None] * mixing[:, None]
     return partial(_rescaled, steps.round().astype(np.int32))
 
@@ -73,14 +92,23 @@ def _rescaled(steps: Array, rgb: Rgb) -> Rgb:
     return standard
 
 
-def _repainting(sample: SlideSample) -> Conversion:
+def _counterstain(sample: SlideSample, dab: Floats) -> tuple[Floats, float, float]:
+    """Its amount in each colour, and its level between the nuclei and in the darker ones."""
     red, _, blue = np.log10((sample.white + 1) / (table_colours(RED_AND_BLUE) + 1)).T
-    dab, counterstain = dab_table(sample), (red - 0.35 * blue).clip(0) / 0.55
-    seen_dab, seen = (look_up(x, sample.tissue, RED_AND_BLUE) for x in (dab, counterstain))
+    amounts = (red - 0.35 * blue).clip(0) / 0.55
+    seen_dab, seen = (look_up(x, sample.tissue, RED_AND_BLUE) for x in (dab, amounts))
     # Heavy DAB and its blurred rim pass for haematoxylin.
     is_blue = cv2.dilate((seen_dab > 0.2).view(np.uint8), np.ones((5, 5), np.uint8)) == 0
     usable = cv2.blur(seen, (3, 3))[::2, ::2][(is_blue & sample.is_sound)[::2, ::2]]
     low, high = np.percentile(usable, [30, _DARKER_NUCLEI]) if usable.size else (0, _IHC_LEVEL)
+    return amounts, float(low), float(high)
+
+
+def _repainting(sample: SlideSample) -> Conversion:
+    red, _, blue = np.log10((sample.white + 1) / (table_colours(RED_AND_BLUE) + 1)).T
+    dab = dab_table(sample)
+    counterstain, low, high = _counterstain(sample, dab)
+    seen_dab = look_up(dab, sample.tissue, RED_AND_BLUE)
     counterstain = (counterstain - 0.7 * low) / max(high - 0.7 * low, _LEAST_CONTRAST)
     blush = min(np.median(seen_dab[::2, ::2][sample.is_sound[::2, ::2]]), 0.1) + 0.02
     brown = (dab - blush).clip(0)

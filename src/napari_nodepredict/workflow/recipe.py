@@ -34,6 +34,7 @@ from napari_nodepredict.settings import (
 from napari_nodepredict.stain.settings import (
     CHOOSE_A_STAIN,
     StainChoice,
+    StainModel,
     checked_stain,
     is_ihc,
 )
@@ -73,8 +74,8 @@ class Recipe(Document, Settings):
         Field(
             "network",
             title="Find nuclei with",
-            description="The network, or the watershed on the stain's colours. Giving settings of "
-            "the watershed alone chooses it.",
+            description="The network, or the watershed on the stain's colours. If not set, a "
+            "trained stain or settings of the watershed alone choose the watershed.",
         )
     )
     network: NetworkSettings = NetworkSettings()
@@ -92,8 +93,11 @@ class Recipe(Document, Settings):
     @model_validator(mode="before")
     @classmethod
     def _settings_choose_their_segmenter(cls, fields: Any) -> Any:
-        is_meant = isinstance(fields, dict) and "watershed" in fields and "network" not in fields
-        return {"segmenter": "watershed"} | fields if is_meant else fields
+        if not isinstance(fields, dict):
+            return fields
+        is_tuned = "watershed" in fields and "network" not in fields
+        is_trained = isinstance(fields.get("stain"), StainModel | dict)
+        return {"segmenter": "watershed"} | fields if is_tuned or is_trained else fields
 
     def chosen_stain(self) -> StainChoice:
         """The stain, which has no default."""

@@ -27,6 +27,7 @@ from napari_nodepredict.settings import Stage
 from napari_nodepredict.slides.slide import SlideView
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.sampling import sample_slide
+from napari_nodepredict.stain.standard import standard_strength
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.mask import map_tissue
 from napari_nodepredict.workflow.recipe import Recipe
@@ -71,7 +72,8 @@ def tabulate(
     """
     slide = view.slide
     stain = adapt_stain(recipe.stain, slide) if recipe.stain else None
-    batch = Batch(rgb, runs, view.mpp, stain, sample_slide(slide).white)
+    standard = standard_strength(slide, stain.is_ihc) if stain else None
+    batch = Batch(rgb, runs, view.mpp, stain, sample_slide(slide).white, standard)
     places = runs.places_in(earlier[0]) if earlier else np.full(len(runs.labels), -1)
     changed = replace(batch, runs=runs.select(places < 0))
     measured = _measure(view, box, changed, recipe, described, stage(progress, 0, 0.8))

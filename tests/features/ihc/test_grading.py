@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from napari_nodepredict import Recipe, analyze_region, measure_nuclei
+from napari_nodepredict import Recipe, analyze_region, measure_nuclei, segment_nuclei
 from napari_nodepredict.features.ihc.grading import (
     grade,
     scores_from_counts,
@@ -102,7 +102,9 @@ def test_a_nucleus_under_brown_cytoplasm_is_negative():
 
 def test_near_black_nuclei_are_3_plus(data):
     rgb = np.asarray(Image.open(data / "ki67" / "20.png").convert("RGB"))
-    nuclei = analyze_region(rgb, mpp=0.25, stain="ihc").nuclei
+    labels = segment_nuclei(rgb, mpp=0.25, stain="ihc")
+    nuclei = measure_nuclei(rgb, labels, mpp=0.25, stain="ihc")
+    nuclei["value"] = measure_nuclei(rgb, labels, mpp=0.25, classes=False)["value"]
     assert (
         nuclei.query("value < 0.2")["intensity"].tolist().count(3) == sum(nuclei.value < 0.2) > 15
     )

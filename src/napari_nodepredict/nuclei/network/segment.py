@@ -19,7 +19,7 @@ from napari_nodepredict.nuclei.network.decoding import (
 )
 from napari_nodepredict.nuclei.network.runtime import Maps
 from napari_nodepredict.nuclei.network.settings import NetworkSettings
-from napari_nodepredict.nuclei.network.viewing import MARGIN, SIDE, NetworkView, Recent
+from napari_nodepredict.nuclei.network.viewing import MARGIN, NetworkView, Recent
 from napari_nodepredict.nuclei.segmenter import OUTLINE, Nuclei
 from napari_nodepredict.nuclei.stitching import require_segmentable
 from napari_nodepredict.progress import Progress, silent
@@ -96,12 +96,11 @@ def describe_nuclei(
     seeing = NetworkView(view.slide, is_ihc, settings.load())
     zoom = seeing.view.mpp / view.mpp
     centres = (runs.centres + box[:2] + 0.5) / zoom
-    corners = centres.astype(int).clip(0, np.subtract(seeing.view.shape[:2], 1)) // SIDE * SIDE
+    corners = seeing.tile_of(centres.astype(int).clip(0, np.subtract(seeing.view.shape[:2], 1)))
     homes, home_of = np.unique(corners, axis=0, return_inverse=True)
 
     def describe(home: int) -> pd.DataFrame:
-        top, left = homes[home].tolist()
-        seen, maps = seeing.maps(*seeing.tiles(Box(top, left, top + 1, left + 1)))
+        seen, maps = seeing.maps(seeing.tile_at(homes[home]))
         own, places = runs.select(home_of == home), np.flatnonzero(home_of == home)
         corner, end = zoomed(seen[:2], zoom), zoomed(seen[2:], zoom)
         labels = np.zeros(np.subtract(end, corner).clip(1), np.int32)

@@ -6,16 +6,19 @@ The tiles are anchored to the slide, so a nucleus is the same through whichever 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from itertools import product
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
-from napari_nodepredict.nuclei.network.runtime import NETWORK_MPP, STRIDE, Maps, Network
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.nuclei.network.runtime import CELL, NETWORK_MPP, STRIDE, Maps, Network
 from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.sampling import sample_slide
 from napari_nodepredict.stain.standard import standard_colours
-from napari_nodepredict.tiling import Box, tiles
+from napari_nodepredict.tiling import Box
 
 SIDE = 512
 MARGIN = 32
@@ -64,26 +67,54 @@ class NetworkView:
         self.slide, self.view = slide, slide.at(NETWORK_MPP)
         self.is_ihc, self.key = is_ihc, (network.sha256, is_ihc)
         self._network, self._standard = network, standard_colours(slide, is_ihc)
+        self._orientation = sample_slide(slide).orientation
+        # The grid starts at the corner that the network sees as the top left one.
+        self._corner = np.where(self._orientation[:2], self.view.shape[:2], 0)
+
+    def tile_of(self, points: Array) -> Array:
+        """The corner of the tile that holds each (row, column) pixel."""
+        return (points - self._corner) // SIDE * SIDE + self._corner
+
+    def tile_at(self, corner: Array) -> Box:
+        return Box(*corner.tolist(), *(corner + SIDE).tolist()).clipped(Box.of(self.view.shape))
 
     def tiles(self, box: Box) -> list[Box]:
         """The whole tiles that meet a box."""
-        whole = Box.of(self.view.shape)
-        corners = (np.floor_divide(x[:2], SIDE) * SIDE for x in tiles(box.clipped(whole), SIDE))
-        return [Box(*at.tolist(), *(at + SIDE).tolist()).clipped(whole) for at in corners]
+        if not (box := box.clipped(Box.of(self.view.shape))).area:
+            return []
+        top, left = self.tile_of(np.array(box[:2])).tolist()
+        corners = product(range(top, box.bottom, SIDE), range(left, box.right, SIDE))
+        return [self.tile_at(np.array(corner)) for corner in corners]
 
     def maps(self, tile: Box) -> tuple[Box, Maps]:
         """The maps of a tile and its margin, less any bare glass, and the box that they fill."""
         return _maps.get(self.slide, (*self.key, tile), lambda: self._forward(tile))
 
     def _forward(self, tile: Box) -> tuple[Box, Maps]:
-        seen = tile.grown(MARGIN).clipped(Box.of(self.view.shape))
-        rgb = self._standard(self.view.read(seen))
+        seen, turn = tile.grown(MARGIN).clipped(Box.of(self.view.shape)), self._orientation
+        rgb = self._standard(turn.apply(self.view.read(seen)))
         part = _stained_part(rgb)
-        seen = Box(*np.add(part, seen[:2] * 2).tolist())
-        return seen, self._network.forward(rgb[part.slices], features=True)
+        found = self._network.forward(rgb[part.slices], features=True)
+
+        def undone(channels: Array, step: int = 1) -> Array:
+            image = turn.undo(np.moveaxis(channels, 0, -1))
+            # Mirrored, a last cell that is mostly past the image's edge would come first.
+            spare = np.multiply(turn[:2], np.multiply(image.shape[:2], step) - size > step / 2)
+            image = np.pad(
+                image[spare[0] :, spare[1] :], [(0, spare[0]), (0, spare[1]), (0, 0)], "edge"
+            )
+            return np.ascontiguousarray(np.moveaxis(image, -1, 0))
+
+        first, size = np.array([part[:2], part.shape])[:, :: -1 if turn.swaps else 1]
+        first = np.where(turn[:2], seen.shape - first - size, first) + seen[:2]
+        assert found.features is not None
+        maps = Maps(
+            undone(found.pixels[:2]), undone(found.classes, CELL), undone(found.features, CELL)
+        )
+        return Box(*first.tolist(), *(first + size).tolist()), maps
 
 
-def _stained_part(rgb: np.ndarray) -> Box:
+def _stained_part(rgb: Array) -> Box:
     grey = cv2.blur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (4, 4))[::4, ::4]
     contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
     left, top, width, height = cv2.boundingRect((contrast > _FAINTEST).view(np.uint8))

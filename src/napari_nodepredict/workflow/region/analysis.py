@@ -19,7 +19,7 @@ from napari_nodepredict.nuclei.segmenter import Nuclei
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
-from napari_nodepredict.stain.settings import StainChoice
+from napari_nodepredict.stain.settings import StainChoice, checked_stain
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.tissue.hotspot import find_hotspot
@@ -109,7 +109,7 @@ def analyze_region(
     RegionAnalysis
         With `labels`, the `nuclei` table and the `summary` of 44 moments.
     """
-    recipe = (recipe or Recipe()).with_stain(stain)
+    recipe = recipe.with_stain(stain) if recipe else Recipe(stain=stain and checked_stain(stain))
     return _analyze(region_on(Slide.from_arrays([rgb], mpp=mpp), None, recipe), recipe, progress)
 
 

@@ -22,7 +22,7 @@ from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.workflow.case_report.page import write_case_report
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import RegionAnalysis, analyze_slide
-from napari_nodepredict.workflow.results import Analysis, Areas, provenance, with_pooled
+from napari_nodepredict.workflow.results import POOLED, Analysis, Areas, provenance, with_pooled
 
 ANALYSIS = "analysis"
 """The kind of a region's and a whole slide's outputs."""
@@ -101,10 +101,12 @@ def write_summary(folder: Path, analysis: Analysis, areas: Areas | None) -> None
     Without drawn `areas`, the tumour's get a row each.
     """
     others = other_groups(analysis)
+    scores = analysis.score_areas(with_pooled(areas or analysis.tumour_areas))
     details = {
         "problem": analysis.measurement.problem,
         "bounds_um": analysis.region.geometry_um.bounds,
-        "areas": analysis.score_areas(with_pooled(areas or analysis.tumour_areas)),
+        "areas_pooled": scores.pop(POOLED, None),
+        "areas": scores,
         "separate_tissue": others,
     }
     write_case_report(folder / REPORT, analysis, areas, others)
