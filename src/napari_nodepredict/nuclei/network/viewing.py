@@ -99,7 +99,8 @@ class NetworkView:
         def undone(channels: Array, step: int = 1) -> Array:
             image = turn.undo(np.moveaxis(channels, 0, -1))
             # Mirrored, a last cell that is mostly past the image's edge would come first.
-            spare = np.multiply(turn[:2], np.multiply(image.shape[:2], step) - size > step / 2)
+            is_spare = np.multiply(image.shape[:2], step) - size > step / 2
+            spare = (is_spare & turn[:2]).astype(int)
             image = np.pad(
                 image[spare[0] :, spare[1] :], [(0, spare[0]), (0, spare[1]), (0, 0)], "edge"
             )
