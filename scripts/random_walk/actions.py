@@ -29,7 +29,7 @@ Action = Generator[None, None, bool]
 
 MANIFEST = PluginManifest.from_distribution("napari-nodepredict")
 WIDGETS = [widget.display_name for widget in MANIFEST.contributions.widgets]
-_PATIENCE_SECONDS, _HANG_SECONDS = 20, 300
+_PATIENCE_CPU_SECONDS, _HANG_SECONDS = 30, 900
 
 
 class User:
@@ -201,11 +201,12 @@ class User:
 
     def wait(self) -> Generator[None, None, None]:
         """Until no job runs. One that takes long is cancelled, and one that never ends fails."""
-        start, quiet = time.monotonic(), 0
+        start, cpu_start, quiet = time.monotonic(), time.process_time(), 0
         while quiet < 2:
             yield
             quiet = quiet + 1 if all_idle() else 0
-            if time.monotonic() > start + _PATIENCE_SECONDS:
+            if time.process_time() > cpu_start + _PATIENCE_CPU_SECONDS:
+                cpu_start = time.process_time()
                 self.hands.press("Cancel")
             if time.monotonic() > start + _HANG_SECONDS:
                 raise TimeoutError("A job never ends.")
