@@ -56,8 +56,7 @@ def rows() -> Iterator[Row]:
     yield ensemble_row()
     yield search_row()
     wall, peak = process(sys.executable, __file__, 1000)
-    estimate = MetastasisEnsemble().estimate_seconds(1000, HISTOLOGY_COLUMNS)
-    yield limit_row(f"Ensemble fit, 1,000 cases (estimate shown: {estimate:.0f} s)", wall, 600, "s")
+    yield limit_row("Ensemble fit, 1,000 cases", wall, 600, "s")
     yield limit_row("Ensemble fit, 1,000 cases: peak memory", peak, 2, "GB")
 
 

@@ -1,8 +1,10 @@
-"""Does validation find nothing in noise, and find a planted effect?
+"""Does the default validation find nothing in noise, patients or sites, and find a planted effect?
 
-This fits some 3,000 ensembles, and takes about a quarter of an hour.
+Usage: python benchmarks/honesty.py [SCALE]. It takes about a quarter of an hour on one core.
+SCALE multiplies the number of tables.
 """
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,15 +12,17 @@ from harness import Row, show
 
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.validation.nested import validate
+from napari_nodepredict.outcome.metrics import wilson_interval
+from napari_nodepredict.outcome.validation.nested import held_out_auc, validate
 from napari_nodepredict.outcome.validation.permutation import permutation_test
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
-from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.samples.case_table import random_case_table, site_case_table, with_fields
 
 CASES = 101
 # Tests, and the choice of defaults, use lower seeds.
 FIRST_SEED = 1000
 ENSEMBLE, LOGISTIC = ModelSettings(), ModelSettings(model="logistic")
+FOLDS = ValidationSettings()
 MIXES = {"balanced": 0.5, "75/25": 0.25}
 EFFECTS = {
     "one column": ["area_um2_mean"],
@@ -26,69 +30,98 @@ EFFECTS = {
 }
 
 
+def patients_table(seed):
+    """Four fields of each patient, under ids whose column has no telling name."""
+    table = with_fields(random_case_table(25, seed), 4, seed)
+    return table.assign(nr=table.pop("patient").str[-3:].astype(int))
+
+
+LEAKS = {"the patient": patients_table, "the site": lambda seed: site_case_table(CASES, seed)}
+
+
+def seeds(tables):
+    return range(FIRST_SEED, FIRST_SEED + tables)
+
+
 def validated(model, tables, **options):
     """The cases and the metrics of each random table."""
-    for seed in range(FIRST_SEED, FIRST_SEED + tables):
+    for seed in seeds(tables):
         cases = select_cases(random_case_table(CASES, seed, **options), "node_status")
         yield cases, validate(cases, model).metrics
 
 
-def share_better(model, runs, shuffles):
-    tests = (
-        permutation_test(cases, model, ValidationSettings(), metrics.auc.value, shuffles)
-        for cases, metrics in runs
-    )
-    return np.mean([test.better_than_chance for test in tests])
+def tested(model, runs):
+    return [permutation_test(cases, model, FOLDS, metrics.auc.value) for cases, metrics in runs]
+
+
+def share_better(tests):
+    return wilson_interval(np.mean([test.better_than_chance for test in tests]), len(tests))
+
+
+def false_yes(work, tests):
+    share = share_better(tests)
+    return Row(f"{work}: better than chance", f"{share:.1%}", "at most 8%", share.value <= 0.08)
 
 
 def mean(runs, figure):
     return np.mean([getattr(metrics, figure).value for _, metrics in runs])
 
 
-def covered(work, runs):
-    share = np.mean([metrics.auc.low <= 0.5 <= metrics.auc.high for _, metrics in runs])
-    return Row(f"{work}: AUC intervals that hold 0.5", f"{share:.1%}")
+def noise_rows(model, tables):
+    for mix, positive_share in MIXES.items():
+        work = f"Noise, {mix}, {model.model}, {tables} tables"
+        runs = list(validated(model, tables, positive_share=positive_share))
+        auc, called = mean(runs, "auc"), mean(runs, "share_called")
+        covered = np.mean([metrics.auc.low <= 0.5 <= metrics.auc.high for _, metrics in runs])
+        yield Row(f"{work}: mean AUC", f"{auc:.3f}", "0.5 ± 0.05", abs(auc - 0.5) <= 0.05)
+        yield Row(f"{work}: cases called", f"{called:.1%}", "under 20%", called < 0.2)
+        yield Row(f"{work}: AUC intervals that hold 0.5", f"{covered:.1%}")
+        if model == LOGISTIC:
+            yield false_yes(work, tested(model, runs))
 
 
-def noise_rows(mix, positive_share):
-    work = f"Noise, {mix}, ensemble, 20 tables"
-    runs = list(validated(ENSEMBLE, 20, positive_share=positive_share))
-    auc, called = mean(runs, "auc"), mean(runs, "share_called")
-    yield Row(f"{work}: mean AUC", f"{auc:.3f}", "0.5 ± 0.05", abs(auc - 0.5) <= 0.05)
-    yield Row(f"{work}: cases called", f"{called:.1%}", "under 20%", called < 0.2)
-    yield covered(work, runs)
+def leak_rows(model, tables, features=None):
+    for carrier, table_of in LEAKS.items():
+        work = f"Only {carrier} tells, {model.model} on {features or 'all'}, {tables} tables"
+        tests, unguarded = [], []
+        for table in map(table_of, seeds(tables)):
+            cases = select_cases(table, "node_status", features=features)
+            tests.append(permutation_test(cases, model, FOLDS, held_out_auc(cases, model, FOLDS)))
+            blind = select_cases(
+                table, "node_status", features=features, patient="none", site="none"
+            )
+            unguarded.append(held_out_auc(blind, model, FOLDS))
+        auc = np.mean([test.observed for test in tests])
+        yield Row(f"{work}: mean AUC", f"{auc:.3f} ({np.mean(unguarded):.3f} if it is ignored)")
+        yield false_yes(work, tests)
 
-    work = f"Noise, {mix}, logistic, 200 tables"
-    runs = list(validated(LOGISTIC, 200, positive_share=positive_share))
-    better = share_better(LOGISTIC, runs, 199)
-    yield Row(f"{work}: mean AUC", f"{mean(runs, 'auc'):.3f}")
-    yield Row(f"{work}: better than chance", f"{better:.1%}", "at most 8%", better <= 0.08)
-    yield covered(work, runs)
 
-
-def planted_rows(effect, columns):
-    for model, tested, shuffles in ((LOGISTIC, 20, 199), (ENSEMBLE, 10, 19)):
-        work = f"Effect in {effect}, {model.model}"
-        runs = list(validated(model, 20, best_auc=0.9, planted_in=columns))
+def planted_rows(model, tables):
+    for effect, columns in EFFECTS.items():
+        work = f"Effect in {effect}, {model.model}, {tables} tables"
+        runs = list(validated(model, tables, best_auc=0.9, planted_in=columns))
         called = mean(runs, "share_called")
         calls = [
             (m.called_accuracy.value, m.share_called.value) for _, m in runs if m.called_accuracy
         ]
         right = np.average(np.array(calls)[:, 0], weights=np.array(calls)[:, 1])
-        yield Row(f"{work}, 20 tables: mean AUC", f"{mean(runs, 'auc'):.3f}")
+        yield Row(f"{work}: mean AUC", f"{mean(runs, 'auc'):.3f}")
         measured = f"{called:.1%}, of which {right:.1%} right"
-        yield Row(f"{work}, 20 tables: cases called", measured, "at least 40%", called >= 0.4)
-        better = share_better(model, runs[:tested], shuffles)
-        work = f"{work}, {tested} tables, {shuffles} shuffles: better than chance"
-        yield Row(work, f"{better:.0%}", "at least 80%", better >= 0.8)
+        yield Row(f"{work}: cases called", measured, "at least 40%", called >= 0.4)
+        tests = tested(model, runs)
+        better, quick = share_better(tests), sum(test.is_clear_at_first_look for test in tests)
+        measured = f"{better:.0%}; {quick} at the first look"
+        yield Row(f"{work}: better than chance", measured, "at least 80%", better.value >= 0.8)
 
 
-def rows() -> Iterator[Row]:
-    for mix in MIXES.items():
-        yield from noise_rows(*mix)
-    for effect in EFFECTS.items():
-        yield from planted_rows(*effect)
+def rows(scale=1) -> Iterator[Row]:
+    yield from noise_rows(LOGISTIC, 60 * scale)
+    yield from leak_rows(LOGISTIC, 100 * scale)
+    yield from planted_rows(LOGISTIC, 20 * scale)
+    yield from noise_rows(ENSEMBLE, 10 * scale)
+    yield from leak_rows(ENSEMBLE, 15 * scale, ["hue"])
+    yield from planted_rows(ENSEMBLE, 6 * scale)
 
 
 if __name__ == "__main__":
-    show(rows())
+    show(rows(*map(int, sys.argv[1:])))

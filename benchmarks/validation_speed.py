@@ -4,7 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
-from harness import Row, ratio_row, seconds, show, yardsticks
+from harness import Row, limit_row, ratio_row, seconds, show, yardsticks
 from sklearn.exceptions import ConvergenceWarning
 
 from napari_nodepredict.report.outputs import validate_table
@@ -24,6 +24,13 @@ def rows() -> Iterator[Row]:
         one_pass = seconds(lambda: yardsticks.library_svm_pass(moments, table["node_status"]))
     work = "Nested validation of 101 cases with its report, against one library grid"
     yield ratio_row(work, ours, 11 * CASES * one_pass, 80)
+
+    # The slowest kind of table: its first look is not clear, and it needs every shuffle.
+    planted = ["area_um2_mean", "circularity_mean", "hue_mean"]
+    table = random_case_table(CASES, seed=1, best_auc=0.9, planted_in=planted)
+    with tempfile.TemporaryDirectory() as out:
+        took = seconds(lambda: validate_table(table, out))
+    yield limit_row("Default validation of 101 cases that needs every shuffle", took, 120, "s")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Write docs/results.md: nested validation on public data, on noise and on the synthetic cohort.
+"""Write the sections of docs/results.md on public tables and on the synthetic cohort.
 
-Usage: python docs/scripts/make_results.py WPBC_FILE
+Usage: python docs/scripts/make_results.py [wdbc] [wpbc] [synthetic]
 
-WPBC_FILE is `wpbc.data` from the UCI Machine Learning Repository. It defaults to
-data/tables/wpbc.data under NODEPREDICT_SHARED.
+By default all are written. wpbc reads data/tables/wpbc.data, from the UCI Machine Learning
+Repository, under NODEPREDICT_SHARED. real_cohort.py writes the other section.
 """
 
 import os
@@ -11,29 +11,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from napari_nodepredict import __version__
+from results_page import markdown, size, write_section
+
 from napari_nodepredict.outcome.diagnosis.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
 from napari_nodepredict.report.outputs import examine
-from napari_nodepredict.report.wording import p_text
-from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.report.wording import headline, p_text
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
-from napari_nodepredict.storage import write_bytes
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.workflow.cohort.run import run_cohort
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.request import Request
 
-PAGE = Path(__file__).parents[1] / "results.md"
 
-
-def markdown(header, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def size(evidence):
-    metrics, (negative, positive) = evidence.validation.metrics, evidence.cases.class_names
-    counts = f"{metrics.cases - metrics.positives} {negative}, {metrics.positives} {positive}"
-    return f"{metrics.cases} cases ({counts})"
+def counts(evidence):
+    return size(evidence.validation.metrics, evidence.cases.class_names)
 
 
 def models(evidence):
@@ -89,7 +80,7 @@ def wdbc():
         rows.append([name, ", ".join(features), f"{accuracy.value:.1%}", published])
     return [
         "## WDBC: benign or malignant",
-        f"The aspirates of Wolberg, Street and Mangasarian: {size(found)}, with their 30 features.",
+        f"The aspirates of Wolberg, Street and Mangasarian: {counts(found)}, with 30 features.",
         models(found),
         chance(table, {"All 30 features": ()}),
         "The paper's two models, by 10-fold validation repeated five times. Their features were "
@@ -98,37 +89,21 @@ def wdbc():
     ]
 
 
-def wpbc(path):
+def wpbc():
+    path = Path(os.environ["NODEPREDICT_SHARED"], "data/tables/wpbc.data")
     table, clinical = read_table(path), "tumour_size_cm"
     found = side_by_side(table, clinical=clinical)
     features = found.cases.features
-    predictors = {
-        "Nuclear features": features,
-        "Tumour size": [clinical],
-        "Both": [*features, clinical],
-    }
+    predictors = {"Nuclear features": features, "Tumour size": [clinical]}
     return [
         "## WPBC: real node status",
-        f"The prognostic series of Wolberg, Street and Mangasarian: {size(found)}. The features "
+        f"The prognostic series of Wolberg, Street and Mangasarian: {counts(found)}. The features "
         "are 30 nuclear measurements of an aspirate, and the clinical column is tumour size.",
         models(found),
+        headline(found)[2],
         chance(table, predictors),
         "The nuclear features alone, scored both ways:",
         scorings(examine(table, Request(paper_scoring=True, permutations=0))),
-    ]
-
-
-def noise():
-    table = random_case_table()
-    found = side_by_side(table, paper_scoring=True)
-    return [
-        "## Noise",
-        f"One table of random numbers: {size(found)} and 44 columns. There is nothing to find, "
-        "and one table's AUC can still lie 0.15 from 0.5. "
-        "[Validation](validation.md#checked-on-noise) averages over many.",
-        models(found),
-        chance(table, {"All 44 columns": ()}),
-        scorings(found),
     ]
 
 
@@ -141,7 +116,7 @@ def synthetic():
     found = side_by_side(table, clinical="tumour_size_mm")
     return [
         "## The synthetic cohort",
-        f"Invented patients with a planted effect, measured from their images: {size(found)}. "
+        f"Invented patients with a planted effect, measured from their images: {counts(found)}. "
         "This shows that the pipeline finds an effect that is there, and says nothing about "
         "breast cancer. The clinical column is an invented tumour size.",
         models(found),
@@ -150,20 +125,12 @@ def synthetic():
 
 
 def main():
-    if len(sys.argv) < 2 and "NODEPREDICT_SHARED" not in os.environ:
+    sections = {each.__name__: each for each in (wdbc, wpbc, synthetic)}
+    names = sys.argv[1:] or list(sections)
+    if set(names) - set(sections) or ("wpbc" in names and "NODEPREDICT_SHARED" not in os.environ):
         sys.exit(__doc__)
-    path = sys.argv[1:] or [os.environ["NODEPREDICT_SHARED"], "data/tables/wpbc.data"]
-    opening = [
-        "# Results",
-        f"Written by `python docs/scripts/make_results.py wpbc.data` with version {__version__}. "
-        "Unless a table says otherwise, figures come from the default "
-        "[nested five-fold validation](validation.md) with seed 0, and models in one table share "
-        "their folds. Picking a table's best row flatters it. WDBC and WPBC come from the UCI "
-        "Machine Learning Repository.",
-    ]
-    prognostic, planted = wpbc(Path(*path)), synthetic()
-    parts = [*opening, *wdbc(), *prognostic, *noise(), *planted]
-    write_bytes(PAGE, ("\n\n".join(parts) + "\n").encode())
+    for name in names:
+        write_section(sections[name]())
 
 
 if __name__ == "__main__":

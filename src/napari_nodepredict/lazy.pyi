@@ -25,12 +25,12 @@ from .report.case_figures import draw_shares as draw_shares
 from .report.exhibits import Exhibit as Exhibit
 from .report.figures import case_at as case_at
 from .report.html import chapters as chapters
+from .report.methods import methods as methods
 from .report.outputs import REPORT as REPORT
 from .report.outputs import examine as examine
 from .report.outputs import outlook as outlook
 from .report.outputs import validate_table as validate_table
 from .report.outputs import write_evidence as write_evidence
-from .report.wording import methods as methods
 from .samples.cohort import sample_cohort_path as sample_cohort_path
 from .samples.ihc_slide import sample_slide_path as sample_slide_path
 from .slides.opening import SLIDE_SUFFIXES as SLIDE_SUFFIXES

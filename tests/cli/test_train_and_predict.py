@@ -37,12 +37,17 @@ def predicted(folder, tmp_path):
     return predict
 
 
-def test_train_reports_the_outcomes_the_time_and_the_validation(folder, tmp_path, capsys):
+def test_train_reports_the_outcomes_the_patients_and_the_validation(folder, tmp_path, capsys):
     options = ("--features", "area_um2,hue_mean", "--clinical", "age", "--model", "msmt")
     assert run("train", folder / "study/features.csv", *options, "--out", tmp_path / "m.json") == 0
     model, printed = TrainedModel.load(tmp_path / "m.json"), capsys.readouterr().out
     assert len(model.columns) == 6 and model.settings.model == "msmt"
-    for expected in ("about", "negative: 'negative'", model.summary(), "research use"):
+    for expected in (
+        "no column ties cases together",
+        "negative: 'negative'",
+        model.summary(),
+        "research use",
+    ):
         assert expected in printed
 
 

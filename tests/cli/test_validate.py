@@ -38,8 +38,22 @@ def test_the_three_files_agree(table, tmp_path, capsys):
     assert f"the AUC is {metrics['auc']:.2f}" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_a_code_for_not_known_stops_the_run_until_it_is_declared(table, tmp_path, capsys):
+    rows = pd.read_csv(table)
+    rows.assign(Size=(20 + 5 * rows["area_um2_mean"]).mask(rows.index < 6, -99)).to_csv(
+        table, index=False
+    )
+    options = *QUICK, "--features", "size,hue_mean"
+    assert main(["validate", str(table), "--out", str(tmp_path / "out"), *options]) == 1
+    assert "size is -99 in rows 2, 3, 4, 5, 6 and 1 more" in capsys.readouterr().err
+    missing, real = (
+        validate(table, tmp_path / "out", *options, x, "size=-99") for x in ("--missing", "--real")
+    )
+    assert missing["auc"] > 0.9 > real["auc"]
+
+
 def test_a_scanner_is_left_out(table, tmp_path):
-    metrics = validate(table, tmp_path, *QUICK, "--site", "scanner", "--features", "area_um2_mean")
+    metrics = validate(table, tmp_path, *QUICK, "--features", "area_um2_mean")
     assert list(pd.read_csv(tmp_path / "predictions.csv")["fold"]) == [1, 2] * 25
     assert "each of 2 sites" in metrics["methods"]
 
@@ -63,6 +77,7 @@ def test_wpbc_later_outcomes_stay_out_and_tumour_size_wins(data, tmp_path):
     aucs = {each["predictors"]: each["auc"] for each in metrics["comparison"]}
     assert aucs["clinical alone"] == pytest.approx(0.69, abs=0.03)
     assert aucs["features alone"] < 0.62
+    assert metrics["auc"] > 0.66
 
 
 @pytest.mark.parametrize(

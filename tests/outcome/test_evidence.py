@@ -33,7 +33,7 @@ def test_every_model_and_baseline_meets_the_same_folds():
 def test_the_papers_scoring_finds_an_effect_in_noise_and_says_so():
     features = ["hue", "value", "saturation", "area_um2", "circularity"]
     cases = select_cases(random_case_table(40, seed=1), "node_status", features=features)
-    extras = EvidenceSettings(paper_scoring=True)
+    extras = EvidenceSettings(paper_scoring=True, permutations=0)
     evidence = gather_evidence(cases, ModelSettings(iterations=2000), extras=extras)
     assert evidence.paper.nested.auc == evidence.validation.metrics.auc.value < 0.7
     assert min(evidence.paper.paper.auc, evidence.paper.shuffled.auc) > 0.8

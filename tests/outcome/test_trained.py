@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.calls import calibrate
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.diagnosis.wdbc import PLANE_FEATURES, load_wdbc
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
 from napari_nodepredict.outcome.trained import TrainedModel, train_model
 from napari_nodepredict.outcome.validation.nested import validate
-from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.samples.case_table import random_case_table, with_fields
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 LOGISTIC = ModelSettings(model="logistic")
@@ -53,7 +54,10 @@ def test_each_stored_classifier_still_scores(name):
 
 def test_figures_and_thresholds_are_the_nested_validations(model):
     checked = validate(cases_of(table()), LOGISTIC)
-    assert (model.metrics, model.calibration) == (checked.metrics, checked.calibration)
+    assert model.metrics == checked.metrics
+    assert model.calibration == calibrate(
+        *(checked.predictions[x].to_numpy() for x in ("score", "outcome", "patient")), 65
+    )
     new = table(1, 200)
     found = model.predict(new)
     called = found["call"] != "uncertain"
@@ -105,6 +109,58 @@ def test_a_patient_column_of_any_name_and_another_kind_of_region_are_noticed():
     assert found["note"][0] == "" and "covers the whole slide" in found["note"][1]
 
 
+def test_a_model_file_names_nobody_and_keeps_no_order_of_rows():
+    rows = with_fields(table(cases=12), 2).rename(columns={"patient": "mrn"})
+    rows = rows.assign(slide=[f"biopsy{row}.svs" for row in rows.index])
+    rows.loc[0, "node_status"] = {"positive": "negative", "negative": "positive"}[
+        rows["node_status"][1]
+    ]
+    trained = train_model(cases_of(rows), ModelSettings(iterations=100))
+    text = json.dumps(trained.stamped())
+    assert not any(word in text for word in ("random-", "field-", "biopsy"))
+    points = trained.estimator.state_.points
+    assert (np.diff(points[:, -1]) >= 0).all()
+    assert trained.predict(table(1)[:2].assign(mrn=["0-RANDOM-003", "new"]))[
+        "in_training"
+    ].tolist() == [True, False]
+
+
+def test_a_released_model_loses_its_names_and_still_knows_them():
+    stored = TrainedModel.load(EXAMPLES / "model-logistic-1.json")
+    assert "random-" not in json.dumps(stored.stamped())
+    new = pd.DataFrame({"case": ["Random-007", "random-021"], "area_um2_mean": 1.0})
+    assert stored.predict(new.assign(measured_with="stain=he"))["in_training"].tolist() == [
+        True,
+        False,
+    ]
+
+
+def test_another_field_of_a_training_patient_is_known_by_the_start_of_its_name():
+    rows = with_fields(table(cases=20), 3).drop(columns="patient")
+    rows["case"] = [f"P{row // 3}_{row % 3}" for row in rows.index]
+    trained = train_model(select_cases(rows, "node_status"), LOGISTIC)
+    found = trained.predict(table(1)[:2].assign(case=["P4_9", "P40_1"]))
+    assert found["in_training"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("trained_um", "called"),
+    [(0.25, [1, 1, 0, 0, 1]), (None, [1, 1, 0, 0, 1]), (1, [1, 1, 1, 0, 1])],
+)
+def test_a_scan_coarser_than_training_and_working_size_gets_no_call(trained_um, called):
+    stamp = "stain=he | resolution_um=0.5"
+    trained = train_model(
+        cases_of(table().assign(scan_um=trained_um, measured_with=stamp)), LOGISTIC
+    )
+    new = pd.DataFrame({"scan_um": [0.25, 0.55, 1, 2, None], "measured_with": stamp})
+    new[trained.columns] = [3.5, 0, 0, 0]
+    found = trained.predict(new)
+    assert (found["call"] == "positive").tolist() == called
+    assert found["note"][3].startswith("No confident call. The scan has 2 µm pixels")
+    new.loc[4, "measured_with"] += " | scan_um=2.0"
+    assert trained.predict(new)["note"][4] == found["note"][3]
+
+
 def test_row_numbers_do_not_make_training_cases():
     trained = train_model(cases_of(table().drop(columns="case")), LOGISTIC)
     assert not trained.predict(table(1).drop(columns="case"))["in_training"].any()
@@ -146,7 +202,7 @@ def test_a_diagnosis_has_its_own_calls():
         lambda file: file["columns"].reverse(),
         lambda file: file["settings"].update(model="ensemble"),
         lambda file: file["settings"].update(model="os:system"),
-        lambda file: file["training"]["outcomes"].pop(),
+        lambda file: file["training"]["held_out"]["outcome"].pop(),
     ],
 )
 def test_a_damaged_file_is_refused_on_loading(model, damage):

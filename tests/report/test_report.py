@@ -1,7 +1,6 @@
 import base64
 import csv
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor, wait
 from html.parser import HTMLParser
 
@@ -17,9 +16,10 @@ from napari_nodepredict.outcome.evidence import gather_evidence, with_descriptio
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
 from napari_nodepredict.report.figures import case_at
 from napari_nodepredict.report.html import chapters
+from napari_nodepredict.report.methods import methods
 from napari_nodepredict.report.outputs import validate_table, write_evidence
 from napari_nodepredict.report.rendering import printed, styled_figure
-from napari_nodepredict.report.wording import headline, methods
+from napari_nodepredict.report.wording import headline
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.tables.files import read_table
 
@@ -98,7 +98,7 @@ def test_without_a_permutation_test_nothing_claims_more_than_chance(out):
     assert metrics["auc"] > 0.8
     assert metrics["better_than_chance"] is None
     assert "better than chance" not in text
-    assert re.search("has not been run.*--permutations 199", text, re.DOTALL)
+    assert "Not tested" in text
 
 
 def test_the_papers_scoring_never_stands_alone(evidence):
@@ -114,8 +114,8 @@ def test_a_point_leads_back_to_its_case(evidence, name):
     figure.canvas.draw()
     axes = figure.axes[0]
     if name == "scores":
-        best = evidence.predictions.sort_values("score").iloc[-1]
-        case, point = best["case"], (40, best["score"])
+        best = evidence.predictions.sort_values(["probability", "score"]).iloc[-1]
+        case, point = best["case"], (40, best["probability"])
     else:
         case, point = (
             evidence.cases.ids[evidence.cases.outcome == 0][0],
@@ -159,7 +159,9 @@ def test_noise_is_answered_with_no_and_the_methods_follow_the_settings():
     found = with_descriptions(gather_evidence(cases, LOGISTIC, settings))
     answer = headline(found)
     assert answer[0].startswith("No evidence")
-    assert answer[2].startswith("The clinical columns alone reach an AUC of")
+    assert answer[2].startswith("There is no evidence that the image adds")
+    # 60 × (2.49 × √(2 × 61 / (12 × 30 × 30)) / 0.15)², rounded up to tens
+    assert "about 190 patients, 130 more than here" in answer[4]
     assert "60 cases from 60 patients (30 negative, 30 positive)" in answer[3]
     for phrase in (
         "4-fold",

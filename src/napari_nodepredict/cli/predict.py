@@ -21,6 +21,8 @@ def predict(
     mpp: float | None = None,
     stain: str | None = None,
     recipe: Path | None = None,
+    missing: str = "",
+    real: str = "",
 ) -> None:
     """Score slides or a case table with a saved model.
 
@@ -39,6 +41,11 @@ def predict(
         he, ihc or a stain classifier's file. Only needed if the model holds no recipe.
     recipe
         The training cases' recipe. Only needed if the model holds none.
+    missing
+        Numbers that stand for a missing value, as in 999 or tumour_size_mm=999. The model knows
+        those that were declared in training.
+    real
+        Numbers that look like such codes and are not, as in age=99.
     """
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.tables.files import TABLE_SUFFIXES, write_table
@@ -52,7 +59,9 @@ def predict(
     typed = {name: value for name, value in (("stain", stain), ("recipe", recipe)) if value}
     given = AnalysisOptions.model_validate(typed).to_recipe() if typed else None
     with progress_bar() as progress:
-        scores = predict_files(trained, inputs, recipe=given, mpp=mpp, progress=progress)
+        scores = predict_files(
+            trained, inputs, recipe=given, mpp=mpp, missing=missing, real=real, progress=progress
+        )
     if scores["score"].isna().all():
         raise InputError(
             f"No case could be scored. {scores['case'].iloc[0]}: {scores['note'].iloc[0]}"
@@ -69,9 +78,9 @@ def predict(
 def _as_text(scores: "pd.DataFrame") -> str:
     cases = [" ".join(str(case).split()) for case in scores["case"]]
     width = max(map(len, ["case", *cases]))
-    lines = [f"{'case':{width}}  score  probability  call        note"]
+    lines = [f"{'case':{width}}  probability  call        note"]
     for case, row in zip(cases, scores.itertuples(), strict=True):
-        figures = f"{row.score:5.3f}  {row.probability:11.2f}".replace("nan", "   ")
+        probability = f"{row.probability:11.0%}".replace("nan%", "    ")
         note = f"{'Training case. ' * row.in_training}{row.note}"
-        lines.append(f"{case:{width}}  {figures}  {row.call:10}  {note}".rstrip())
+        lines.append(f"{case:{width}}  {probability}  {row.call:10}  {note}".rstrip())
     return "\n".join(lines)

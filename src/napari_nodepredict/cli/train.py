@@ -26,6 +26,9 @@ def train(
     features: str = "",
     clinical: str = "",
     patient: str | None = None,
+    site: str | None = None,
+    missing: str = "",
+    real: str = "",
     overwrite: Overwrite = False,
     options: TrainingOptions | None = None,
 ) -> None:
@@ -43,9 +46,15 @@ def train(
         Predictors, as in A,B: columns, or features such as circularity for all their statistics.
         If not set, the measured features and nothing else.
     clinical
-        More predictors, numeric or categorical, as in A,B.
+        Numeric or categorical columns, as in A,B, for a clinical model that the features add to.
     patient
-        The column that ties a patient's cases together. If not set, patient or case.
+        The column that ties a patient's cases together, or none. If not set, any that does.
+    site
+        The column of hospitals, scanners or batches, or none. If not set, any that is named so.
+    missing
+        Numbers that stand for a missing value, as in 999 or tumour_size_mm=999.
+    real
+        Numbers that look like such codes and are not, as in age=99.
     """
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.report.outputs import outlook
@@ -55,6 +64,7 @@ def train(
     from napari_nodepredict.workflow.training import train_on_request
 
     columns = {"target": target, "features": features, "clinical": clinical, "patient": patient}
+    columns |= {"site": site, "missing": missing, "real": real}
     request = Request(**dict(options or TrainingOptions()) | columns, permutations=0)
     rows = read_table(table)
     outputs = Outputs(TrainedModel.KIND, [out], [table, table.parent / PLAN], overwrite=overwrite)

@@ -38,7 +38,6 @@ def validate(
         evidence = validate_table(
             table, out, overwrite=overwrite, progress=progress, **dict(request)
         )
-    print(
-        *headline(evidence), *(note for note in evidence.cases.notes if note not in ahead), sep="\n"
-    )
+    remarks = (note for note in evidence.cases.remarks if note not in ahead)
+    print(*headline(evidence), *remarks, sep="\n")
     print(f"Report: {out / REPORT}. {RESEARCH_USE}")

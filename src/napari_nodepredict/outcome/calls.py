@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict
 from scipy.special import expit, logit
 
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.outcome.estimators.logistic import fit_logistic
-from napari_nodepredict.outcome.metrics import area_under_curve
+from napari_nodepredict.outcome.estimators.logistic import LogisticFit, fit_logistic
+from napari_nodepredict.outcome.metrics import area_under_curve, chance_error, patient_weights
 
 CALLS = NEGATIVE, UNCERTAIN, POSITIVE = ("negative", "uncertain", "positive")
 
@@ -26,7 +26,8 @@ _DIAGNOSES = ("benign", "suspicious", "malignant")
 class Calibration(BaseModel):
     """A monotone map from score to probability, and the scores past which a case is called.
 
-    A threshold is None where no score is sure enough.
+    A threshold is None where no score is sure enough. The `needed_` probabilities are the same
+    limits as users see them.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -35,10 +36,12 @@ class Calibration(BaseModel):
     intercept: float
     negative_below: float | None = None
     positive_above: float | None = None
+    needed_below: float | None = None
+    needed_above: float | None = None
 
     def probability(self, scores: ArrayLike) -> Floats:
         """The probability of the positive class, at the training cases' prevalence."""
-        return expit(self.slope * _log_odds(scores) + self.intercept)
+        return expit(self.slope * log_odds(scores) + self.intercept)
 
     def calls(self, scores: ArrayLike) -> Array:
         """'negative', 'uncertain' or 'positive' for each score."""
@@ -63,7 +66,11 @@ def certainty_for(class_names: tuple[str, str], percent: float) -> float:
 
 
 def calibrate(
-    scores: Floats, outcome: Array, patients: Array, certainty_percent: float
+    scores: Floats,
+    outcome: Array,
+    patients: Array,
+    certainty_percent: float,
+    sites: Array | None = None,
 ) -> Calibration:
     """Learn probabilities and thresholds from scores of cases that the scoring model never saw.
 
@@ -77,32 +84,50 @@ def calibrate(
         Each score's patient. All of a patient's scores together count as one.
     certainty_percent
         The probability that a call needs. Raising it calls fewer cases.
+    sites
+        Each score's site. What the site tells of the outcome earns the scores no credit.
     """
-    _, patient, counts = np.unique(patients, return_inverse=True, return_counts=True)
-    weights = 1 / counts[patient]
+    weights = patient_weights(patients)
     negatives, positives = np.bincount(outcome, weights, minlength=2)
     prior = float(np.log(positives / negatives))
-    null_error = np.sqrt((negatives + positives + 1) / (12 * negatives * positives))
-    if area_under_curve(outcome, scores) < 0.5 + MIN_SIGNAL * null_error:
-        return Calibration(slope=0, intercept=prior)
-
-    # Platt's softened targets keep the slope finite when the classes separate.
-    targets = np.where(outcome, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    design = np.column_stack([_log_odds(scores), np.ones(len(scores))])
-    slope, intercept = fit_logistic(design, targets, np.zeros(2), weights).coefficients
-    if slope <= 0:
-        return Calibration(slope=0, intercept=prior)
-
     sure, shift = logit(certainty_percent / 100), np.log(MIN_LIKELIHOOD_RATIO)
     needed = np.array([min(-sure, prior - shift), max(sure, prior + shift)])
+    below, above = expit(needed)
+    silent = Calibration(slope=0, intercept=prior, needed_below=below, needed_above=above)
+    least = 0.5 + MIN_SIGNAL * chance_error(outcome, weights, sites)
+    if not area_under_curve(outcome, scores, sites) >= least:
+        return silent
+    design = np.column_stack([log_odds(scores), np.ones(len(scores))])
+    slope, intercept = fit_platt(design, outcome, weights, site_shifts(outcome, weights, sites))[0]
+    if slope <= 0:
+        return silent
+
     low, high = expit((needed - intercept) / slope)
     return Calibration(
         slope=slope,
         intercept=intercept,
         negative_below=min(low, 1 - _SCORE_FLOOR) if low > _SCORE_FLOOR else None,
         positive_above=max(high, _SCORE_FLOOR) if high < 1 - _SCORE_FLOOR else None,
+        needed_below=below,
+        needed_above=above,
     )
 
 
-def _log_odds(scores: ArrayLike) -> Floats:
+def fit_platt(design: Floats, outcome: Array, weights: Floats, offset: Floats) -> LogisticFit:
+    """A logistic fit to Platt's softened targets, which stays finite when the classes separate."""
+    negatives, positives = np.bincount(outcome, weights, minlength=2)
+    targets = np.where(outcome, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    return fit_logistic(design, targets, np.full(design.shape[1], 1e-6), weights, offset)
+
+
+def site_shifts(outcome: Array, weights: Floats, sites: Array | None) -> Floats:
+    """How far the log odds of each case's site lie from those of all cases."""
+    if sites is None:
+        return np.zeros(len(outcome))
+    site, overall = np.unique(sites, return_inverse=True)[1], np.average(outcome, weights=weights)
+    shares = (np.bincount(site, weights * outcome) + overall) / (np.bincount(site, weights) + 1)
+    return logit(shares)[site] - logit(overall)
+
+
+def log_odds(scores: ArrayLike) -> Floats:
     return logit(np.clip(scores, _SCORE_FLOOR, 1 - _SCORE_FLOOR))

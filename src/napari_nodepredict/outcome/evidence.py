@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from napari_nodepredict.outcome.cases.predictors import require_columns
+from napari_nodepredict.outcome.cases.predictors import require_columns, source_columns
 from napari_nodepredict.outcome.cases.selection import Cases
-from napari_nodepredict.outcome.estimators.registry import estimate_fit_seconds
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.metrics import area_under_curve
+from napari_nodepredict.outcome.metrics import Estimate, area_under_curve, patients_needed
 from napari_nodepredict.outcome.papers.beta_reconstruction import (
     Quantiles,
     Reconstruction,
@@ -21,33 +22,25 @@ from napari_nodepredict.outcome.papers.cohort_tables import (
     grade_and_marker_columns,
 )
 from napari_nodepredict.outcome.papers.scoring import (
-    SHUFFLES,
     PaperScoring,
     require_paper_scoring,
     score_as_the_paper,
 )
-from napari_nodepredict.outcome.validation.comparison import Contender, Entry, compare, line_up
-from napari_nodepredict.outcome.validation.nested import (
-    Validation,
-    announced,
-    estimate_seconds,
-    fit_cases,
-)
+from napari_nodepredict.outcome.validation.comparison import CLINICAL_ALONE, Contender, compare
+from napari_nodepredict.outcome.validation.folds import site_folds
+from napari_nodepredict.outcome.validation.nested import Validation
 from napari_nodepredict.outcome.validation.permutation import (
     PermutationTest,
     compare_with_shuffles,
     permutation_test,
 )
-from napari_nodepredict.outcome.validation.settings import (
-    DEFAULT_PERMUTATIONS,
-    EvidenceSettings,
-    ValidationSettings,
-)
+from napari_nodepredict.outcome.validation.scoring import fit_cases
+from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
+from napari_nodepredict.outcome.validation.site_effects import SiteEffects, site_effects
+from napari_nodepredict.outcome.validation.steps import announced
 from napari_nodepredict.progress import Progress, silent, stage
 
-QUICK_SECONDS = 30
-"""The permutation test runs unasked if its estimate is below this."""
-
+_SHUFFLES_WITHOUT_REFIT = 999
 _PLANE_FEATURES = 3
 
 
@@ -82,12 +75,28 @@ class Evidence:
     def predictions(self) -> pd.DataFrame:
         return self.validation.predictions
 
+    @cached_property
+    def site_effects(self) -> SiteEffects | None:
+        return self.cases.sites and site_effects(self.cases)
+
+    @cached_property
+    def holds_sites_out(self) -> bool:
+        return self.settings is not None and site_folds(self.cases, self.settings) is not None
+
     @property
-    def shuffle_seconds(self) -> float:
-        """Roughly how long each run of the permutation test takes."""
-        if self.settings is None:
-            return 0.0
-        return estimate_seconds(self.cases, self.model, self.settings, calls=False)
+    def patients_needed(self) -> int:
+        """To show a useful effect, in a cohort of this mix."""
+        return patients_needed(self.predictions, cross_validated=self.settings is not None)
+
+    @property
+    def image_adds(self) -> Estimate | None:
+        """The AUC less that of the clinical columns alone."""
+        baseline = self.contender(CLINICAL_ALONE) if self.cases.is_combined else None
+        return -baseline.gain if baseline and baseline.gain else None
+
+    def contender(self, predictors: str) -> Contender | None:
+        """The first baseline with these predictors."""
+        return next((each for each in self.contenders[1:] if each.predictors == predictors), None)
 
 
 def gather_evidence(
@@ -97,60 +106,37 @@ def gather_evidence(
     extras: EvidenceSettings | None = None,
     progress: Progress = silent,
 ) -> Evidence:
-    """Validate a model beside its baselines, and test it against chance where that is quick."""
+    """Validate a model beside its baselines, and test it against chance."""
     model, settings = model or ModelSettings(), settings or ValidationSettings()
     extras = extras or EvidenceSettings()
-    entries, permutations, seconds = _plan(cases, model, settings, extras)
-    ends = [sum(seconds[:count]) / sum(seconds) for count in range(len(seconds) + 1)]
-    fitting, validating, paper, shuffling = map(stage, [progress] * 4, ends, ends[1:])
-
+    if extras.paper_scoring:
+        require_paper_scoring(model)
     # The largest fit goes first, so that a table past the model's limits is refused at once.
-    fitted = fit_cases(cases, model, announced(fitting, "Fitting all cases"))
-    contenders = compare(entries, settings, validating)
+    fitted = fit_cases(cases, model, announced(stage(progress, 0, 0.03), "Fitting all cases"))
+    validating = stage(progress, 0.03, 0.4)
+    contenders = compare(cases, model, settings, validating, all_models=extras.compare)
     cases = replace(cases, notes=[*cases.notes, *fitted.remarks()])
     evidence = Evidence(cases, settings, contenders, fitted=fitted)
     if extras.paper_scoring:
-        scored = score_as_the_paper(cases, model, settings, evidence.validation, paper)
+        scoring = stage(progress, 0.4, 0.5)
+        scored = score_as_the_paper(cases, model, settings, evidence.validation, scoring)
         evidence = replace(evidence, paper=scored)
-    return with_permutations(evidence, permutations, shuffling) if permutations else evidence
-
-
-def estimate_evidence_seconds(
-    cases: Cases, model: ModelSettings, settings: ValidationSettings, extras: EvidenceSettings
-) -> float:
-    """Roughly how long `gather_evidence` takes if the permutation test does not stop early."""
-    return sum(_plan(cases, model, settings, extras)[2])
-
-
-def _plan(
-    cases: Cases, model: ModelSettings, settings: ValidationSettings, extras: EvidenceSettings
-) -> tuple[list[Entry], int, list[float]]:
-    """What to validate, how many shuffles to run, and the seconds that each step takes."""
-    if extras.paper_scoring:
-        require_paper_scoring(model)
-    entries = line_up(cases, model, all_models=extras.compare)
-    shuffle = estimate_seconds(cases, model, settings, calls=False)
-    permutations = extras.permutations
-    if permutations is None:
-        permutations = DEFAULT_PERMUTATIONS if DEFAULT_PERMUTATIONS * shuffle < QUICK_SECONDS else 0
-    validating = sum(
-        estimate_seconds(entry.cases, each, settings) for entry in entries for each in entry.models
-    )
-    fit = estimate_fit_seconds(model, len(cases), list(cases.predictors.columns))
-    paper = extras.paper_scoring * (SHUFFLES + 1) * fit
-    return entries, permutations, [fit, validating, paper, permutations * shuffle]
+    return with_permutations(evidence, extras.permutations, stage(progress, 0.5, 1))
 
 
 def with_permutations(
-    evidence: Evidence, permutations: int = DEFAULT_PERMUTATIONS, progress: Progress = silent
+    evidence: Evidence, permutations: int | None = None, progress: Progress = silent
 ) -> Evidence:
-    """The evidence with its permutation test."""
+    """The evidence with its permutation test, unless `permutations` is 0."""
     cases, observed = evidence.cases, evidence.validation.metrics.auc.value
+    if permutations == 0:
+        return evidence
     if evidence.settings is None:
         # A saved model learned nothing from these outcomes, so there is no fit to rerun.
         scores = evidence.predictions["score"].to_numpy()
+        test = PermutationTest(observed, np.zeros(0), permutations or _SHUFFLES_WITHOUT_REFIT)
         test = compare_with_shuffles(
-            cases, lambda run, _: area_under_curve(run.outcome, scores), observed, permutations, 0
+            cases, lambda run, _: area_under_curve(run.outcome, scores, run.strata), test, 0
         )
     else:
         settings = evidence.settings
@@ -172,7 +158,7 @@ def with_descriptions(
     """
     cases = evidence.cases
     require_columns(cases.rows, describe)
-    clinical = [name if name in cases.rows else name.partition("=")[0] for name in cases.clinical]
+    clinical = source_columns(cases.clinical)
     return replace(
         evidence,
         plane=_plane(evidence),
@@ -194,4 +180,4 @@ def _plane(evidence: Evidence) -> Any:
     if len(columns) < _PLANE_FEATURES:
         return None
     single = ModelSettings(model="msmt", max_features=0, max_planes=1)
-    return fit_cases(cases.with_predictors(columns), single)
+    return fit_cases(replace(cases.with_predictors(columns), clinical=()), single)

@@ -1,10 +1,16 @@
 """How good held-out predictions are, with 95% intervals that count patients and not rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
+from scipy.special import ndtri
 
 from napari_nodepredict.arrays import Array, Floats
+
+USEFUL_AUC = 0.65
+"""The weakest effect that a cohort should be large enough to show."""
 
 _Z = 1.959964
 _BOOTSTRAP_SAMPLES = 1000
@@ -19,6 +25,9 @@ class Estimate(BaseModel):
     low: float
     high: float
 
+    def __neg__(self) -> "Estimate":
+        return Estimate(value=-self.value, low=-self.high, high=-self.low)
+
     def __format__(self, spec: str) -> str:
         """As in ``f"{auc:.2f}"``, which gives '0.71 (0.60 to 0.80)'."""
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
@@ -29,6 +38,7 @@ class Metrics(BaseModel):
 
     Accuracy, sensitivity, specificity and the predictive values cover every case, cut at a
     score of 0.5. Those that start with `called_` cover the cases with a confident call.
+    Where there are sites, `auc` compares cases within each, and `pooled_auc` across them all.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -47,6 +57,7 @@ class Metrics(BaseModel):
     called_ppv: Estimate | None
     called_npv: Estimate | None
     brier: float
+    pooled_auc: float | None = None
 
     def flat(self) -> dict[str, object]:
         """Plain numbers, with each interval under `<name>_interval`."""
@@ -59,17 +70,37 @@ class Metrics(BaseModel):
         return flat
 
 
-def area_under_curve(outcome: Array, scores: Floats) -> float:
-    """The chance that a positive case scores above a negative one. Ties count half."""
-    ranks = np.unique(scores, return_inverse=True)[1]
-    return _weighted_auc(outcome, ranks, np.ones(len(ranks)))
+def area_under_curve(outcome: Array, scores: Floats, sites: Array | None = None) -> float:
+    """The chance that a positive case scores above a negative one of its site. Ties count half.
+
+    Across sites it would be biased: a site that is held out gets the others' mix of outcomes.
+    """
+    return _auc_of_weights(outcome, scores, sites)(np.ones(len(scores)))
+
+
+def sites_of(predictions: pd.DataFrame) -> Array | None:
+    return predictions["site"].to_numpy() if "site" in predictions else None
+
+
+def patient_weights(patients: Array) -> Floats:
+    """A weight for each row, such that a patient's rows together count as one."""
+    patient = pd.factorize(patients)[0]
+    return 1 / np.bincount(patient)[patient]
+
+
+def chance_error(outcome: Array, weights: Floats, sites: Array | None = None) -> float:
+    """The standard error of the AUC of fixed scores that have nothing to do with the outcome."""
+    site = _codes(sites, len(outcome))
+    positives, everyone = np.bincount(site, weights * outcome), np.bincount(site, weights)
+    information = 12 * (positives * (everyone - positives) / (everyone + 1)).sum()
+    return float(information**-0.5) if information > 1e-9 else np.inf
 
 
 def measure(predictions: pd.DataFrame, *, cross_validated: bool) -> Metrics:
     """Summarise a table with `patient`, `repeat`, `outcome`, `score`, `probability` and `call`."""
     outcome, scores = predictions["outcome"].to_numpy(bool), predictions["score"].to_numpy()
     patient = pd.factorize(predictions["patient"])[0]
-    weights = 1 / np.bincount(patient)[patient]
+    weights, sites = patient_weights(patient), sites_of(predictions)
     predicted, everyone = scores > 0.5, np.ones(len(scores), dtype=bool)
     yes, no = ((predictions["call"] == call).to_numpy() for call in ("positive", "negative"))
 
@@ -81,12 +112,14 @@ def measure(predictions: pd.DataFrame, *, cross_validated: bool) -> Metrics:
 
     # Folds share training cases, which about doubles the variance of the AUC of a weak model.
     sizes = np.bincount(outcome, weights) / (2 if cross_validated else 1)
+    # Pairs of patients from different sites tell nothing.
+    sizes *= (chance_error(outcome, weights) / chance_error(outcome, weights, sites)) ** 2
     repeats = predictions["repeat"].nunique()
     return Metrics(
         cases=len(scores) // repeats,
         patients=patient.max() + 1,
         positives=outcome.sum() // repeats,
-        auc=auc_interval(area_under_curve(outcome, scores), *sizes),
+        auc=auc_interval(area_under_curve(outcome, scores, sites), *sizes),
         accuracy=share(predicted == outcome, everyone),
         sensitivity=share(predicted, outcome),
         specificity=share(~predicted, ~outcome),
@@ -97,6 +130,7 @@ def measure(predictions: pd.DataFrame, *, cross_validated: bool) -> Metrics:
         called_ppv=share_if_any(outcome, yes),
         called_npv=share_if_any(~outcome, no),
         brier=np.mean((predictions["probability"] - outcome) ** 2),
+        pooled_auc=None if sites is None else area_under_curve(outcome, scores),
     )
 
 
@@ -121,25 +155,57 @@ def auc_interval(auc: float, negatives: float, positives: float) -> Estimate:
 def auc_difference(first: pd.DataFrame, second: pd.DataFrame, seed: int = 0) -> Estimate:
     """The first model's AUC minus the second's on the same rows, by a bootstrap of patients."""
     outcome, patient = first["outcome"].to_numpy(), pd.factorize(first["patient"])[0]
-    ranks = [np.unique(each["score"], return_inverse=True)[1] for each in (first, second)]
+    one, other = (
+        _auc_of_weights(outcome, each["score"].to_numpy(), sites_of(first))
+        for each in (first, second)
+    )
 
     def difference(weights: Array) -> float:
-        return _weighted_auc(outcome, ranks[0], weights) - _weighted_auc(outcome, ranks[1], weights)
+        return one(weights) - other(weights)
 
     rng, count = np.random.default_rng(seed), patient.max() + 1
     draws = (
         np.bincount(rng.integers(count, size=count), minlength=count)[patient]
         for _ in range(_BOOTSTRAP_SAMPLES)
     )
-    samples = [difference(drawn) for drawn in draws if 0 < drawn @ outcome < drawn.sum()]
+    samples = [difference(drawn) for drawn in draws]
     value = difference(np.ones(len(outcome)))
     # Widened as the AUC's own interval is.
-    half = _Z * np.sqrt(2) * np.std(samples)
+    half = _Z * np.sqrt(2) * np.nanstd(samples)
     return Estimate(value=value, low=max(value - half, -1), high=min(value + half, 1))
 
 
-def _weighted_auc(outcome: Array, ranks: Array, weights: Array) -> float:
-    positives = np.bincount(ranks, weights * outcome)
-    negatives = np.bincount(ranks, weights) - positives
-    beaten = np.cumsum(negatives) - negatives / 2
-    return float(positives @ beaten / (positives.sum() * negatives.sum()))
+def patients_needed(predictions: pd.DataFrame, *, cross_validated: bool) -> int:
+    """How many patients, in this mix, give four chances in five of showing `USEFUL_AUC`."""
+    outcome, weights = (
+        predictions["outcome"].to_numpy(),
+        patient_weights(predictions["patient"].to_numpy()),
+    )
+    variance = chance_error(outcome, weights, sites_of(predictions)) ** 2 * (1 + cross_validated)
+    distance = ndtri(0.95) + ndtri(0.8)
+    return round(weights.sum() * variance * (distance / (USEFUL_AUC - 0.5)) ** 2)
+
+
+def _codes(sites: Array | None, count: int) -> Array:
+    return np.zeros(count, int) if sites is None else pd.factorize(sites)[0]
+
+
+def _auc_of_weights(
+    outcome: Array, scores: Floats, sites: Array | None
+) -> Callable[[Array], float]:
+    """The sites' AUCs, averaged with van Elteren's weights. NaN if no site has both classes."""
+    count = len(scores)
+    keys = _codes(sites, count) * count + np.unique(scores, return_inverse=True)[1]
+    levels, ranks = np.unique(keys, return_inverse=True)
+    site = levels // count
+
+    def auc(weights: Array) -> float:
+        positives = np.bincount(ranks, weights * outcome)
+        negatives = np.bincount(ranks, weights) - positives
+        rivals, sizes = np.bincount(site, negatives), np.bincount(site, positives + negatives)
+        beaten = np.cumsum(negatives) - negatives / 2 - (np.cumsum(rivals) - rivals)[site]
+        counted = positives / np.maximum(sizes, 1)[site]
+        pairs = counted @ rivals[site]
+        return float(np.clip(counted @ beaten / pairs, 0, 1)) if pairs else np.nan
+
+    return auc

@@ -1,21 +1,20 @@
 """A saved model on an outside cohort: nothing is fitted, calibrated or tuned."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.columns import split_column
 from napari_nodepredict.errors import InputError, listed
 from napari_nodepredict.outcome.calls import UNCERTAIN
+from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.cases.selection import labelled_cases
 from napari_nodepredict.outcome.evidence import Evidence, with_permutations
 from napari_nodepredict.outcome.metrics import measure
 from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.outcome.validation.comparison import Contender
 from napari_nodepredict.outcome.validation.nested import Validation, prediction_rows
-
-_PERMUTATIONS = 999
 
 
 def score_outside(
@@ -24,17 +23,30 @@ def score_outside(
     target: str,
     *,
     patient: str | None = None,
+    site: Sequence[str] = (),
+    codes: Codes | None = None,
     permutations: int | None = None,
 ) -> Evidence:
     """Score the table's patients that the model was not trained on. The others are left out."""
-    features = list(filter(split_column, model.columns)) or model.columns
+    features, codes = model.features, model.codes | (codes or Codes())
     clinical = [name for name in model.columns if name not in features]
-    everyone = labelled_cases(table, target, features, clinical, patient=patient)
-    scored = model.predict(everyone.rows)
-    named = pd.Series(everyone.patients).str.casefold()
-    seen = (scored["in_training"] | named.isin(model.training.names)).to_numpy(bool)
+    usual = dict(zip(model.columns, model.training.ranges, strict=True))
+    everyone = labelled_cases(
+        table,
+        target,
+        features,
+        clinical,
+        patient=patient,
+        site=site,
+        codes=codes,
+        usual=[usual[name] for name in (*features, *clinical)],
+    )
+    scored = model.predict(everyone.rows, codes)
+    named = model.training.knows(pd.Series(everyone.patients))
+    seen = scored["in_training"].to_numpy(bool) | named
     seen = np.isin(everyone.groups, everyone.groups[seen])
-    if seen.any() and len(np.unique(everyone.outcome[~seen])) < 2:
+    classes = pd.Series(everyone.outcome[~seen]).groupby(everyone.strata[~seen]).nunique()
+    if not (classes > 1).any():
         raise InputError(
             f"The model was trained on {seen.sum()} of these {len(seen)} cases "
             f"({listed(everyone.ids[seen].tolist(), 3)}), which leaves too few to test it on. "
@@ -52,7 +64,6 @@ def score_outside(
     rows = prediction_rows(cases, np.ones(len(cases), dtype=bool), scores, model.calibration)
     # The model itself withholds its call from a case that is far from its training cases.
     rows["call"] = np.where(calls == model.call_names[1], UNCERTAIN, rows["call"])
-    validation = Validation(rows, measure(rows, cross_validated=False), model.calibration)
+    validation = Validation(rows, measure(rows, cross_validated=False))
     evidence = Evidence(cases, None, [Contender(model.settings, "as saved", validation, None)])
-    permutations = _PERMUTATIONS if permutations is None else permutations
-    return with_permutations(evidence, permutations) if permutations else evidence
+    return with_permutations(evidence, permutations)

@@ -1,5 +1,6 @@
 """A trained model with its validation, its call thresholds and its file."""
 
+import re
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -7,28 +8,54 @@ import numpy as np
 import pandas as pd
 from pydantic import JsonValue, model_validator
 
-from napari_nodepredict.arrays import Mask
+from napari_nodepredict.arrays import Floats, Mask
 from napari_nodepredict.columns import MEASURED_WITH, split_column
-from napari_nodepredict.errors import InputError, listed
-from napari_nodepredict.outcome.calls import UNCERTAIN, Calibration, call_names
-from napari_nodepredict.outcome.cases.predictors import as_text, predictors_of
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.calls import (
+    UNCERTAIN,
+    Calibration,
+    calibrate,
+    call_names,
+    certainty_for,
+    log_odds,
+)
+from napari_nodepredict.outcome.cases.missing_codes import Codes
+from napari_nodepredict.outcome.cases.predictors import as_text, predictors_of, source_columns
 from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.site_columns import Sites, sites_in
+from napari_nodepredict.outcome.combination import CLINICAL_MODEL, Weights, learn_weights
+from napari_nodepredict.outcome.doubts import coarse_scans, strange_values, unknown_sites
 from napari_nodepredict.outcome.estimators.classifier import Classifier
 from napari_nodepredict.outcome.estimators.registry import make_model
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.estimators.state import State
+from napari_nodepredict.outcome.harmonisation import Harmonisation
 from napari_nodepredict.outcome.metrics import Metrics
-from napari_nodepredict.outcome.training_record import TrainingRecord
-from napari_nodepredict.outcome.validation.nested import fit_cases, validate
+from napari_nodepredict.outcome.training_record import SCAN_STAMP, TrainingRecord
+from napari_nodepredict.outcome.validation.nested import validate
+from napari_nodepredict.outcome.validation.scoring import fit_cases, harmonisation_of
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
+from napari_nodepredict.outcome.validation.steps import announced
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.settings import UPGRADE_STEP, differences
 from napari_nodepredict.storage import Document
 from napari_nodepredict.tables.rows import row_name
 
 NOT_SCORED = "not scored"
+WITHHELD = "No confident call."
+"""Starts the note of a case whose probability cannot be taken at face value."""
 
-# The share of the model's columns that may be missing or far out before a call is withheld.
-_MOST_DOUBTFUL = 0.25
+
+class ClinicalPart(State):
+    """The model of the clinical columns, and how it is weighed against the features' model."""
+
+    columns: list[str]
+    state: dict[str, Any]
+    weights: Weights
+
+    @cached_property
+    def estimator(self) -> Classifier[Any]:
+        return make_model(CLINICAL_MODEL).restore(self.state)
 
 
 class TrainedModel(Document):
@@ -52,11 +79,35 @@ class TrainedModel(Document):
     notes: list[str]
     training: TrainingRecord
     state: dict[str, Any]
+    clinical: ClinicalPart | None = None
+    harmonisation: Harmonisation | None = None
+    codes: Codes = Codes()
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        try:
+            calibration = Calibration.model_validate(fields["calibration"])
+            training = TrainingRecord.without_names(fields["training"], calibration)
+            naming = ("Some rows share a patient", "Some patients have cases")
+            notes = [note for note in fields["notes"] if not note.startswith(naming)]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return fields  # It is damaged, and validation says where.
+        return fields | {"training": training, "notes": notes}
 
     @cached_property
     def estimator(self) -> Classifier[Any]:
-        """The fitted scikit-learn estimator."""
+        """The fitted scikit-learn estimator. It sees no column that is in `clinical`."""
         return make_model(self.settings).restore(self.state)
+
+    @property
+    def features(self) -> list[str]:
+        """The columns without which a row is not scored."""
+        own = self.estimator.scaling_.columns
+        return list(filter(split_column, own)) or own
+
+    @property
+    def share_unit(self) -> str:
+        return (self.clinical or self).estimator.SHARE_UNIT
 
     @property
     def call_names(self) -> tuple[str, ...]:
@@ -66,6 +117,12 @@ class TrainedModel(Document):
     @model_validator(mode="after")
     def _can_score(self) -> Self:
         try:
+            own = [
+                *self.estimator.scaling_.columns,
+                *(self.clinical.columns if self.clinical else ()),
+            ]
+            if own != self.columns:
+                raise ValueError
             case = dict.fromkeys(self.columns, 0.0) | {MEASURED_WITH: self.measured_with}
             self.predict(pd.DataFrame([case]))
         except (LookupError, TypeError, ValueError) as error:
@@ -76,6 +133,9 @@ class TrainedModel(Document):
         """Why features that were measured with these settings cannot be scored, if they cannot."""
         if not any(map(split_column, self.columns)):
             return None
+        if not re.search(SCAN_STAMP, self.measured_with):
+            # One coarse scan loses its call, and must not stop the other cases.
+            measured_with = re.sub(SCAN_STAMP, "", measured_with)
         if not (found := differences(self.measured_with, measured_with)):
             return None
         if not self.measured_with:
@@ -96,43 +156,69 @@ class TrainedModel(Document):
             f"{'; '.join(found[:4])}{more}. Use the model's settings, or train a model on these."
         )
 
-    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, table: pd.DataFrame, codes: Codes | None = None) -> pd.DataFrame:
         """Score the rows of a case table. Features that were measured otherwise are refused.
+
+        Parameters
+        ----------
+        codes
+            More numbers, such as 999, that are missing or real, beside those said in training.
 
         Returns
         -------
         DataFrame
             With the table's index: `score`, the calibrated `probability` of the positive class,
             `call`, `in_training` (such a score flatters) and a `note`. A row with no features is
-            "not scored". One with many values missing, or far from any training case, is not
-            given a confident call.
+            "not scored". One with many values missing or far from any training case, or from too
+            coarse a scan, is not given a confident call.
         """
-        predictors, measured = self._predictors(table)
+        predictors, measured = self._predictors(table, codes)
         scores = np.full(len(table), np.nan)
         if measured.any():
-            scores[measured] = self.estimator.predict_proba(predictors[measured])[:, 1]
-        used = self.estimator.selected_features_
-        missing, far = predictors[used].isna(), self.training.far_outside(predictors)[used]
-        calls = self.calibration.calls(scores)
-        calls[(missing | far).to_numpy(bool).sum(1) >= _MOST_DOUBTFUL * len(used)] = UNCERTAIN
+            scores[measured] = self._scores(self._harmonised(table, predictors)[measured])
+        doubts = [
+            strange_values(predictors, self.training.far_outside(predictors), columns)
+            for columns in self._columns_in_use()
+        ]
+        doubts.append(coarse_scans(table, self.training.scan_um, self.measured_with))
+        if self.harmonisation:
+            doubts.append(unknown_sites(self._sites(table), self.harmonisation, measured))
+        withheld = np.any([each.withholds for each in doubts], axis=0)
+        calls = np.where(withheld, UNCERTAIN, self.calibration.calls(scores))
+        covers = [
+            kind and f"This covers the {kind}, as no training case did."
+            for kind in self.training.other_covers(table)
+        ]
+        remarks = np.where(withheld, WITHHELD, ""), *(each.notes for each in doubts), covers
+        notes = [" ".join(filter(None, row)) for row in zip(*remarks, strict=True)]
         named = pd.Series(calls).map(call_names(self.class_names))
-        notes = map(_note, _marked(missing), _marked(far), self.training.other_covers(table))
         result = {
             "score": scores,
             "probability": self.calibration.probability(scores),
             "call": np.where(measured, named, NOT_SCORED),
             "in_training": self.training.holds(table, predictors),
-            "note": np.where(measured, list(notes), "It has no features."),
+            "note": np.where(measured, notes, "It has no features."),
         }
         return pd.DataFrame(result, index=table.index)
 
-    def shares(self, table: pd.DataFrame) -> pd.DataFrame:
+    def shares(self, table: pd.DataFrame, codes: Codes | None = None) -> pd.DataFrame:
         """How far each feature moves each case's score: above 0 is towards the positive class.
 
-        The ensemble's shares sum to the score less 0.5. Other models' are in log odds.
+        The ensemble's shares sum to the score less 0.5. Other models' are in log odds, and so are
+        all those of a model with clinical columns.
         """
-        predictors, measured = self._predictors(table)
-        return self.estimator.shares(predictors).mul(np.where(measured, 1, np.nan), axis=0)
+        predictors, measured = self._predictors(table, codes)
+        values = self._harmonised(table, predictors)
+        own = values[self.estimator.scaling_.columns]
+        shares = self.estimator.shares(own)
+        if clinical := self.clinical:
+            # Just off 0.5, so that a tied vote has a scale too.
+            margin = self.estimator.decision_function(own) + 1e-9
+            scale = log_odds(self.estimator.probability(margin)) / margin
+            given = clinical.estimator.shares(values[clinical.columns]) * clinical.weights.clinical
+            shares = pd.concat([shares.mul(clinical.weights.image * scale, axis=0), given], axis=1)
+            shares = shares.T.groupby(level=0, sort=False).sum().T
+        return shares.mul(np.where(measured, 1, np.nan), axis=0)
 
     def summary(self) -> str:
         """What the model is, and how it did on patients that it had not seen."""
@@ -144,19 +230,51 @@ class TrainedModel(Document):
             else "No case got a confident call."
         )
         if self.calibration.negative_below is None and self.calibration.positive_above is None:
-            calls += f" No score is sure enough, so every new case will be {self.call_names[1]}."
+            calls += (
+                " Taken together, the held-out scores are too unsure for any call, so every new "
+                f"case will be {self.call_names[1]}."
+            )
+        if self.clinical and not self.clinical.weights.image:
+            calls += " The features added nothing, so only the clinical columns count."
+        within = "" if metrics.pooled_auc is None else " within sites"
         return (
             f"{self.settings.title} for {self.target}, trained on {metrics.cases} cases "
             f"({metrics.cases - metrics.positives} {negative}, {metrics.positives} {positive}). "
-            f"Nested validation: AUC {metrics.auc:.2f}, sensitivity "
+            f"Nested validation: AUC{within} {metrics.auc:.2f}, sensitivity "
             f"{metrics.sensitivity.value:.0%}, specificity {metrics.specificity.value:.0%}. {calls}"
         )
 
-    def _predictors(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Mask]:
+    def _scores(self, values: pd.DataFrame) -> Floats:
+        scores = self.estimator.predict_proba(values[self.estimator.scaling_.columns])[:, 1]
+        if (clinical := self.clinical) is None:
+            return scores
+        baseline = clinical.estimator.predict_proba(values[clinical.columns])[:, 1]
+        return clinical.weights.score(scores, baseline)
+
+    def _columns_in_use(self) -> list[list[str]]:
+        """Of each model that counts. Dozens of features must not outvote a missing size."""
+        own = self.estimator.selected_features_
+        if (clinical := self.clinical) is None:
+            return [own]
+        parts = (own, clinical.weights.image), (clinical.columns, clinical.weights.clinical)
+        return [columns for columns, weight in parts if weight]
+
+    def _sites(self, table: pd.DataFrame) -> Sites:
+        assert self.harmonisation
+        columns = self.harmonisation.site_columns
+        return sites_in(table.reindex(columns=columns), columns)
+
+    def _harmonised(self, table: pd.DataFrame, predictors: pd.DataFrame) -> pd.DataFrame:
+        if self.harmonisation is None:
+            return predictors
+        return self.harmonisation.apply(predictors, self._sites(table))
+
+    def _predictors(self, table: pd.DataFrame, codes: Codes | None) -> tuple[pd.DataFrame, Mask]:
         """The model's columns, and which rows have features."""
-        predictors = predictors_of(table, self.columns)
-        features = list(filter(split_column, self.columns)) or self.columns
-        measured = predictors[features].notna().any(axis=1).to_numpy()
+        codes = self.codes | (codes or Codes())
+        predictors = predictors_of(codes.blanked(table, source_columns(self.columns)), self.columns)
+        codes.refuse_unexplained(predictors, table, self.training.ranges)
+        measured = predictors[self.features].notna().any(axis=1).to_numpy()
         stamps = table.get(MEASURED_WITH, pd.Series("", table.index))
         kinds = as_text(stamps).fillna("")[measured].drop_duplicates()
         for row, kind in kinds.items():
@@ -165,20 +283,6 @@ class TrainedModel(Document):
                     f"In {row_name(table, row)}: {problem}" if len(kinds) > 1 else problem
                 )
         return predictors, measured
-
-
-def _marked(flags: pd.DataFrame) -> list[list[str]]:
-    names = flags.columns.to_numpy()
-    return [names[row].tolist() for row in flags.to_numpy(bool)]
-
-
-def _note(missing: list[str], far: list[str], covers: str) -> str:
-    remarks = [
-        missing and f"Missing: {listed(missing, 3)}.",
-        far and f"Far outside the training range: {listed(far, 3)}.",
-        covers and f"This covers the {covers}, as no training case did.",
-    ]
-    return " ".join(map(str, filter(None, remarks)))
 
 
 def train_model(
@@ -202,8 +306,19 @@ def train_model(
         The folds, whose held-out scores also set the call thresholds.
     """
     settings, validation = settings or ModelSettings(), validation or ValidationSettings()
-    checked = validate(cases, settings, validation, stage(progress, 0, 0.85))
-    estimator = fit_cases(cases, settings, stage(progress, 0.85, 1))
+    estimator = fit_cases(cases, settings, announced(stage(progress, 0, 0.1), "Fitting all cases"))
+    checked = validate(cases, settings, validation, stage(progress, 0.1, 1))
+    scores, clinical = checked.predictions["score"].to_numpy(), None
+    outcome, patients, sites = (
+        np.resize(each, len(scores)) for each in (cases.outcome, cases.groups, cases.strata)
+    )
+    if checked.image and checked.clinical:
+        parts = [each.predictions["score"].to_numpy() for each in (checked.image, checked.clinical)]
+        weights = learn_weights(parts[0], parts[1], outcome, patients, sites)
+        state = fit_cases(cases.with_predictors(cases.clinical), CLINICAL_MODEL).export_state()
+        clinical = ClinicalPart(columns=list(cases.clinical), state=state, weights=weights)
+        scores = weights.score(*parts)
+    certainty = certainty_for(cases.class_names, validation.certainty_percent)
     return TrainedModel(
         target=cases.target,
         class_names=cases.class_names,
@@ -212,8 +327,11 @@ def train_model(
         settings=settings,
         validation=validation,
         metrics=checked.metrics,
-        calibration=checked.calibration,
+        calibration=calibrate(scores, outcome, patients, certainty, sites),
         notes=[*cases.notes, *estimator.remarks()],
         training=TrainingRecord.of(cases, checked.predictions),
         state=estimator.export_state(),
+        clinical=clinical,
+        harmonisation=harmonisation_of(cases, settings),
+        codes=cases.codes,
     )

@@ -1,69 +1,139 @@
-"""What a model remembers of its training cases: enough to recognise them, and their range."""
+"""What a model remembers of its training cases: enough to recognise them, but no name."""
 
 import hashlib
-from typing import Self
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
-from napari_nodepredict.arrays import Mask
-from napari_nodepredict.columns import CASE
+from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.columns import CASE, MEASURED_WITH
+from napari_nodepredict.outcome.calls import UNCERTAIN, Calibration
+from napari_nodepredict.outcome.cases.groupings import keys_of, starts_of
 from napari_nodepredict.outcome.cases.predictors import as_text
 from napari_nodepredict.outcome.cases.selection import Cases
 from napari_nodepredict.outcome.estimators.state import State
 
+SCAN_UM = "scan_um"
+SCAN_STAMP = r" \| scan_um=([\d.]+)"
+"""What `measured_with` says of a scan that is coarser than the working resolution."""
+
 _SLIDE, _COVERS = "slide", "covers"
 
 
-class TrainingRecord(State):
-    """The first three lists have an entry per case, and the last two one per column."""
+def by_probability(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The first repeat's rows, in the order of `HeldOut`."""
+    return predictions[predictions["repeat"] == 1].sort_values(["probability", "score"])
 
-    cases: list[str]
-    outcomes: list[int]
-    held_out_scores: list[float]
+
+class HeldOut(State):
+    """The nested validation's first repeat, sorted by probability. The names are its columns."""
+
+    outcome: list[int]
+    probability: list[float]
+    called: list[bool] | None
+    """None for a model of release 0.1.0, which did not keep the calls."""
+    needed_below: list[float]
+    needed_above: list[float]
+
+    @classmethod
+    def of(cls, predictions: pd.DataFrame) -> Self:
+        rows = by_probability(predictions)
+        return cls(
+            **rows[["outcome", "probability"]].to_dict("list"),
+            called=(rows["call"] != UNCERTAIN).tolist(),
+            **{name: sorted(set(rows[name].dropna())) for name in ("needed_below", "needed_above")},
+        )
+
+    @model_validator(mode="after")
+    def _one_entry_per_case(self) -> Self:
+        if not len(self.outcome) == len(self.probability) == len(self.called or self.outcome):
+            raise ValueError("its lists differ in length")
+        return self
+
+
+class TrainingRecord(State):
+    held_out: HeldOut
     name_columns: list[str]
-    names: list[str]
-    """The ids and slide files in `name_columns`. Row numbers are no names."""
-    covers: list[str]
-    """What the cases' features came from, such as a hotspot."""
+    start_columns: list[str]
+    """Columns whose names start with the patient's."""
+    salt: str
+    """Makes the digests this model's own, so that two models cannot be matched up."""
+    digests: list[str]
+    """Of the ids and slide files in those columns. Row numbers are no names."""
     fingerprints: list[str]
     """Digests of the predictors, where they vary enough to tell cases apart."""
+    covers: list[str]
+    """What the cases' features came from, such as a hotspot."""
+    scan_um: tuple[float, float] | None
+    """The finest and the coarsest pixel size of the scans."""
     lowest: list[float]
     highest: list[float]
 
     @classmethod
     def of(cls, cases: Cases, predictions: pd.DataFrame) -> Self:
-        """Record cases, with their rows in the first repeat of a validation."""
-        rows, predictors = predictions[predictions["repeat"] == 1], cases.predictors
+        """Record cases, with their results in a validation."""
+        predictors, held_out = cases.predictors, HeldOut.of(predictions)
         is_telling = (predictors.nunique() > min(20, len(cases) / 2)).sum() >= 3
-        given = [c for c, cells in cases.rows.items() if _holds_ids(cells, cases)]
+        starts = [each for each in cases.patient_columns if each.is_start]
+        given = [each.column for each in cases.patient_columns if not each.is_start]
+        given += [
+            c for c, cells in cases.rows.items() if np.mean(as_text(cells) == cases.ids) > 0.5
+        ]
         name_columns = list(dict.fromkeys([CASE, "patient", _SLIDE, *given]))
+        names = [*_names(cases.rows, name_columns), *(each.keys for each in starts)]
+        salt, scans = _salt(held_out.probability), scan_sizes(cases.rows).dropna()
         return cls(
-            cases=list(rows["case"]),
-            outcomes=rows["outcome"].tolist(),
-            held_out_scores=rows["score"].tolist(),
+            held_out=held_out,
             name_columns=name_columns,
-            names=sorted(
-                {name for names in _names(cases.rows, name_columns) for name in names.dropna()}
-            ),
-            covers=sorted(set(_covers(cases.rows)) - {""}),
+            start_columns=list(dict.fromkeys(each.column for each in starts)),
+            salt=salt,
+            digests=_digests((name for column in names for name in column.dropna()), salt),
             fingerprints=sorted(set(_fingerprints(predictors))) if is_telling else [],
+            covers=sorted(set(_covers(cases.rows)) - {""}),
+            scan_um=(scans.min(), scans.max()) if len(scans) else None,
             lowest=predictors.min().tolist(),
             highest=predictors.max().tolist(),
         )
 
-    @model_validator(mode="after")
-    def _one_entry_per_case(self) -> Self:
-        if not len(self.cases) == len(self.outcomes) == len(self.held_out_scores):
-            raise ValueError("its lists differ in length")
-        return self
+    @staticmethod
+    def without_names(stored: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
+        """The record of release 0.1.0 as this one holds it."""
+        kept = {key: x for key, x in stored.items() if key != "cases"}
+        probability = calibration.probability(kept.pop("held_out_scores")).tolist()
+        rows = sorted(zip(probability, kept.pop("outcomes"), strict=True))
+        salt = _salt(probability)
+        held_out = {"probability": [p for p, _ in rows], "outcome": [y for _, y in rows]}
+        names = keys_of(pd.Series(kept.pop("names"), dtype=object)).dropna()
+        return kept | {
+            "held_out": held_out | {"called": None, "needed_below": [], "needed_above": []},
+            "start_columns": [],
+            "salt": salt,
+            "digests": _digests(names, salt),
+            "scan_um": None,
+        }
+
+    @property
+    def ranges(self) -> list[Floats]:
+        """Each column's lowest and highest value."""
+        return list(np.transpose([self.lowest, self.highest]))
+
+    def knows(self, names: pd.Series) -> Mask:
+        """Whether each name is that of a training case, its patient or its slide."""
+        known = set(self.digests)
+        keys = keys_of(names).fillna("")
+        return np.array([bool(key) and _digest(key, self.salt) in known for key in keys], bool)
 
     def holds(self, table: pd.DataFrame, predictors: pd.DataFrame) -> Mask:
         """Whether each row has the id, patient, slide file or values of a training case."""
+        names = _names(table, self.name_columns)
+        for column in set(self.start_columns) & set(table.columns):
+            starts = pd.DataFrame(map(starts_of, keys_of(table[column]).fillna("")))
+            names += [start for _, start in starts.items()]
         copies = pd.Series(_fingerprints(predictors)).isin(self.fingerprints)
-        named = (names.isin(self.names) for names in _names(table, self.name_columns))
-        return np.any([copies, *named], axis=0)
+        return np.any([copies, *map(self.knows, names)], axis=0)
 
     def other_covers(self, table: pd.DataFrame) -> list[str]:
         """What each row covers, if no training case did, or else an empty string."""
@@ -75,9 +145,24 @@ class TrainingRecord(State):
         return (predictors < 2 * lowest - highest) | (predictors > 2 * highest - lowest)
 
 
-def _holds_ids(cells: pd.Series, cases: Cases) -> bool:
-    text = as_text(cells)
-    return any(np.mean(text == ids) > 0.5 for ids in (cases.ids, cases.patients))
+def scan_sizes(table: pd.DataFrame) -> pd.Series:
+    """Each row's own pixel size, or NaN."""
+    given = table.reindex(columns=[SCAN_UM, MEASURED_WITH])
+    stamped = given[MEASURED_WITH].astype("string").str.extract(SCAN_STAMP)[0].astype(float)
+    return pd.to_numeric(given[SCAN_UM], errors="coerce").astype(float).fillna(stamped)
+
+
+def _salt(probabilities: list[float]) -> str:
+    return hashlib.sha256(np.array(probabilities).tobytes()).hexdigest()[:32]
+
+
+def _digest(name: str, salt: str) -> str:
+    return hashlib.sha256((salt + name).encode()).hexdigest()[:10]
+
+
+def _digests(names: Iterable[str], salt: str) -> list[str]:
+    """Sorted, so that none can be tied to an outcome."""
+    return sorted({_digest(name, salt) for name in names})
 
 
 def _covers(table: pd.DataFrame) -> list[str]:
@@ -85,10 +170,10 @@ def _covers(table: pd.DataFrame) -> list[str]:
 
 
 def _names(table: pd.DataFrame, columns: list[str]) -> list[pd.Series]:
-    names = {c: as_text(table[c]).astype("string").str.casefold() for c in columns if c in table}
+    names = {c: table[c].astype("string") for c in columns if c in table}
     if _SLIDE in names:
         names[_SLIDE] = names[_SLIDE].str.replace(r"^.*[/\\]", "", regex=True)
-    return list(names.values())
+    return list(map(keys_of, names.values()))
 
 
 def _fingerprints(predictors: pd.DataFrame) -> list[str]:

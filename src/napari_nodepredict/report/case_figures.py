@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from napari_nodepredict.outcome.trained import TrainedModel
-from napari_nodepredict.report.figures import BLUE, GREY, ORANGE, draw_scores
+from napari_nodepredict.report.figures import BLUE, GREY, ORANGE, draw_calls
 
 _MOST_BARS = 11
 
@@ -25,36 +25,24 @@ def draw_shares(figure: Figure, shares: pd.Series, model: TrainedModel) -> None:
     reach = 1.6 * max(shares.abs(), default=1)
     negative, positive = model.class_names
     axes.set(xlim=(-reach, reach), title=f"← {negative}   {positive} →")
-    axes.set_xlabel(f"Share in the score ({model.estimator.SHARE_UNIT})")
+    axes.set_xlabel(f"Share in the score ({model.share_unit})")
     axes.invert_yaxis()
 
 
-def draw_among_training(figure: Figure, model: TrainedModel, score: float | None) -> None:
-    """The training cases' held-out scores, the model's thresholds, and a new case's score."""
-    training, calibration = model.training, model.calibration
-    held_out = pd.DataFrame(
-        {
-            "case": training.cases,
-            "repeat": 1,
-            "outcome": training.outcomes,
-            "score": training.held_out_scores,
-            "call": calibration.calls(training.held_out_scores),
-            "negative_below": calibration.negative_below,
-            "positive_above": calibration.positive_above,
-        }
-    )
-    draw_scores(figure, held_out, model.class_names)
-    if score is not None:
+def draw_among_training(figure: Figure, model: TrainedModel, probability: float | None) -> None:
+    """The training cases' probabilities and calls in the validation, and a new case's."""
+    draw_calls(figure, model.training.held_out, model.class_names)
+    if probability is not None:
         axes = figure.axes[0]
-        axes.axhline(score, color=axes.xaxis.label.get_color(), linestyle="--", linewidth=1)
-        # The sorted scores rise to the right, so the opposite end of the line is clear.
-        x, align = (0.02, "left") if score > 0.5 else (0.98, "right")
+        axes.axhline(probability, color=axes.xaxis.label.get_color(), linestyle="--", linewidth=1)
+        # The sorted cases rise to the right, so the opposite end of the line is clear.
+        x, align = (0.02, "left") if probability > 0.5 else (0.98, "right")
         axes.annotate(
             "This region",
-            (x, score),
-            (0, -3 if score > 0.9 else 3),
+            (x, probability),
+            (0, -3 if probability > 0.9 else 3),
             axes.get_yaxis_transform(),
             "offset points",
             ha=align,
-            va="top" if score > 0.9 else "bottom",
+            va="top" if probability > 0.9 else "bottom",
         )

@@ -9,12 +9,16 @@ import pandas as pd
 
 from napari_nodepredict.outcome.calls import call_names
 from napari_nodepredict.outcome.evidence import Evidence
-from napari_nodepredict.outcome.metrics import Estimate, area_under_curve
+from napari_nodepredict.outcome.metrics import Estimate, area_under_curve, sites_of
 from napari_nodepredict.outcome.papers.scoring import PAPER_SHARE_CALLED, SHUFFLES
+from napari_nodepredict.outcome.training_record import HeldOut, by_probability
 from napari_nodepredict.report import figures
 from napari_nodepredict.report.rendering import Draw
+from napari_nodepredict.report.wording import compared, p_text
 
 WIDE, SQUARE = (7.0, 3.2), (3.4, 3.2)
+
+_SITE_FEATURES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,7 @@ def performance(evidence: Evidence) -> Iterator[Exhibit]:
         partial(figures.draw_coverage, predictions=predictions, metrics=metrics),
         inches=SQUARE,
     )
-    if test := evidence.permutation:
+    if (test := evidence.permutation) and len(test.shuffled):
         stop = " The test stopped early, since p could no longer reach 0.05." * test.stopped_early
         yield Exhibit(
             "permutations",
@@ -73,26 +77,36 @@ def performance(evidence: Evidence) -> Iterator[Exhibit]:
             partial(figures.draw_permutations, test=test),
             inches=SQUARE,
         )
-    yield Exhibit(
-        "scores",
-        "Sorted scores (Zarella, Fig. 3)",
-        "Each case's held-out score. Each fold has its own thresholds: a line is their median, "
-        "and a band their range. There are none where no score was sure enough.",
-        partial(figures.draw_scores, predictions=predictions, class_names=names),
-        shows_cases=True,
-    )
-    if evidence.cases.sites is not None:
+    yield _calls(evidence)
+    if evidence.site_effects:
         yield _sites(evidence)
+        yield _site_features(evidence.site_effects.features)
     if len(evidence.contenders) > 1:
         yield _comparison(evidence)
     if evidence.paper:
         yield _paper_scoring(evidence)
 
 
+def _calls(evidence: Evidence) -> Exhibit:
+    predictions, names = evidence.predictions, evidence.cases.class_names
+    caption = "Each case's held-out probability. Filled points were called. "
+    if evidence.settings is None:
+        caption += "A case beyond a line is not called if the model had reason to doubt it."
+    else:
+        caption += (
+            "Every case beyond a line is called. In a grey band that depends on the case's fold. "
+            "Where a fold's training cases showed no signal, all its cases get one probability."
+        )
+    caption += " First repeat." * (predictions["repeat"].nunique() > 1)
+    ids = by_probability(predictions)["case"].to_numpy()
+    draw = partial(figures.draw_calls, held_out=HeldOut.of(predictions), class_names=names, ids=ids)
+    return Exhibit("scores", "Sorted cases (Zarella, Fig. 3)", caption, draw, shows_cases=True)
+
+
 def _metrics(evidence: Evidence) -> Exhibit:
     metrics, (negative, positive) = evidence.validation.metrics, evidence.cases.class_names
     rows = {
-        "AUC": f"{metrics.auc:.2f}",
+        "AUC" + " within sites" * bool(evidence.cases.sites): f"{metrics.auc:.2f}",
         "Accuracy": _percent(metrics.accuracy),
         "Sensitivity": _percent(metrics.sensitivity),
         "Specificity": _percent(metrics.specificity),
@@ -117,28 +131,49 @@ def _metrics(evidence: Evidence) -> Exhibit:
 
 
 def _auc(rows: pd.DataFrame) -> float:
-    both = rows["outcome"].nunique() > 1
-    return (
-        area_under_curve(rows["outcome"].to_numpy(), rows["score"].to_numpy()) if both else np.nan
-    )
+    return area_under_curve(rows["outcome"].to_numpy(), rows["score"].to_numpy(), sites_of(rows))
 
 
 def _sites(evidence: Evidence) -> Exhibit:
     rows = [
         {
             "Site": site,
-            "Cases": len(own),
+            "Cases": own["case"].size // own["repeat"].nunique(),
             f"Share {evidence.cases.class_names[1]}": f"{own['outcome'].mean():.0%}",
             "AUC": f"{_auc(own):.2f}".replace("nan", "one class"),
             "Accuracy": f"{((own['score'] > 0.5) == own['outcome']).mean():.0%}",
         }
-        for site, own in evidence.predictions.groupby(evidence.cases.sites)
+        for site, own in evidence.predictions.groupby("site")
     ]
+    pooled = evidence.validation.metrics.pooled_auc
     caption = (
-        "Each site is scored by a model from the others. Where sites differ in their mix of "
-        "outcomes, the pooled AUC can mislead either way, so read these too."
+        "Each site is scored by a model from other sites. "
+        * evidence.holds_sites_out
+        + "The headline AUC averages these, and a site with one class counts for nothing. Pooled "
+        f"across sites it would be {pooled:.2f}, which misleads where their outcomes differ."
     )
-    return Exhibit("sites", "Each site left out", caption, table=pd.DataFrame(rows))
+    return Exhibit("sites", "Each site", caption, table=pd.DataFrame(rows))
+
+
+def _site_features(differences: pd.DataFrame) -> Exhibit:
+    top, clear = differences.head(_SITE_FEATURES), differences["p"] * len(differences) < 0.05
+    table = pd.DataFrame(
+        {
+            "Feature": top.index,
+            "Between sites": top["share"].map("{:.0%}".format),
+            "p": top["p"].map(p_text),
+        }
+    )
+    caption = (
+        f"{clear.sum()} of {len(differences)} predictors differ between sites, among patients with "
+        "the same outcome (ranks; Bonferroni's correction). These differ most. If they are colour "
+        "features, try harmonising the colour."
+    )
+    draw = partial(figures.draw_site_features, shares=top["share"])
+    inches = (WIDE[0], 0.7 + 0.22 * len(top))
+    return Exhibit(
+        "site-features", "Features that give the site away", caption, draw, table, inches
+    )
 
 
 def _comparison(evidence: Evidence) -> Exhibit:
@@ -147,7 +182,7 @@ def _comparison(evidence: Evidence) -> Exhibit:
             "Model": each.model.title,
             "Predictors": each.predictors,
             "AUC": f"{each.validation.metrics.auc:.2f}",
-            "AUC minus the first": "" if each.gain is None else f"{each.gain:+.2f}",
+            "Against the first": "" if each.gain is None else compared(each.gain),
             "Accuracy": f"{each.validation.metrics.accuracy.value:.1%}",
             "Called": f"{each.validation.metrics.share_called.value:.0%}",
         }
@@ -202,8 +237,9 @@ def cohort(evidence: Evidence) -> Iterator[Exhibit]:
             "left-out", "Cases left out", "These count in no figure.", table=table, shows_cases=True
         )
     first = prediction_table(evidence).query("repeat == 1")
-    table = first[["case", "outcome", "score", "call"]].round(3).rename(columns=str.capitalize)
-    caption = "Held-out scores and calls." + " First repeat." * (
+    table = first[["case", "outcome", "probability", "call"]].rename(columns=str.capitalize)
+    table["Probability"] = table["Probability"].map("{:.0%}".format)
+    caption = "Held-out probabilities and calls." + " First repeat." * (
         len(first) < len(evidence.predictions)
     )
     yield Exhibit("cases", "Each case", caption, table=table, shows_cases=True)

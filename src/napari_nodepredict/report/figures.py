@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.outcome.calls import UNCERTAIN
 from napari_nodepredict.outcome.metrics import Estimate, Metrics, wilson_interval
+from napari_nodepredict.outcome.training_record import HeldOut
 from napari_nodepredict.outcome.validation.permutation import PermutationTest
 
 # Okabe and Ito's colours, without black and yellow, which each vanish in one theme.
@@ -29,10 +29,11 @@ _CLICK_RADIUS_POINTS = 8
 _cases_of: WeakKeyDictionary[Line2D, Array] = WeakKeyDictionary()
 
 
-def plot_cases(axes: Any, ids: Array, *coordinates: Array, **style: Any) -> None:
+def plot_cases(axes: Any, ids: Array | None, *coordinates: Array, **style: Any) -> None:
     """Draw a point per case, which `case_at` can find again."""
     [line] = axes.plot(*coordinates, **{"linestyle": "", "markersize": 4, **style})
-    _cases_of[line] = ids
+    if ids is not None:
+        _cases_of[line] = ids
 
 
 def case_at(figure: Figure, x: float, y: float) -> str | None:
@@ -47,13 +48,26 @@ def case_at(figure: Figure, x: float, y: float) -> str | None:
 
 def draw_roc(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -> None:
     axes = figure.subplots()
-    false, true, _ = roc_curve(predictions["outcome"], predictions["score"])
     axes.plot([0, 1], [0, 1], **CHANCE)
-    axes.plot(false, true, color=BLUE, label=f"AUC {metrics.auc:.2f}", clip_on=False)
-    cut = 1 - metrics.specificity.value, metrics.sensitivity.value
-    axes.plot(*cut, "o", color=ORANGE, label="Cut at a score of 0.5", clip_on=False)
+    within = " within sites" * ("site" in predictions)
+    label = f"AUC{within} {metrics.auc:.2f}"
+    axes.plot(*_roc(predictions), color=BLUE, label=label, clip_on=False)
+    if not within:
+        cut = 1 - metrics.specificity.value, metrics.sensitivity.value
+        axes.plot(*cut, "o", color=ORANGE, label="Cut at a score of 0.5", clip_on=False)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1), aspect=1)
     axes.legend(loc="lower right" if metrics.auc.value >= 0.5 else "upper left")
+
+
+def _roc(predictions: pd.DataFrame) -> tuple[Array, Array]:
+    """With sites, their curves are averaged as their AUCs are."""
+    if "site" not in predictions:
+        return roc_curve(predictions["outcome"], predictions["score"])[:2]
+    sites = [rows for _, rows in predictions.groupby("site") if rows["outcome"].nunique() > 1]
+    false = np.linspace(0, 1, 501)
+    curves = [np.interp(false, *roc_curve(rows["outcome"], rows["score"])[:2]) for rows in sites]
+    weights = [len(rows) * rows["outcome"].var(ddof=0) for rows in sites]
+    return np.append(0, false), np.append(0, np.average(curves, axis=0, weights=weights))
 
 
 def draw_calibration(figure: Figure, predictions: pd.DataFrame, positive_name: str) -> None:
@@ -90,24 +104,41 @@ def draw_coverage(figure: Figure, predictions: pd.DataFrame, metrics: Metrics) -
     axes.legend(loc="lower right" if metrics.accuracy.value >= 0.4 else "upper right")
 
 
-def draw_scores(figure: Figure, predictions: pd.DataFrame, class_names: Sequence[str]) -> None:
+def draw_calls(
+    figure: Figure, held_out: HeldOut, class_names: Sequence[str], ids: Array | None = None
+) -> None:
+    """Each case's probability and call. Scores would not do: each fold has its own scale."""
     axes = figure.subplots()
-    rows = predictions[predictions["repeat"] == 1].sort_values("score", ignore_index=True)
-    for column, label in (("negative_below", "Thresholds"), ("positive_above", None)):
-        if len(thresholds := rows[column].dropna()):
-            axes.axhspan(thresholds.min(), thresholds.max(), color=GREY, alpha=0.2, linewidth=0)
-            axes.axhline(thresholds.median(), color=GREY, linewidth=1, label=label)
+    for limits, strictest in ((held_out.needed_below, min), (held_out.needed_above, max)):
+        if limits:
+            axes.axhspan(min(limits), max(limits), color=GREY, alpha=0.2, linewidth=0)
+            label = "Needed for a call" if strictest is min else None
+            axes.axhline(strictest(limits), color=GREY, linewidth=1, label=label)
+    outcomes, probabilities = np.array(held_out.outcome), np.array(held_out.probability)
+    called = np.array(held_out.called or [True] * len(outcomes))
     for outcome, style in enumerate(CLASS_STYLES):
         axes.plot([], [], linestyle="", label=f"Truly {class_names[outcome]}", **style)
-        for uncertain in (True, False):
-            part = rows[(rows["outcome"] == outcome) & ((rows["call"] == UNCERTAIN) == uncertain)]
-            fill = {"markerfacecolor": "none"} if uncertain else {}
-            points = part.index.to_numpy() + 1, part["score"].to_numpy()
-            plot_cases(axes, part["case"].to_numpy(), *points, **style, **fill)
-    axes.plot([], [], "o", color=GREY, markerfacecolor="none", label="Not called")
-    axes.set(xlabel="Cases, sorted by score", ylabel="Held-out score", ylim=(-0.03, 1.03))
+        for is_called, fill in ((False, {"markerfacecolor": "none"}), (True, {})):
+            at = np.flatnonzero((outcomes == outcome) & (called == is_called))
+            named = None if ids is None else ids[at]
+            plot_cases(axes, named, at + 1, probabilities[at], **style, **fill)
+    if held_out.called:
+        label = f"Not called ({1 - called.mean():.0%})"
+        axes.plot([], [], "o", color=GREY, markerfacecolor="none", label=label)
+    axes.set(xlabel="Held-out cases, sorted", ylabel=f"Probability of {class_names[1]}")
+    axes.set_ylim(-0.03, 1.03)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(loc="outside upper center", ncols=2 if figure.get_figwidth() < 5 else 4)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside upper center", ncols=2 if figure.get_figwidth() < 6 else 4)
+
+
+def draw_site_features(figure: Figure, shares: pd.Series) -> None:
+    axes = figure.subplots()
+    axes.barh(range(len(shares)), shares, color=BLUE)
+    axes.set_yticks(range(len(shares)), shares.index)
+    axes.set(xlabel="Share of the variance that lies between sites", xlim=(0, 1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.invert_yaxis()
 
 
 def draw_permutations(figure: Figure, test: PermutationTest) -> None:

@@ -13,6 +13,7 @@ from napari_nodepredict.overwriting import Outputs, discard
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.report import exhibits, wording
 from napari_nodepredict.report.exhibits import Exhibit
+from napari_nodepredict.report.methods import methods
 from napari_nodepredict.report.papers import exhibits as exhibits_papers
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import PathLike, write_bytes
@@ -64,6 +65,7 @@ def write_report(
         chapters=parts,
         pictures={name: b64encode(each["svg"]).decode() for name, each in pictures.items()},
         wording=wording,
+        methods=methods(evidence),
         version=__version__,
     )
     written = {Path(path): page.encode()}

@@ -7,26 +7,22 @@ import pandas as pd
 
 from napari_nodepredict import __version__
 from napari_nodepredict.errors import InputError, listed
+from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.estimators.registry import options_of
-from napari_nodepredict.outcome.evidence import (
-    Evidence,
-    estimate_evidence_seconds,
-    gather_evidence,
-    with_descriptions,
-)
+from napari_nodepredict.outcome.evidence import Evidence, gather_evidence, with_descriptions
 from napari_nodepredict.outcome.outside import score_outside
 from napari_nodepredict.outcome.trained import TrainedModel
-from napari_nodepredict.outcome.validation.permutation import duration
 from napari_nodepredict.overwriting import Outputs, is_recorded
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report import wording
 from napari_nodepredict.report.exhibits import prediction_table
 from napari_nodepredict.report.html import write_report
+from napari_nodepredict.report.methods import methods
 from napari_nodepredict.storage import PathLike, write_json
 from napari_nodepredict.tables.files import find_column, read_table, write_table
 from napari_nodepredict.workflow.cohort.study import Study
 from napari_nodepredict.workflow.request import Request
-from napari_nodepredict.workflow.training import requested_cases
+from napari_nodepredict.workflow.training import grouping_columns, requested_cases
 
 REPORT, PREDICTIONS, METRICS, FIGURES = "report.html", "predictions.csv", "metrics.json", "figures"
 
@@ -80,26 +76,27 @@ def examine(
 
 
 def outlook(table: pd.DataFrame, request: Request) -> str:
-    """Which cases a request would use, how their outcomes are read, and how long it would take."""
+    """Which cases a request would use, and how their outcomes, patients and sites are read."""
     cases = requested_cases(table, request)
-    seconds = estimate_evidence_seconds(cases, *request.parts())
-    lines = [
-        f"Cases: {len(cases)}. Left out: {len(cases.left_out)}. "
-        f"Predictors: {cases.predictors.shape[1]}. Time: about {duration(seconds)}."
-    ]
+    predictors = cases.predictors.shape[1]
+    lines = [f"Cases: {len(cases)}. Left out: {len(cases.left_out)}. Predictors: {predictors}."]
     for outcome, name in enumerate(cases.class_names):
         texts = [text for text, read_as in cases.mapping.items() if read_as == name]
         lines.append(f"{sum(cases.outcome == outcome)} {name}: {listed(texts, 8)}")
-    return "\n".join([*lines, *cases.notes])
+    lines += [cases.told_apart, wording.sites_found(cases), *cases.remarks]
+    return "\n".join(lines)
 
 
 def _examine_outside(table: pd.DataFrame, model: TrainedModel, request: Request) -> Evidence:
-    fixed = ("features", "clinical", "site", "compare", "paper_scoring")
+    fixed = ("features", "clinical", "harmonise_colour", "compare", "paper_scoring")
     if asked := [name for name in fixed if getattr(request, name)]:
         raise InputError(f"A saved model is scored as it is, so leave out: {', '.join(asked)}.")
     target = find_column(table, request.target or model.target)
-    patient = request.patient and find_column(table, request.patient)
-    return score_outside(model, table, target, patient=patient, permutations=request.permutations)
+    codes = Codes(missing=request.missing, real=request.real)
+    columns = grouping_columns(table, request)
+    return score_outside(
+        model, table, target, codes=codes, permutations=request.permutations, **columns
+    )
 
 
 def write_evidence(
@@ -124,15 +121,26 @@ def _outputs(out: Path, inputs: list[Path | None], overwrite: bool) -> Outputs:
 def summarize_evidence(evidence: Evidence) -> dict[str, Any]:
     """The content of metrics.json. `better_than_chance` is None without a permutation test."""
     cases, test, paper = evidence.cases, evidence.permutation, evidence.paper
+    added = evidence.image_adds
     return {
         **evidence.validation.metrics.flat(),
         "better_than_chance": test and test.better_than_chance,
         "permutation_test": test
-        and {"p_value": test.p_value, "shuffles": len(test.shuffled), "planned": test.planned},
+        and {
+            "p_value": test.p_value,
+            "first_look_p_value": test.first_look,
+            "shuffles": len(test.shuffled),
+            "planned": test.planned,
+        },
+        "patients_told_apart": cases.told_apart,
+        "patients_needed": evidence.patients_needed,
+        "sites": _summarize_sites(evidence),
+        "image_adds": added and added.model_dump(),
         "answer": wording.headline(evidence),
         "target": cases.target,
         "classes": cases.class_names,
         "model": {"model": evidence.model.model, **options_of(evidence.model)},
+        "harmonise_colour": evidence.model.harmonise_colour,
         "validation": {
             "description": wording.scheme(evidence),
             **(evidence.settings.model_dump() if evidence.settings else {}),
@@ -140,14 +148,26 @@ def summarize_evidence(evidence: Evidence) -> dict[str, Any]:
         "predictors": list(cases.predictors.columns),
         "measured_with": cases.measured_with,
         "left_out": [{"case": case, "reason": reason} for case, reason in cases.left_out],
-        "notes": cases.notes,
+        "notes": cases.remarks,
         "comparison": [
             {"model": each.model.model, "predictors": each.predictors}
             | each.validation.metrics.flat()
             for each in evidence.contenders[1:]
         ],
         "paper_scoring": paper and {way: found._asdict() for way, found in vars(paper).items()},
-        "methods": wording.methods(evidence),
+        "methods": methods(evidence),
         "notice": wording.RESEARCH_USE,
         "version": __version__,
+    }
+
+
+def _summarize_sites(evidence: Evidence) -> dict[str, Any] | None:
+    sites, effects = evidence.cases.sites, evidence.site_effects
+    if sites is None or effects is None:
+        return None
+    return {
+        "columns": sites.columns,
+        "held_out": evidence.holds_sites_out,
+        "auc_of_site_alone": effects.auc.value,
+        "variance_between_sites": effects.features["share"].to_dict(),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_nodepredict.columns import CASE, HISTOLOGY_COLUMNS
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.trained import NOT_SCORED, TrainedModel
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Settings
@@ -47,6 +48,8 @@ def predict_files(
     *,
     recipe: Recipe | None = None,
     mpp: float | None = None,
+    missing: str | Sequence[str | float] = (),
+    real: str | Sequence[str | float] = (),
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """Do what `nodepredict predict` does.
@@ -61,6 +64,8 @@ def predict_files(
         For slides, if the model holds none. It must measure as the model's did.
     mpp
         The pixel size in µm of slides that have none.
+    missing, real
+        Whether a number such as 999 means "not known", if training did not say.
     progress
         Called often. It cancels by raising.
 
@@ -81,7 +86,8 @@ def predict_files(
         if not moments:
             raise InputError("This model uses no histology features. Give it a case table.")
         table = _measure_slides(model, files, table is not None, recipe, mpp, progress)
-    result = model.predict(table)
+    codes = Codes(missing=missing, real=real)
+    result = model.predict(table, codes)
     if (problems := table.get("analysis_problem")) is not None:
         unscored = (result["call"] == NOT_SCORED) & problems.notna()
         result["note"] = result["note"].mask(unscored, problems.astype("string"))
@@ -89,7 +95,7 @@ def predict_files(
         result["note"] += (" Check: " + flags.astype("string") + ".").fillna("")
     result["note"] = result["note"].str.strip()
     result.insert(0, CASE, table.get(CASE, [row_name(table, row) for row in table.index]))
-    return result.join(model.shares(table).add_prefix("share_"))
+    return result.join(model.shares(table, codes).add_prefix("share_"))
 
 
 def _measure_slides(

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from napari_nodepredict.outcome.cases.choices import Names
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
 from napari_nodepredict.settings import Settings
@@ -20,39 +21,45 @@ class ColumnChoice(Settings):
         title="Outcome",
         description="The column to predict. If not set, node_status or diagnosis.",
     )
-    features: tuple[str, ...] = Field(
+    features: Names = Field(
         (),
         title="Features",
         description="Predictors, as in A,B: columns, or features such as circularity for all "
         "their statistics. If not set, the measured features and nothing else.",
     )
-    clinical: tuple[str, ...] = Field(
+    clinical: Names = Field(
         (),
         title="Clinical columns",
-        description="More predictors, numeric or categorical, as in A,B. The features alone and "
-        "these alone are then validated too.",
+        description="Numeric or categorical columns, as in A,B, for a clinical model. The "
+        "features then count only for what they add to it.",
     )
     patient: str | None = Field(
         None,
         title="Patient",
-        description="The column that ties a patient's cases together. If not set, patient or case.",
+        description="The column that ties a patient's cases together, or none. If not set, "
+        "any column that does.",
     )
     site: str | None = Field(
         None,
-        title="Site to leave out",
-        description="A column such as site or scanner. Its values replace the folds.",
+        title="Site",
+        description="The column of hospitals, scanners or batches to hold out, or none. If not "
+        "set, any column that is named so.",
     )
-    describe: tuple[str, ...] = Field(
+    missing: Names = Field(
+        (),
+        title="Codes for 'not known'",
+        description="Numbers that stand for a missing value, as in 999 or tumour_size_mm=999.",
+    )
+    real: Names = Field(
+        (),
+        title="Real values",
+        description="Numbers that look like such codes and are not, as in age=99.",
+    )
+    describe: Names = Field(
         (),
         title="Tabulate by call",
         description="Columns to tabulate by call, beside the grade and the markers, as in A,B.",
     )
-
-    @field_validator("features", "clinical", "describe", mode="before")
-    @classmethod
-    def _split_at_commas(cls, names: str | tuple[str, ...]) -> list[str]:
-        text = names if isinstance(names, str) else ",".join(names)
-        return [name.strip() for name in text.split(",") if name.strip()]
 
 
 class Request(EvidenceSettings, ValidationSettings, ModelSettings, ColumnChoice):

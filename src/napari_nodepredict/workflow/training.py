@@ -1,11 +1,13 @@
 """The cases that a request means, and training on them, for the command and the widget alike."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from napari_nodepredict.columns import DIAGNOSIS, NODE_STATUS
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.cases.choices import NONE
 from napari_nodepredict.outcome.cases.predictors import statistics_of
 from napari_nodepredict.outcome.cases.selection import Cases, select_cases
 from napari_nodepredict.outcome.trained import TrainedModel, train_model
@@ -37,9 +39,22 @@ def requested_cases(table: pd.DataFrame, request: Request) -> Cases:
         find_column(table, request.target or default_target(table)),
         features=list(map(predictor, request.features)),
         clinical=list(map(predictor, request.clinical)),
-        patient=request.patient and find_column(table, request.patient),
-        site=request.site and find_column(table, request.site),
+        **grouping_columns(table, request),
+        missing=request.missing,
+        real=request.real,
     )
+
+
+def grouping_columns(table: pd.DataFrame, request: Request) -> dict[str, Any]:
+    """The `patient` and the `site` that a request names."""
+
+    def column(typed: str) -> str:
+        return NONE if typed.strip().casefold() == NONE else find_column(table, typed)
+
+    return {
+        "patient": column(request.patient) if request.patient else None,
+        "site": list(map(column, request.site.split(","))) if request.site else [],
+    }
 
 
 def default_target(table: pd.DataFrame) -> str:

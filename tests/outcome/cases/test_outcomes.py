@@ -6,8 +6,23 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.outcomes import parse_outcome
 
 NEGATIVE = ["N0", "pN0", "N0 (i-)", "N0 (i+)", "N0 (mol+)", "ypN0(sn)", "Negative ", 0, "0/12"]
-POSITIVE = ["N1", "n2a", "pN3c", "N1mi", "N+(1-2)", "N1a (sn)", "POSITIVE", 1, 14.0, "3/12"]
+NEGATIVE += ["00", "00/12", "0 of 3"]
+POSITIVE = [
+    "N1",
+    "n2a",
+    "pN3c",
+    "N1mi",
+    "N+(1-2)",
+    "N1a (sn)",
+    "POSITIVE",
+    1,
+    14.0,
+    "3/12",
+    "01",
+    "10",
+]
 UNKNOWN = ["NX", "pNx", "", None, np.nan, "?", "[Not Available]"]
+UNKNOWN += ["0/0", "0 / 00", "N0 (0/0)", "Not Reported", "not assessed", "'--"]
 
 
 @pytest.mark.parametrize("name", ["node_status", "pn"])
@@ -25,7 +40,7 @@ def test_node_status_as_people_write_it(name):
 
 @pytest.mark.parametrize("name", ["node_status", "pn"])
 @pytest.mark.parametrize(
-    "value", ["N4", "N10", "NO?", "N0/N1", "N1 or N0", "N0 (3/12)", -1, 0.5, 99]
+    "value", ["N4", "N10", "NO?", "N0/N1", "N1 or N0", "N0 (3/12)", -1, 0.5, 99, "3/0", "13/12"]
 )
 def test_an_unknown_status_is_never_guessed(name, value):
     with pytest.raises(InputError, match=f"{name} in row 3 is"):
@@ -40,6 +55,7 @@ def test_an_unknown_status_is_never_guessed(name, value):
         ("diagnosis", [1, 0], ("0", "1")),
         ("recurred", [True, False], ("no", "yes")),
         ("later_recurrence", ["R", "N"], ("N", "R")),
+        ("nodes", ["01", "00"], ("negative", "positive")),
         ("nodes", [7, 0], ("negative", "positive")),
     ],
 )

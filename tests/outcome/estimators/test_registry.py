@@ -10,7 +10,6 @@ from napari_nodepredict.outcome.estimators.ensemble.estimator import MetastasisE
 from napari_nodepredict.outcome.estimators.logistic import L2Logistic, StepwiseLogistic
 from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
 from napari_nodepredict.outcome.estimators.registry import (
-    estimate_fit_seconds,
     make_model,
     options_of,
 )
@@ -75,12 +74,6 @@ def test_progress_rises_and_can_cancel(settings):
     assert seen == sorted(seen) and seen[0] >= 0 and seen[-1] <= 1
     with pytest.raises(Cancelled):
         make_model(settings).fit(*cases(), progress=cancel)
-
-
-@every_model
-def test_estimates_grow_with_the_work(settings):
-    small, large = (estimate_fit_seconds(settings, n, list("abcdefgh")) for n in (50, 1000))
-    assert 0 < small < large
 
 
 def test_after_warming_up_a_fit_loads_no_more_kernels():

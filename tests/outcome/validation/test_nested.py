@@ -14,10 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.metrics import area_under_curve
 from napari_nodepredict.outcome.validation import nested as validation
-from napari_nodepredict.outcome.validation.folds import split_cases
-from napari_nodepredict.outcome.validation.nested import held_out_scores, validate
+from napari_nodepredict.outcome.validation.folds import forward_splits, split_cases
+from napari_nodepredict.outcome.validation.nested import held_out_auc, validate
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.progress import Cancelled
 from napari_nodepredict.samples.case_table import random_case_table
@@ -36,9 +35,11 @@ def test_no_patient_is_on_both_sides_of_any_fold(seed, held_out):
     rng = np.random.default_rng(seed)
     table = random_case_table(60, seed).iloc[:, :3]
     table = table.assign(patient=rng.integers(40, size=60), lab=rng.integers(4, size=60))
-    cases = select_cases(table, "node_status", site="lab" if held_out == "sites" else None)
+    cases = select_cases(table, "node_status", site="lab" if held_out == "sites" else "none")
     settings = ValidationSettings(folds=held_out) if isinstance(held_out, int) else LEAVE_ONE_OUT
     splits = split_cases(cases, settings)
+    for split in forward_splits(cases, settings):
+        assert not set(cases.patients[split.train]) & set(cases.patients[split.test])
     assert (sum(split.test for split in splits) == 1).all()
     for split in splits:
         assert not set(cases.patients[split.train]) & set(cases.patients[split.test])
@@ -58,9 +59,13 @@ def test_scores_agree_with_a_scikit_learn_pipeline_on_the_same_folds():
     np.testing.assert_allclose(found["score"], expected[:, 1], atol=1e-4)
 
 
-@pytest.mark.parametrize("model", ["logistic", "msmt", "ensemble"])
-def test_a_folds_own_outcomes_and_values_shape_none_of_its_predictions(model, monkeypatch):
-    cases = random_cases(40, features=TWO_FEATURES, best_auc=0.97)
+@pytest.mark.parametrize(
+    ("model", "clinical"), [("logistic", ["hue_mean"]), ("msmt", []), ("ensemble", [])]
+)
+def test_a_folds_own_outcomes_and_values_shape_none_of_its_predictions(
+    model, clinical, monkeypatch
+):
+    cases = replace(random_cases(40, features=TWO_FEATURES, best_auc=0.97), clinical=clinical)
     model = ModelSettings(model=model, iterations=1000)
     settings = ValidationSettings(folds=5)
     splits = split_cases(cases, settings)
@@ -89,7 +94,7 @@ def test_leave_one_out_is_not_biased_by_the_class_that_is_left_out():
     # So heavy a penalty leaves only the intercept: plain leave-one-out then gives an AUC of 0.
     model = ModelSettings(model="logistic", penalty=1000)
     tables = (random_cases(24, seed, ["hue"], positive_share=0.3) for seed in range(25))
-    aucs = [area_under_curve(*held_out_scores(cases, model, LEAVE_ONE_OUT)) for cases in tables]
+    aucs = [held_out_auc(cases, model, LEAVE_ONE_OUT) for cases in tables]
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.1)
 
 
@@ -113,7 +118,7 @@ def test_repeats_score_each_case_once_each_on_other_folds():
     folds = found.predictions.pivot(index="case", columns="repeat", values="fold")
     assert folds.shape == (found.metrics.cases, 3) == (30, 3)
     assert not folds[1].equals(folds[2])
-    outer_only = area_under_curve(*held_out_scores(cases, LOGISTIC, settings))
+    outer_only = held_out_auc(cases, LOGISTIC, settings)
     assert outer_only == pytest.approx(found.metrics.auc.value)
 
 
@@ -126,7 +131,7 @@ def test_the_smallest_cohort_runs(model):
 
 def test_a_site_that_holds_a_whole_class_is_named():
     table = random_case_table(30).assign(lab=lambda rows: "lab " + rows["node_status"])
-    with pytest.raises(InputError, match="Without 'lab negative', 0 negative patients"):
+    with pytest.raises(InputError, match="No lab has cases of both classes"):
         validate(select_cases(table, "node_status", site="lab"), LOGISTIC)
 
 

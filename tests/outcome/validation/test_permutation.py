@@ -6,7 +6,10 @@ from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.validation.nested import validate
 from napari_nodepredict.outcome.validation.permutation import (
+    FIRST_LOOK_LEVEL,
+    PermutationTest,
     compare_with_shuffles,
+    look_first,
     permutation_test,
     shuffle_outcomes,
 )
@@ -14,11 +17,11 @@ from napari_nodepredict.outcome.validation.settings import EvidenceSettings, Val
 from napari_nodepredict.samples.case_table import random_case_table
 
 
-def run(best_auc, progress=lambda *_: None):
+def run(best_auc, progress=lambda *_: None, shuffles=39):
     cases = select_cases(random_case_table(best_auc=best_auc), "node_status")
     model, settings = ModelSettings(model="logistic"), ValidationSettings()
     auc = validate(cases, model, settings).metrics.auc.value
-    return permutation_test(cases, model, settings, auc, 39, progress)
+    return permutation_test(cases, model, settings, auc, shuffles, progress)
 
 
 def test_a_planted_effect_beats_every_shuffle_with_a_time_estimate_on_the_way():
@@ -26,7 +29,7 @@ def test_a_planted_effect_beats_every_shuffle_with_a_time_estimate_on_the_way():
     test = run(0.9, lambda fraction, message: messages.append(message))
     assert test.better_than_chance
     assert test.p_value == 1 / 40
-    assert messages[-1].startswith("Shuffle 39 of 39, at most ")
+    assert messages[-1].startswith("Shuffle 39 of 39, up to ")
 
 
 def test_noise_stops_early():
@@ -35,17 +38,31 @@ def test_noise_stops_early():
     assert not test.better_than_chance
 
 
-def test_early_stopping_keeps_the_error_rate(monkeypatch):
+def test_a_plain_effect_is_settled_at_the_first_look():
+    test = run(0.97, shuffles=None)
+    assert test.p_value < 0.001 and not len(test.shuffled)
+
+
+def test_the_first_look_keeps_its_error_rate_on_noise():
+    model, settings = ModelSettings(model="logistic"), ValidationSettings()
+    cases = select_cases(random_case_table(60), "node_status", features=["hue_mean"])
+    rng = np.random.default_rng(0)
+    found = np.array([look_first(shuffle_outcomes(cases, rng), model, settings) for _ in range(40)])
+    assert np.mean(found <= 0.2) <= 0.3 and 0.45 < found.mean() < 0.7
+
+
+@pytest.mark.parametrize(("planned", "first_look"), [(199, None), (44, 0.5)])
+def test_early_stopping_keeps_the_error_rate(monkeypatch, planned, first_look):
     monkeypatch.setattr(
         "napari_nodepredict.outcome.validation.permutation.shuffle_outcomes", lambda *_: None
     )
     rng = np.random.default_rng(0)
-    tests = [
-        compare_with_shuffles(None, lambda *_: rng.random(), observed, 199, seed=0)
-        for observed in np.linspace(0, 1, 600)
-    ]
+    starts = (PermutationTest(x, np.zeros(0), planned, first_look) for x in np.linspace(0, 1, 600))
+    tests = [compare_with_shuffles(None, lambda *_: rng.random(), test, 0) for test in starts]
+    spent = FIRST_LOOK_LEVEL * bool(first_look)
     for level in (0.05, 0.2):
-        assert np.mean([test.p_value <= level for test in tests]) == pytest.approx(level, abs=0.02)
+        rate = np.mean([test.p_value <= level for test in tests])
+        assert rate + spent == pytest.approx(level, abs=0.025)
     assert not any(test.better_than_chance for test in tests if test.stopped_early)
 
 
@@ -60,7 +77,10 @@ def test_shuffles_keep_patients_whole_and_sites_as_they_are():
     assert (outcome != cases.outcome).any()
     assert list(np.flatnonzero(outcome[:30] != outcome[30:])) == [0]
     for site in "abc":
-        assert outcome[cases.sites == site].sum() == cases.outcome[cases.sites == site].sum()
+        assert (
+            outcome[cases.sites.names == site].sum()
+            == cases.outcome[cases.sites.names == site].sum()
+        )
 
 
 def test_too_few_shuffles_to_ever_say_yes_are_refused():

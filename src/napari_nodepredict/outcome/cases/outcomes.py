@@ -13,7 +13,12 @@ from napari_nodepredict.tables.rows import row_name
 UNKNOWN = "unknown"
 
 _STAGE = r"[ycpr]{0,2}n"
-_NOT_KNOWN = re.compile(rf"|\?|n/?a|nan|unknown|\[[a-z]+\]|{_STAGE}x(\(\w+\))?")
+_NOT_KNOWN = re.compile(
+    r"|\?|'?--+|n/?a|n[/.][adr]\.?|nan|null|unk(nown)?|missing|pending|\[[a-z]+\]"
+    r"|not(reported|known|available|applicable|assessed|done|evaluated|examined|recorded|stated)"
+    # With no node examined, none was found, and nothing is known.
+    rf"|{_STAGE}x(\(.*\))?|({_STAGE}0)?\(?0/0\)?"
+)
 
 
 class Outcome(NamedTuple):
@@ -42,6 +47,8 @@ class _Vocabulary(NamedTuple):
     advice: str
 
     def read(self, key: str) -> int | None:
+        if (counts := re.fullmatch(r"(\d+)/(\d+)", key)) and int(counts[1]) > int(counts[2]):
+            return None
         return next((i for i in (0, 1) if re.fullmatch(self.patterns[i], key)), None)
 
 
@@ -65,8 +72,8 @@ def parse_outcome(values: pd.Series) -> Outcome:
     """Read node status, a diagnosis, or any column with two classes.
 
     N0 with its suffixes, "negative" and a count of 0 are negative. N1 to N3, N+, "positive" and
-    counts above 0 are positive. NX and blanks are unknown. Two other values are taken in sorted
-    order.
+    counts above 0 are positive. NX, 0/0 and blanks are unknown. Two other values are taken in
+    sorted order.
 
     Raises
     ------
@@ -116,4 +123,5 @@ def _text(value: object) -> str:
 
 def _key(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).casefold()
-    return re.sub("[−–]", "-", "".join(plain.split()))
+    plain = re.sub("[−–]", "-", "".join(plain.split()))
+    return re.sub(r"(?<![\w.])0+(?=\d)", "", re.sub(r"(?<=\d)(out)?of(?=\d)", "/", plain))

@@ -25,6 +25,7 @@ _OUTCOME_WORDS = re.compile(
     r"|diagnosis|time|days|months|years|ids?)(_|$)"
 )
 _MISSING = {"", "na", "n/a", "nan", "none", "null", "?", "-", "unknown", "#n/a"}
+_NOT_GIVEN = r"(?i)\[not .*\]|'?--|not (reported|known|available|assessed|done|recorded|stated)"
 
 
 def measured_columns(table: pd.DataFrame, target: str) -> list[str]:
@@ -70,7 +71,7 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
 def as_text(values: pd.Series) -> pd.Series:
     """Trimmed text in which 2 and 2.0 agree, and NaN for the usual ways of writing 'missing'."""
     text = values.astype("string").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    blank = text.isna() | text.str.lower().isin(_MISSING) | text.str.fullmatch(r"\[Not .*\]")
+    blank = text.isna() | text.str.lower().isin(_MISSING) | text.str.fullmatch(_NOT_GIVEN)
     return text.astype(object).mask(blank.to_numpy(bool, na_value=True), np.nan)
 
 
@@ -118,6 +119,11 @@ def encoded_names(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
             "Name the features to use."
         )
     return names
+
+
+def source_columns(names: Iterable[str]) -> list[str]:
+    """The table's columns behind these predictors."""
+    return list(dict.fromkeys(name.partition("=")[0] for name in names))
 
 
 def predictors_of(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -1,19 +1,21 @@
 """The usable cases of a table: predictors, outcome and patients, and what was left out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from napari_nodepredict.arrays import Array, Mask
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.columns import CASE, MEASURED_WITH
 from napari_nodepredict.errors import InputError, listed
+from napari_nodepredict.outcome.cases.choices import NONE
+from napari_nodepredict.outcome.cases.groupings import Grouping
+from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.cases.outcomes import parse_outcome
+from napari_nodepredict.outcome.cases.patient_columns import find_patients, told_apart
 from napari_nodepredict.outcome.cases.predictors import (
     as_text,
     encoded_names,
@@ -21,18 +23,16 @@ from napari_nodepredict.outcome.cases.predictors import (
     named_columns,
     predictors_of,
     require_columns,
+    source_columns,
 )
+from napari_nodepredict.outcome.cases.site_columns import Sites, find_sites
 from napari_nodepredict.settings import differences
 from napari_nodepredict.tables.rows import row_name
 
 MIN_PATIENTS_PER_CLASS = 5
 MAX_CASES = 50_000
-MAX_SITES = 100
 
 _CASE_COLUMNS = (CASE, "case_id", "id")
-_PATIENT_COLUMNS = ("patient", "patient_id", "subject", "subject_id", "bcr_patient_barcode")
-# Rows that agree in this many continuous predictors are copies, whatever their ids say.
-_FINGERPRINT_COLUMNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,12 @@ class Cases:
     left_out: Sequence[tuple[str, str]] = ()
     """Each unused case, and the reason."""
     notes: Sequence[str] = ()
+    """What a user should know. They name no case, since models keep them."""
     clinical: Sequence[str] = ()
-    sites: Array | None = None
-    """If given, validation leaves out one site at a time."""
+    sites: Sites | None = None
+    """Validation holds them out, and compares cases only within them."""
+    patient_columns: Sequence[Grouping] = ()
+    codes: Codes = field(default_factory=Codes)
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -71,6 +74,29 @@ class Cases:
     def features(self) -> list[str]:
         """The predictors that are not clinical."""
         return [name for name in self.predictors.columns if name not in self.clinical]
+
+    @property
+    def is_combined(self) -> bool:
+        """Whether there are both features and clinical columns, which get a model each."""
+        return bool(self.clinical and self.features)
+
+    @property
+    def strata(self) -> Array:
+        """A number for each case's site, which is 0 for all if there are no sites."""
+        return self.sites.codes if self.sites else np.zeros(len(self), int)
+
+    @property
+    def told_apart(self) -> str:
+        """How patients were told apart, in a sentence."""
+        return told_apart(self.patients, self.patient_columns)
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, after those that name patients."""
+        outcomes = pd.Series(self.outcome).groupby(self.patients).nunique()
+        mixed = list(outcomes.index[outcomes > 1])
+        note = f"Some patients have cases of both classes ({listed(mixed)}). Check them."
+        return [*[note] * bool(mixed), *self.notes]
 
     @property
     def patients_per_class(self) -> list[int]:
@@ -92,7 +118,7 @@ class Cases:
             patients=self.patients[kept],
             rows=self.rows[kept].reset_index(drop=True),
             left_out=[*self.left_out, *((case, reason) for case in self.ids[dropped])],
-            sites=None if self.sites is None else self.sites[kept],
+            sites=self.sites and self.sites.among(kept),
         )
 
 
@@ -103,7 +129,9 @@ def select_cases(
     features: Sequence[str] | None = None,
     clinical: Sequence[str] = (),
     patient: str | None = None,
-    site: str | None = None,
+    site: str | Sequence[str] | None = None,
+    missing: Sequence[str | float] = (),
+    real: Sequence[str | float] = (),
 ) -> Cases:
     """Pick the cases and predictors of a table for training or validation.
 
@@ -117,11 +145,14 @@ def select_cases(
         Columns, or features such as `circularity` for all their statistics. By default, the
         measured features and nothing else.
     clinical
-        More predictors, numeric or categorical.
+        Numeric or categorical columns for a clinical model, to which the features then add.
     patient
-        The column that ties a patient's cases together. By default `patient`, or else `case`.
+        The column that ties a patient's cases together, or "none". By default, any that does.
     site
-        The column whose values validation leaves out one at a time.
+        The column of hospitals, scanners or batches to hold out, or "none". By default, any that
+        is named so. Of several, the first is held out and cases are compared within all.
+    missing, real
+        Whether a number such as 999 means "not known": `999`, or `"tumour_size_mm=999"`.
     """
     require_columns(table, [target])
     features = named_columns(table, features) if features else measured_columns(table, target)
@@ -135,13 +166,16 @@ def select_cases(
         raise InputError(f"'{target}' is the target, so it cannot be a predictor too.")
 
     names = encoded_names(table, features), encoded_names(table, clinical)
-    cases = labelled_cases(table, target, *names, patient=patient, site=site)
+    codes = Codes(missing=missing, real=real)
+    cases = labelled_cases(table, target, *names, patient=patient, site=site, codes=codes)
     counts = cases.patients_per_class
     if min(counts) < MIN_PATIENTS_PER_CLASS:
         raise InputError(
             f"Too few patients: {counts[0]} {cases.class_names[0]} and {counts[1]} "
             f"{cases.class_names[1]}{_losses(cases.left_out)}. Each class needs at least "
             f"{MIN_PATIENTS_PER_CLASS}, and a useful answer needs several dozen."
+            + f" {cases.told_apart}"
+            * (sum(counts) < len(cases))
         )
     return _without_constants(cases)
 
@@ -153,25 +187,29 @@ def labelled_cases(
     clinical: Sequence[str] = (),
     *,
     patient: str | None = None,
-    site: str | None = None,
+    site: str | Sequence[str] | None = None,
+    codes: Codes,
+    usual: Sequence[Floats] | None = None,
 ) -> Cases:
-    """The rows that have an outcome and predictors, which are given by their encoded names."""
+    """The rows that have an outcome and predictors, which are given by their encoded names.
+
+    `usual` has each predictor's lowest and highest value, if a model knows them.
+    """
     if len(table) > MAX_CASES:
         raise InputError(
             f"The table has {len(table):,} rows, and the limit is {MAX_CASES:,} cases. "
             "Choose a table with one row per case, not per nucleus."
         )
-    require_columns(table, filter(None, [target, patient, site]))
+    sites = [site] if isinstance(site, str) else list(site or ())
+    require_columns(table, [name for name in (target, patient, *sites) if name and name != NONE])
     table = table if table.index.is_unique else table.reset_index(drop=True)
+    table = codes.blanked(table, [target, *source_columns([*features, *clinical])])
     outcome = parse_outcome(table[target])
     values = np.asarray(outcome.values, dtype=float)
     predictors = predictors_of(table, [*features, *clinical])
     ids = _names(table, _CASE_COLUMNS, table.index.to_series().map(partial(row_name, table)))
-    sites = as_text(table[site]) if site else None
 
     reasons = pd.Series("", index=table.index)
-    if sites is not None:
-        reasons[sites.isna()] = f"no {site}"
     reasons[predictors[list(features or clinical)].isna().all(axis=1)] = "no features"
     reasons[np.isnan(values)] = f"unknown {target}"
     used = (reasons == "").to_numpy()
@@ -181,38 +219,29 @@ def labelled_cases(
         raise InputError(
             f"The table has {found} cases{_losses(left_out)}. Add cases of both classes."
         )
-    if sites is not None and not 2 <= (count := sites[used].nunique()) <= MAX_SITES:
-        raise InputError(
-            f"Leaving out each site takes 2 to {MAX_SITES} of them, and '{site}' has {count}. "
-            "Choose another column."
-        )
-
-    named = _names(table, [patient] if patient else _PATIENT_COLUMNS, ids)
+    rows, ids, predictors = table[used], ids[used], predictors[used]
+    codes.refuse_unexplained(predictors, table, usual)
+    known = values[used].astype(np.int64)
+    patients = find_patients(
+        rows, ids, predictors, known, patient=patient, skipped=[target, *sites]
+    )
     cases = Cases(
-        predictors=predictors[used].reset_index(drop=True),
-        outcome=values[used].astype(np.int64),
-        ids=ids[used].to_numpy(object),
-        patients=_patients(named[used], predictors[used]),
+        predictors=predictors.reset_index(drop=True),
+        outcome=known,
+        ids=ids.to_numpy(object),
+        patients=patients.names,
         target=target,
         class_names=(outcome.class_names[0], outcome.class_names[1]),
         mapping=outcome.mapping,
-        measured_with=_measured_with(table[used], ids[used]),
-        rows=table[used].reset_index(drop=True),
+        measured_with=_measured_with(rows, ids),
+        rows=rows.reset_index(drop=True),
         left_out=left_out,
         clinical=list(clinical),
-        sites=None if sites is None else sites[used].to_numpy(object),
+        sites=find_sites(rows, predictors, known, patients.names, given=sites, skipped=[target]),
+        patient_columns=patients.groupings,
+        codes=codes,
     )
     return replace(cases, notes=_notes(cases))
-
-
-def _fingerprints(predictors: pd.DataFrame) -> Array:
-    """A number per row that copies share, if there are enough predictors to tell copies apart."""
-    continuous = predictors.loc[:, predictors.nunique() > min(20, len(predictors) / 4)]
-    telling = continuous.notna().sum(axis=1).to_numpy() >= _FINGERPRINT_COLUMNS
-    if not telling.any():
-        return np.arange(len(predictors))
-    copies = pd.factorize(pd.util.hash_pandas_object(continuous, index=False))[0]
-    return np.where(telling, copies, len(copies) + np.arange(len(copies)))
 
 
 def _names(table: pd.DataFrame, columns: Sequence[str], fallback: pd.Series) -> pd.Series:
@@ -221,16 +250,6 @@ def _names(table: pd.DataFrame, columns: Sequence[str], fallback: pd.Series) -> 
         return fallback
     text = table[column].astype("string").str.strip().fillna("").astype(object)
     return text.where(text != "", fallback)
-
-
-def _patients(named: pd.Series, predictors: pd.DataFrame) -> Array:
-    """One name for all rows that share a patient or their measurements."""
-    count = len(named)
-    keys = [named.str.casefold(), _fingerprints(predictors)]
-    rows = pd.Series(np.arange(count))
-    firsts = np.concatenate([rows.groupby(np.asarray(key)).transform("first") for key in keys])
-    links = coo_array((np.ones(len(firsts)), (np.tile(rows, len(keys)), firsts)), (count, count))
-    return named.groupby(connected_components(links)[1]).transform("first").to_numpy(object)
 
 
 def _measured_with(rows: pd.DataFrame, ids: pd.Series) -> str:
@@ -254,15 +273,6 @@ def _losses(left_out: Sequence[tuple[str, str]]) -> str:
 
 def _notes(cases: Cases) -> list[str]:
     notes = []
-    sizes = pd.Series(cases.patients).value_counts()
-    if repeated := list(sizes.index[sizes > 1]):
-        notes.append(
-            f"Some rows share a patient or all their measurements ({listed(repeated)}). "
-            "Such rows count as one patient and are always held out together."
-        )
-    outcomes = pd.Series(cases.outcome).groupby(cases.patients).nunique()
-    if mixed := list(outcomes.index[outcomes > 1]):
-        notes.append(f"Some patients have cases of both classes ({listed(mixed)}). Check them.")
     if gaps := cases.predictors.isna().any(axis=1).sum():
         notes.append(
             f"Values are missing in {gaps} of the cases. Each model fills them in from its own "

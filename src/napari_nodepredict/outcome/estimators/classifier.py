@@ -1,7 +1,7 @@
 """What our two-class scikit-learn estimators share: inputs, scaling, shares and saved state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -60,14 +60,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
 
     @abstractmethod
     def _margin(self, scaled: Floats) -> Floats:
-        """Above 0 for the positive class. Log odds, unless `_probability` is replaced too."""
+        """Above 0 for the positive class. Log odds, unless `probability` is replaced too."""
 
     @property
     @abstractmethod
     def selected_features_(self) -> list[str]:
         """The columns on which the score depends."""
 
-    def _probability(self, margin: Floats) -> Floats:
+    def probability(self, margin: Floats) -> Floats:
+        """The score for each value of `decision_function`."""
         return expit(margin)
 
     def fit(
@@ -104,10 +105,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
         """Fit to the cases of `other` by reusing its work. False if there is none to reuse."""
         return False
 
-    def estimate_seconds(self, cases: int, columns: Sequence[str]) -> float:
-        """Roughly how long `fit` takes on a current desktop processor."""
-        return 1e-3 + 2e-9 * cases * len(columns) ** 2
-
     def remarks(self) -> list[str]:
         """What a user should know about how `fit` went."""
         return []
@@ -118,7 +115,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC, Generic[Learned]):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(cases, 2): the second column is the score, from 0 to 1."""
-        score = self._probability(self.decision_function(X))
+        score = self.probability(self.decision_function(X))
         return np.column_stack([1 - score, score])
 
     def predict(self, X: ArrayLike) -> Array:

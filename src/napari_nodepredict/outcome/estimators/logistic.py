@@ -1,6 +1,5 @@
 """Logistic regression, with an L2 penalty or with stepwise selection."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,11 @@ class LogisticFit(NamedTuple):
 
 
 def fit_logistic(
-    design: Floats, outcome: Array, penalties: Floats, weights: Floats | float = 1.0
+    design: Floats,
+    outcome: Array,
+    penalties: Floats,
+    weights: Floats | float = 1.0,
+    offset: Floats | float = 0.0,
 ) -> LogisticFit:
     """Newton's method, with column penalties and case weights. `outcome` is from 0 to 1.
 
@@ -33,14 +36,14 @@ def fit_logistic(
     """
 
     def loss_at(coefficients: Floats) -> float:
-        odds = design @ coefficients
+        odds = design @ coefficients + offset
         losses = weights * (np.logaddexp(0, odds) - outcome * odds)
         return losses.sum() + penalties @ coefficients**2 / 2
 
     coefficients = np.zeros(design.shape[1])
     loss = loss_at(coefficients)
     for _ in range(100):
-        chance = expit(design @ coefficients)
+        chance = expit(design @ coefficients + offset)
         slope = (weights * (chance - outcome)) @ design + penalties * coefficients
         curvature = (design.T * (weights * chance * (1 - chance))) @ design + np.diag(
             penalties + 1e-12
@@ -123,9 +126,6 @@ class StepwiseLogistic(_Logistic):
 
     def __init__(self, significance: float = 0.05) -> None:
         self.significance = significance
-
-    def estimate_seconds(self, cases: int, columns: Sequence[str]) -> float:
-        return 20 * super().estimate_seconds(cases, columns)
 
     def _learn(self, training: Training, progress: Progress) -> LogOdds:
         scaled, positive, _ = training

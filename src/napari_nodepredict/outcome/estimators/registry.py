@@ -31,11 +31,6 @@ def make_model(settings: ModelSettings) -> Classifier[Any]:
     return estimator(**options_of(settings), **dict(MODELS[settings.model].arguments))
 
 
-def estimate_fit_seconds(settings: ModelSettings, cases: int, columns: Sequence[str]) -> float:
-    """Roughly how long one fit takes. The same question always gets the same answer."""
-    return make_model(settings).estimate_seconds(cases, columns)
-
-
 def fit_models(
     settings: Sequence[ModelSettings],
     predictors: ArrayLike,

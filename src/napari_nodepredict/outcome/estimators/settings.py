@@ -8,11 +8,15 @@ from napari_nodepredict.settings import Settings
 
 
 class Offer(NamedTuple):
-    """A classifier's plain name, its class as `module:Class`, and arguments that are fixed."""
+    """A classifier's plain name, its class as `module:Class`, and arguments that are fixed.
+
+    `shuffles` is the most that its permutation test runs unasked.
+    """
 
     title: str
     estimator: str
     arguments: tuple[tuple[str, Any], ...] = ()
+    shuffles: int = 44
 
 
 _ENSEMBLE = "ensemble.estimator:MetastasisEnsemble"
@@ -23,8 +27,8 @@ MODELS = {
     "vote": Offer("SVM ensemble, plain vote", _ENSEMBLE, (("combine", "vote"),)),
     "strongest": Offer("Strongest SVM per feature", _ENSEMBLE, (("combine", "strongest"),)),
     "msmt": Offer("MSM-T", "msmt.estimator:MSMTree"),
-    "logistic": Offer("L2 logistic regression", "logistic:L2Logistic"),
-    "stepwise": Offer("Stepwise logistic regression", "logistic:StepwiseLogistic"),
+    "logistic": Offer("L2 logistic regression", "logistic:L2Logistic", shuffles=199),
+    "stepwise": Offer("Stepwise logistic regression", "logistic:StepwiseLogistic", shuffles=199),
 }
 
 if TYPE_CHECKING:
@@ -40,6 +44,12 @@ class ModelSettings(Settings):
         "ensemble",
         title="Model",
         description="; ".join(f"{name}: {offer.title}" for name, offer in MODELS.items()) + ".",
+    )
+    harmonise_colour: bool = Field(
+        False,
+        title="Harmonise colour between sites",
+        description="Take each site's own tint out of the colour features. It uses no outcome, "
+        "and is learned inside the folds.",
     )
     max_error: float = Field(
         0.45,

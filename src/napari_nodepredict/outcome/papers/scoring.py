@@ -10,14 +10,11 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.selection import Cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.metrics import area_under_curve
-from napari_nodepredict.outcome.validation.nested import (
-    Validation,
-    announced,
-    fit_cases,
-    held_out_scores,
-)
+from napari_nodepredict.outcome.validation.nested import Validation, held_out_scores
 from napari_nodepredict.outcome.validation.permutation import shuffle_outcomes
+from napari_nodepredict.outcome.validation.scoring import fit_cases
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
+from napari_nodepredict.outcome.validation.steps import announced
 from napari_nodepredict.progress import Progress, silent, stage
 
 PAPER_SHARE_CALLED = 0.683
@@ -64,6 +61,8 @@ def score_as_the_paper(
     thresholds are the best ones for those same scores.
     """
     require_paper_scoring(model)
+    if nested.image:
+        cases, nested = cases.with_predictors(cases.features), nested.image
     rng = np.random.default_rng([settings.seed, 2])
     runs = [cases, *(shuffle_outcomes(cases, rng) for _ in range(SHUFFLES))]
     found = []
@@ -72,9 +71,8 @@ def score_as_the_paper(
         outcome, scores = _leaky_scores(run, model, settings, announced(step, "Paper's scoring"))
         found.append(_figures(outcome, scores, tune_thresholds=True))
     honest = (nested.predictions[name].to_numpy() for name in ("outcome", "score"))
-    return PaperScoring(
-        _figures(*honest, tune_thresholds=False), found[0], Figures(*np.mean(found[1:], axis=0))
-    )
+    figures = _figures(*honest, tune_thresholds=False)._replace(auc=nested.metrics.auc.value)
+    return PaperScoring(figures, found[0], Figures(*np.mean(found[1:], axis=0)))
 
 
 def _leaky_scores(
@@ -86,8 +84,9 @@ def _leaky_scores(
     chosen = cases.with_predictors(fitted.selected_features_ or list(cases.predictors.columns))
     # With its columns fixed, the stepwise model is an all but unpenalised logistic regression.
     fixed = {"model": "logistic", "penalty": 0.001} if model.model == "stepwise" else {}
-    model = model.model_copy(update={"max_features": 0, **fixed})
-    return held_out_scores(chosen, model, settings, lambda _, message: progress(1, message))
+    model = model.model_copy(update={"max_features": 0, "harmonise_colour": False, **fixed})
+    rows, scores = held_out_scores(chosen, model, settings, lambda _, text: progress(1, text))
+    return cases.outcome[rows], scores
 
 
 def _figures(outcome: Array, scores: Floats, *, tune_thresholds: bool) -> Figures:

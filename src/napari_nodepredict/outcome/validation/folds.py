@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.errors import InputError
@@ -15,6 +16,8 @@ INNER_FOLDS = 4
 MAX_LEAVE_ONE_OUT_PATIENTS = 2000
 
 _MOST_FOLDS_TO_REUSE = 10
+_FEWEST_TO_TRAIN = 3
+_FORWARD_FOLDS = 5
 
 
 class Split(NamedTuple):
@@ -36,10 +39,10 @@ class Split(NamedTuple):
 
 
 def split_cases(cases: Cases, settings: ValidationSettings) -> list[Split]:
-    """The outer folds: by site if the cases have sites, or else as the settings say."""
+    """The outer folds: of whole sites if they can be held out, or else of patients."""
     rng = np.random.default_rng(settings.seed)
-    if cases.sites is not None:
-        return list(_by_site(cases, cases.sites, rng))
+    if (folds := site_folds(cases, settings)) is not None:
+        return [_without_sites(cases, folds, fold, rng) for fold in range(folds.max() + 1)]
     if settings.scheme == "leave-one-out":
         return list(_by_patient(cases, rng))
     return [
@@ -84,15 +87,56 @@ def _by_patient(cases: Cases, rng: np.random.Generator) -> Iterator[Split]:
         yield Split(0, patient, cases.groups == patient, _inner_folds(cases, train, rng))
 
 
-def _by_site(cases: Cases, sites: Array, rng: np.random.Generator) -> Iterator[Split]:
-    for fold, site in enumerate(np.unique(sites)):
-        test = sites == site
-        train = ~np.isin(cases.groups, cases.groups[test])
-        patients = [len(np.unique(cases.groups[train & (cases.outcome == c)])) for c in (0, 1)]
-        if min(patients) < 3:
-            rare = cases.class_names[int(np.argmin(patients))]
-            raise InputError(
-                f"Without '{site}', {min(patients)} {rare} patients are left to train on, and 3 "
-                "are needed. Merge small sites, or validate by k-fold."
-            )
-        yield Split(0, fold, test, _inner_folds(cases, train, rng))
+def site_folds(cases: Cases, settings: ValidationSettings) -> Array | None:
+    """Each case's fold, with sites kept whole. None if some fold leaves too few to train on."""
+    if cases.sites is None:
+        return None
+    site = np.unique(cases.sites.held_out, return_inverse=True)[1]
+    sizes = np.bincount(site)
+    count = len(sizes) if settings.scheme == "leave-one-out" else min(len(sizes), settings.folds)
+    fold_of, filled = np.zeros(len(sizes), int), np.zeros(count)
+    for each in np.argsort(-sizes, kind="stable"):
+        fold_of[each] = filled.argmin()
+        filled[fold_of[each]] += sizes[each]
+    folds = fold_of[site]
+    trainings = (_other_patients(cases, folds == fold) for fold in range(count))
+    return folds if all(_can_train(cases, train) for train in trainings) else None
+
+
+def _other_patients(cases: Cases, test: Mask) -> Mask:
+    return ~np.isin(cases.groups, cases.groups[test])
+
+
+def _can_train(cases: Cases, train: Mask) -> bool:
+    patients = (np.unique(cases.groups[train & (cases.outcome == side)]) for side in (0, 1))
+    return min(map(len, patients)) >= _FEWEST_TO_TRAIN
+
+
+def _without_sites(cases: Cases, folds: Array, fold: int, rng: np.random.Generator) -> Split:
+    """The inner folds hold sites out too where they can, so that calls are made for a new site."""
+    test = folds == fold
+    train = _other_patients(cases, test)
+    first = pd.Series(folds).groupby(cases.groups).transform("first").to_numpy()
+    count = _MOST_FOLDS_TO_REUSE if folds.max() < _MOST_FOLDS_TO_REUSE else INNER_FOLDS
+    split = Split(0, fold, test, np.where(train, first % count, -1))
+    if all(_can_train(cases, inner) for inner, _ in split.inner_splits()):
+        return split
+    return split._replace(inner=_inner_folds(cases, train, rng))
+
+
+def forward_splits(cases: Cases, settings: ValidationSettings) -> list[Split]:
+    """Up to five folds in a row, each trained on those before it, and each patient in one."""
+    plain = ValidationSettings(folds=_FORWARD_FOLDS, seed=settings.seed)
+    tests = np.array([split.test for split in split_cases(cases, plain)])
+    folds = pd.Series(tests.argmax(axis=0)).groupby(cases.groups).transform("min").to_numpy()
+    rng = np.random.default_rng([settings.seed, 4])
+    return [
+        Split(0, fold, folds == fold, _inner_folds(cases, folds < fold, rng))
+        for fold in range(1, len(tests))
+        if _can_train(cases, folds < fold) and _can_compare(cases, folds == fold)
+    ]
+
+
+def _can_compare(cases: Cases, test: Mask) -> bool:
+    negative, positive = (cases.strata[test & (cases.outcome == side)] for side in (0, 1))
+    return bool(np.isin(negative, positive).any())

@@ -1,8 +1,7 @@
 """Nested validation: a model learns nothing from the patients that it is scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,12 @@ import pandas as pd
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.outcome.calls import Calibration, calibrate, certainty_for
 from napari_nodepredict.outcome.cases.selection import Cases
-from napari_nodepredict.outcome.estimators.classifier import Classifier
-from napari_nodepredict.outcome.estimators.registry import estimate_fit_seconds, fit_models
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.metrics import Metrics, measure
+from napari_nodepredict.outcome.metrics import Metrics, area_under_curve, measure
 from napari_nodepredict.outcome.validation.folds import Split, split_cases
+from napari_nodepredict.outcome.validation.scoring import score_splits
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
-from napari_nodepredict.progress import Progress, silent, stage
-
-_FIT_OVERHEAD_S = 0.002
+from napari_nodepredict.progress import Progress, silent
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +23,11 @@ class Validation:
 
     predictions: pd.DataFrame
     """A row per case and repeat: `case`, `patient`, `repeat`, `fold`, `outcome`, `score`,
-    `probability`, `call`, and the thresholds `negative_below` and `positive_above` of its fold."""
+    `probability`, `call`, its fold's `Calibration` thresholds and, if there are any, `site`."""
     metrics: Metrics
-    calibration: Calibration
-    """Learned from all the held-out scores, for a model that is then trained on every case."""
+    image: "Validation | None" = None
+    clinical: "Validation | None" = None
+    """These two are the parts of a model that has both features and clinical columns."""
 
 
 def validate(
@@ -64,90 +61,44 @@ def validate_models(
 ) -> list[Validation]:
     """Validate several models on the same folds, sharing what work they can."""
     splits = split_cases(cases, settings)
-    trainings = _trainings(splits)
-    scores = _score(cases, models, list(trainings.values()), progress)
-    return [
-        _summarise(cases, splits, dict(zip(trainings, scored, strict=True)), settings)
-        for scored in scores
-    ]
+    found = []
+    for scores in score_splits(cases, models, splits, progress):
+        whole, *parts = (_summarise(cases, splits, x, settings) for x in scores if x is not None)
+        found.append(replace(whole, image=parts[0], clinical=parts[1]) if parts else whole)
+    return found
 
 
 def held_out_scores(
     cases: Cases, model: ModelSettings, settings: ValidationSettings, progress: Progress = silent
 ) -> tuple[Array, Floats]:
-    """The outcomes and scores that `validate` gives, without the fits that only calls need."""
+    """The cases, by position, and scores of `validate`, without the fits that only calls need."""
     splits = split_cases(cases, settings)
-    [scores] = _score(cases, [model], [split.train for split in splits], progress)
+    [scores] = score_splits(cases, [model], splits, progress, inner=False)
     tested = np.array([split.test for split in splits])
-    return cases.outcome[np.nonzero(tested)[1]], scores[tested]
+    return np.nonzero(tested)[1], scores.whole[tested]
 
 
-def fit_cases(cases: Cases, model: ModelSettings, progress: Progress = silent) -> Classifier[Any]:
-    """The model fitted to every case. Its scores for these cases say nothing of its accuracy."""
-    return fit_models([model], cases.predictors, cases.outcome, cases.groups, progress)[0]
-
-
-def estimate_seconds(
-    cases: Cases, model: ModelSettings, settings: ValidationSettings, *, calls: bool = True
+def held_out_auc(
+    cases: Cases, model: ModelSettings, settings: ValidationSettings, progress: Progress = silent
 ) -> float:
-    """Roughly how long `validate` takes or, without `calls`, `held_out_scores`."""
-    splits = split_cases(cases, settings)
-    trainings = _trainings(splits).values() if calls else [split.train for split in splits]
-    columns = list(cases.predictors.columns)
-    return sum(_FIT_OVERHEAD_S + estimate_fit_seconds(model, t.sum(), columns) for t in trainings)
-
-
-def _trainings(splits: Sequence[Split]) -> dict[bytes, Mask]:
-    """Each different set of training cases, outer or inner."""
-    return {
-        train.tobytes(): train
-        for split in splits
-        for train in (split.train, *(inner for inner, _ in split.inner_splits()))
-    }
-
-
-def _score(
-    cases: Cases, models: Sequence[ModelSettings], trainings: Sequence[Mask], progress: Progress
-) -> Floats:
-    """(models, trainings, cases): the score of each case that was not trained on, or NaN."""
-    scores = np.full((len(models), len(trainings), len(cases)), np.nan)
-    for done, train in enumerate(trainings):
-        step = announced(
-            stage(progress, done / len(trainings), (done + 1) / len(trainings)),
-            f"Fit {done + 1} of {len(trainings)}",
-        )
-        training = cases.predictors[train], cases.outcome[train], cases.groups[train]
-        for scored, fitted in zip(scores, fit_models(models, *training, step), strict=True):
-            scored[done, ~train] = fitted.predict_proba(cases.predictors[~train])[:, 1]
-    return scores
-
-
-def announced(progress: Progress, message: str) -> Progress:
-    """A callback that reports `message` in place of its callers' own."""
-    return lambda fraction, _: progress(fraction, message)
+    """The AUC that `validate` gives."""
+    rows, scores = held_out_scores(cases, model, settings, progress)
+    return area_under_curve(cases.outcome[rows], scores, cases.strata[rows])
 
 
 def _summarise(
-    cases: Cases, splits: Sequence[Split], scores: dict[bytes, Floats], settings: ValidationSettings
+    cases: Cases, splits: Sequence[Split], scores: Floats, settings: ValidationSettings
 ) -> Validation:
-    certainty = certainty_for(cases.class_names, settings.certainty_percent)
-    folds = pd.concat(_predict_fold(cases, split, scores, certainty) for split in splits)
-    predictions = folds.sort_index().sort_values("repeat", kind="stable", ignore_index=True)
-    score, outcome, patient = (predictions[n].to_numpy() for n in ("score", "outcome", "patient"))
-    calibration = calibrate(score, outcome, patient, certainty)
-    return Validation(predictions, measure(predictions, cross_validated=True), calibration)
-
-
-def _predict_fold(
-    cases: Cases, split: Split, scores: dict[bytes, Floats], certainty: float
-) -> pd.DataFrame:
-    inner = np.full(len(cases), np.nan)
-    for train, held_out in split.inner_splits():
-        inner[held_out] = scores[train.tobytes()][held_out]
-    train, test = split.train, split.test
-    calibration = calibrate(inner[train], cases.outcome[train], cases.groups[train], certainty)
-    rows = prediction_rows(cases, test, scores[train.tobytes()][test], calibration)
-    return rows.assign(repeat=split.repeat + 1, fold=split.fold + 1)
+    certainty, folds = certainty_for(cases.class_names, settings.certainty_percent), []
+    for split, scored in zip(splits, scores, strict=True):
+        inner, outcome, patients, sites = (
+            each[split.train] for each in (scored, cases.outcome, cases.groups, cases.strata)
+        )
+        calibration = calibrate(inner, outcome, patients, certainty, sites)
+        rows = prediction_rows(cases, split.test, scored[split.test], calibration)
+        folds.append(rows.assign(repeat=split.repeat + 1, fold=split.fold + 1))
+    table = pd.concat(folds).sort_index().sort_values("repeat", kind="stable", ignore_index=True)
+    return Validation(table, measure(table, cross_validated=True))
 
 
 def prediction_rows(
@@ -165,5 +116,9 @@ def prediction_rows(
         "call": calibration.calls(scores),
         "negative_below": np.float64(calibration.negative_below),
         "positive_above": np.float64(calibration.positive_above),
+        "needed_below": np.float64(calibration.needed_below),
+        "needed_above": np.float64(calibration.needed_above),
     }
+    if cases.sites:
+        rows["site"] = cases.sites.names[among]
     return pd.DataFrame(rows, index=np.flatnonzero(among))

@@ -1,23 +1,28 @@
 """The permutation test, which alone may say that a model is better than chance."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import combine_pvalues
 
-from napari_nodepredict.arrays import Floats
+from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.outcome.cases.selection import Cases
-from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.metrics import area_under_curve
-from napari_nodepredict.outcome.validation.nested import announced, held_out_scores
-from napari_nodepredict.outcome.validation.settings import DEFAULT_PERMUTATIONS, ValidationSettings
+from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
+from napari_nodepredict.outcome.validation.folds import forward_splits
+from napari_nodepredict.outcome.validation.nested import held_out_auc
+from napari_nodepredict.outcome.validation.scoring import score_splits
+from napari_nodepredict.outcome.validation.settings import ValidationSettings
+from napari_nodepredict.outcome.validation.steps import announced, counted
 from napari_nodepredict.progress import Progress, silent, stage
 
 SIGNIFICANCE = 0.05
+FIRST_LOOK_LEVEL = 0.005
+"""The part of `SIGNIFICANCE` that the first look spends."""
 
-_MIN_TIES_TO_STOP = 10
+_FIRST_LOOK_SHUFFLES = 1999
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,43 +32,68 @@ class PermutationTest:
     observed: float
     shuffled: Floats
     planned: int
+    first_look: float | None = None
+    """The p-value of `look_first`, if it was taken."""
+
+    @property
+    def is_clear_at_first_look(self) -> bool:
+        return self.first_look is not None and self.first_look <= FIRST_LOOK_LEVEL
+
+    @property
+    def spent(self) -> float:
+        return 0 if self.first_look is None else FIRST_LOOK_LEVEL
 
     @property
     def as_good(self) -> int:
         """How many shuffles did at least as well as the real outcomes."""
-        return int(np.sum(self.shuffled >= self.observed - 1e-12))
+        return int(np.sum(self.shuffled >= self.observed - _ROUNDING))
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether p would miss the level even if no further shuffle did as well."""
+        return (self.as_good + 1) / (self.planned + 1) + self.spent > SIGNIFICANCE + _ROUNDING
 
     @property
     def stopped_early(self) -> bool:
-        return len(self.shuffled) < self.planned
+        return 0 < len(self.shuffled) < self.planned
 
     @property
     def p_value(self) -> float:
-        """Besag and Clifford's sequential p-value, which stays valid under early stopping."""
+        """Besag and Clifford's, which stays valid under early stopping, plus the level spent."""
+        if self.first_look is not None and self.is_clear_at_first_look:
+            return self.first_look
         extra = 0 if self.stopped_early else 1
-        return (self.as_good + extra) / (len(self.shuffled) + extra)
+        return min((self.as_good + extra) / (len(self.shuffled) + extra) + self.spent, 1)
 
     @property
     def better_than_chance(self) -> bool:
-        return self.p_value <= SIGNIFICANCE
+        return self.p_value <= SIGNIFICANCE + _ROUNDING
 
 
-def shuffle_outcomes(cases: Cases, rng: np.random.Generator) -> Cases:
-    """The cases with their outcomes dealt anew between patients, within each site.
+def shuffler(
+    outcome: Array, patients: Array, sites: Array
+) -> Callable[[np.random.Generator], Array]:
+    """A function that deals the outcomes anew between patients, within each site.
 
     A patient's cases keep a common outcome. Those of a patient with both classes swap among
     themselves.
     """
-    outcomes = pd.Series(cases.outcome).groupby(cases.groups)
+    outcomes = pd.Series(outcome).groupby(patients)
     mixed = (outcomes.transform("min") != outcomes.transform("max")).to_numpy()
-    sites = np.zeros(len(cases), int) if cases.sites is None else pd.factorize(cases.sites)[0]
-    units = np.where(mixed, len(cases) + np.arange(len(cases)), cases.groups)
+    units = np.where(mixed, -1 - np.arange(len(outcome)), patients)
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
-    pools = np.where(mixed, -1 - cases.groups, sites)[first]
-    dealt = np.empty(len(first), cases.outcome.dtype)
-    donors = np.lexsort((rng.random(len(first)), pools))
-    dealt[np.argsort(pools, kind="stable")] = cases.outcome[first][donors]
-    return replace(cases, outcome=dealt[unit])
+    seen_at: list[set[int]] = [set() for _ in first]
+    for each, site in zip(unit.tolist(), sites.tolist(), strict=True):
+        seen_at[each].add(site)
+    owners = np.where(mixed, patients, -1)[first]
+    pools = pd.factorize(pd.Series(zip(owners, map(frozenset, seen_at), strict=True)))[0]
+    places = np.argsort(np.argsort(pools, kind="stable"))[unit]
+    return lambda rng: outcome[first][np.lexsort((rng.random(len(first)), pools))][places]
+
+
+def shuffle_outcomes(cases: Cases, rng: np.random.Generator) -> Cases:
+    """The cases with outcomes from `shuffler`."""
+    return replace(cases, outcome=shuffler(cases.outcome, cases.groups, cases.strata)(rng))
 
 
 def permutation_test(
@@ -71,7 +101,7 @@ def permutation_test(
     model: ModelSettings,
     settings: ValidationSettings,
     observed_auc: float,
-    permutations: int = DEFAULT_PERMUTATIONS,
+    permutations: int | None = None,
     progress: Progress = silent,
 ) -> PermutationTest:
     """Rerun the split, the scaling, every search and every fit on shuffled outcomes.
@@ -83,44 +113,60 @@ def permutation_test(
     observed_auc
         The AUC that `validate` found.
     permutations
-        The most shuffles. The test stops early once p can no longer reach 0.05.
+        The most shuffles. The test stops early once p can no longer reach 0.05. By default, a
+        first look settles a plain effect, and the model's own number is run if it does not.
     progress
         Its messages hold the time left.
     """
+    test = PermutationTest(observed_auc, np.zeros(0), permutations or MODELS[model.model].shuffles)
+    if permutations is None:
+        looking = announced(stage(progress, 0, 0.02), "Permutation test: first look")
+        p = look_first(cases, model, settings, looking) if observed_auc > 0.5 else 1
+        test, progress = replace(test, first_look=p), stage(progress, 0.02, 1)
+    if test.is_clear_at_first_look:
+        return test
 
     def auc_of(shuffled: Cases, step: Progress) -> float:
-        return area_under_curve(*held_out_scores(shuffled, model, settings, step))
+        return held_out_auc(shuffled, model, settings, step)
 
-    return compare_with_shuffles(cases, auc_of, observed_auc, permutations, settings.seed, progress)
+    return compare_with_shuffles(cases, auc_of, test, settings.seed, progress)
+
+
+def look_first(
+    cases: Cases, model: ModelSettings, settings: ValidationSettings, progress: Progress = silent
+) -> float:
+    """A valid p-value for the price of one shuffle.
+
+    Each fold is scored by a model of the folds before it. Its own outcomes have then shaped
+    neither its scores nor any earlier ones, so shuffling them needs no refit, and the folds'
+    p-values combine as independent ones do. Those of cross-validation's folds would not.
+    """
+    if not (splits := forward_splits(cases, settings)):
+        return 1
+    [scores] = score_splits(cases, [model], splits, progress, inner=False)
+    rng, found = np.random.default_rng([settings.seed, 3]), []
+    for split, scored in zip(splits, scores.whole, strict=True):
+        outcome, sites = cases.outcome[split.test], cases.strata[split.test]
+        ranks = pd.Series(scored[split.test]).groupby(sites).rank(pct=True)
+        credit = (ranks - ranks.groupby(sites).transform("mean")).to_numpy()
+        shuffle = shuffler(outcome, cases.groups[split.test], sites)
+        sums = np.array([credit @ shuffle(rng) for _ in range(_FIRST_LOOK_SHUFFLES)])
+        found.append((1 + np.sum(sums >= credit @ outcome - _ROUNDING)) / (len(sums) + 1))
+    weights = np.sqrt([split.train.sum() * split.test.sum() for split in splits])
+    return float(combine_pvalues(found, "stouffer", weights).pvalue)
 
 
 def compare_with_shuffles(
     cases: Cases,
     auc_of: Callable[[Cases, Progress], float],
-    observed_auc: float,
-    permutations: int,
+    test: PermutationTest,
     seed: int,
     progress: Progress = silent,
 ) -> PermutationTest:
-    """The permutation test for any way of getting an AUC from cases."""
-    rng, start = np.random.default_rng([seed, 1]), time.perf_counter()
-    enough = max(_MIN_TIES_TO_STOP, int(SIGNIFICANCE * (permutations + 1)) + 1)
-    aucs: list[float] = []
-    for done in range(permutations):
-        message = f"Shuffle {done + 1} of {permutations}"
-        if done:
-            left = (time.perf_counter() - start) / done * (permutations - done)
-            message += f", at most {duration(left)} left"
-        step = announced(stage(progress, done / permutations, (done + 1) / permutations), message)
-        step(0, message)
-        aucs.append(auc_of(shuffle_outcomes(cases, rng), step))
-        if PermutationTest(observed_auc, np.array(aucs), permutations).as_good >= enough:
+    """Run the shuffles that a test plans, for any way of getting an AUC from cases."""
+    rng = np.random.default_rng([seed, 1])
+    for step in counted(progress, "Shuffle", test.planned):
+        auc = auc_of(shuffle_outcomes(cases, rng), step)
+        if (test := replace(test, shuffled=np.append(test.shuffled, auc))).is_hopeless:
             break
-    return PermutationTest(observed_auc, np.array(aucs), permutations)
-
-
-def duration(seconds: float) -> str:
-    """A rough time in plain words, as in '3 min'."""
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    return test

@@ -16,7 +16,8 @@ class ValidationSettings(Settings):
     scheme: Literal["k-fold", "leave-one-out"] = Field(
         "k-fold",
         title="Scheme",
-        description="Hold out a share of the patients at a time, or one patient at a time (slow).",
+        description="Hold out a share of the patients at a time, or one patient at a time (slow). "
+        "Where there are sites, it is a share of the sites, or one site.",
     )
     folds: int = Field(
         5,
@@ -30,7 +31,8 @@ class ValidationSettings(Settings):
         ge=1,
         le=100,
         title="Repeats",
-        description="More repeats of the k-fold split average out the luck of one split.",
+        description="More repeats of the k-fold split average out the luck of one split. Sites are "
+        "split once.",
     )
     certainty_percent: float = Field(
         65,
@@ -54,7 +56,7 @@ class EvidenceSettings(Settings):
         le=99_999,
         title="Shuffles",
         description="The permutation test's most shuffles: more give a finer p-value, and 0 skips "
-        f"it. If not set, {DEFAULT_PERMUTATIONS} where that is quick, and otherwise none.",
+        "it. If not set, as few as a valid yes or no needs.",
     )
     compare: bool = Field(
         False,

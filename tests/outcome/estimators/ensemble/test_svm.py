@@ -47,6 +47,16 @@ def test_kernels_are_the_papers():
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+def test_stopping_at_the_error_limit_keeps_the_same_svms_and_their_votes(kernel):
+    gram, positive = problem(3, kernel)
+    whole, cut = (solve_svms(gram, positive, BOXES, np.arange(40), limit) for limit in (1, 0.5))
+    weights = compute_sample_weight("balanced", positive) / 40
+    kept = [(path.votes != positive) @ weights <= 0.5 + 1e-12 for path in (whole, cut)]
+    np.testing.assert_array_equal(*kept)
+    np.testing.assert_array_equal(whole.votes[kept[0]], cut.votes[kept[0]])
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("fold_size", [1, 8])
 def test_agrees_with_scikit_learn_wherever_that_converges(kernel, fold_size):
     gram, positive = problem(KERNELS.index(kernel), kernel)

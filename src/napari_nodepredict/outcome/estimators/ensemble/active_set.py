@@ -6,6 +6,8 @@ While the sets stay the same, the solution is linear in `unit` and in the coeffi
 that are being taken out, so it can be followed exactly from one change of set to the next.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from napari_nodepredict.arrays import Floats
@@ -40,11 +42,16 @@ FREE, _AT_LOW, _AT_HIGH, HELD_OUT = 0.0, 1.0, -1.0, 2.0
 NOBODY = -1
 
 
+@lru_cache(maxsize=8)
+def _margins(cases: int) -> Floats:
+    return 1 + _JITTER * np.random.default_rng(0).uniform(-1, 1, cases)
+
+
 def start_at_caps(tableau: Tableau, caps: Floats, unit: float) -> tuple[Floats, Floats]:
     """A problem, and a state from which `settle` is soon at `unit`. The signed caps sum to 0."""
     cases, sign = len(caps), np.sign(caps)
     gram = tableau.bases[KERNEL, :cases, :cases]
-    margins = 1 + _JITTER * np.random.default_rng(0).uniform(-1, 1, cases)
+    margins = _margins(cases)
     problem = np.array([sign * margins, np.minimum(caps, 0), np.maximum(caps, 0), gram.diagonal()])
     # With a small enough box constraint, every coefficient is at its cap.
     pull = gram @ caps
@@ -56,6 +63,12 @@ def start_at_caps(tableau: Tableau, caps: Floats, unit: float) -> tuple[Floats, 
     while (reached := reached / 100) > unit:
         settle(tableau, problem, state, reached)
     return problem, state
+
+
+@kernel
+def error_of(problem: Floats, point: int, vote: bool) -> float:
+    """The size of a point's cap if the vote on it is wrong, and otherwise 0."""
+    return -problem[_LOW, point] if vote else problem[_HIGH, point]
 
 
 @kernel

@@ -11,15 +11,11 @@ from napari_nodepredict.outcome.cases.feature_groups import Groups, group_by_fea
 from napari_nodepredict.outcome.estimators.classifier import Classifier, Training, class_weights
 from napari_nodepredict.outcome.estimators.ensemble.reweighting import NEGLIGIBLE_WEIGHT, reweight
 from napari_nodepredict.outcome.estimators.ensemble.weak_classifiers import (
-    KERNELS,
-    MAX_LEAVE_ONE_OUT_CASES,
     fit_weak_classifiers,
     kernel_matrix,
-    moment_counts,
 )
 from napari_nodepredict.outcome.estimators.state import Numbers, State
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.tiling import thread_count
 
 MAX_CASES = 2_000
 MAX_GROUPS = 100
@@ -117,13 +113,6 @@ class MetastasisEnsemble(Classifier[Committee]):
         used = {column for voters in self.state_.voters for column in voters.columns}
         return [self.scaling_.columns[column] for column in sorted(used)]
 
-    def estimate_seconds(self, cases: int, columns: Sequence[str]) -> float:
-        groups = self.groups or group_by_feature(columns)
-        matrices = len(KERNELS) * sum(len(moment_counts(len(group))) for group in groups.values())
-        size = cases / 100
-        each = 1.3e-3 * size**2 if cases <= MAX_LEAVE_ONE_OUT_CASES else 1.3e-3 * size**2.3
-        return 0.15 + matrices * (3e-4 + each / thread_count())
-
     def remarks(self) -> list[str]:
         remarks = []
         if self.unconverged_:
@@ -196,19 +185,22 @@ class MetastasisEnsemble(Classifier[Committee]):
         self.classifiers_ = weak.tuning.assign(weight=weights)
         self.held_out_scores_ = 0.5 + weights @ (weak.votes - 0.5)
         families = weak.tuning.groupby(["feature", "kernel", "moments"], sort=False).indices
+        # In the table's order, a shared model would tell whose features and outcome are whose.
+        order = np.lexsort(self._training.scaled.T)
         voters = [
             Voters(
                 feature=feature,
                 columns=list(self._groups[feature][:moments]),
                 kernel=kernel,
-                coefficients=weak.coefficients[rows],
+                coefficients=weak.coefficients[rows][:, order],
                 biases=weak.biases[rows],
                 weights=weights[rows],
             )
             for (feature, kernel, moments), family in families.items()
             if len(rows := family[weights[family] > 0])
         ]
-        return Committee(features=list(self._groups), points=self._training.scaled, voters=voters)
+        points = self._training.scaled[order]
+        return Committee(features=list(self._groups), points=points, voters=voters)
 
     def _shares(self, scaled: Floats) -> dict[str, Floats]:
         """Half of a feature's weight for positive, less half of that for negative."""
@@ -230,5 +222,5 @@ class MetastasisEnsemble(Classifier[Committee]):
         # Rounded, so that a tied vote is exactly a tie.
         return sum(self._shares(scaled).values(), np.zeros(len(scaled))).round(12)
 
-    def _probability(self, margin: Floats) -> Floats:
+    def probability(self, margin: Floats) -> Floats:
         return 0.5 + margin

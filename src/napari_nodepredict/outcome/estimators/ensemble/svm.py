@@ -21,6 +21,7 @@ from napari_nodepredict.outcome.estimators.ensemble.active_set import (
     TOLERANCE,
     VALUE,
     centring,
+    error_of,
     factorize,
     follow,
     set_status,
@@ -53,7 +54,9 @@ class SvmPath(NamedTuple):
     """Whether the full fit and every fit without a fold met the optimality conditions."""
 
 
-def solve_svms(gram: Floats, positive: Mask, boxes: Floats, folds: Array) -> SvmPath:
+def solve_svms(
+    gram: Floats, positive: Mask, boxes: Floats, folds: Array, max_error: float = 1.0
+) -> SvmPath:
     """Fit class-weighted SVMs to all cases, and again without each fold.
 
     Parameters
@@ -67,6 +70,8 @@ def solve_svms(gram: Floats, positive: Mask, boxes: Floats, folds: Array) -> Svm
         Box constraints in rising order.
     folds
         Each case's fold, from 0. Both classes must remain without any one fold.
+    max_error
+        An SVM's votes are left unfinished once their class-weighted error exceeds this.
     """
     cases, count = len(positive), len(boxes)
     tableau = new_tableau(gram)
@@ -76,14 +81,33 @@ def solve_svms(gram: Floats, positive: Mask, boxes: Floats, folds: Array) -> Svm
     starts = np.append(0, np.cumsum(np.bincount(folds)))
     coefficients, votes = np.zeros((count, cases)), np.zeros((count, cases), bool)
     path = SvmPath(coefficients, np.zeros(count), votes, np.zeros(count, bool))
-    for row, box in enumerate(boxes):
+    limit = (max_error + 1e-9) * cases
+    _follow_boxes(tableau, problem, state, boxes, members, starts, limit, path)
+    return path
+
+
+@kernel
+def _follow_boxes(
+    tableau: Tableau,
+    problem: Floats,
+    state: Floats,
+    boxes: Floats,
+    members: Array,
+    starts: Array,
+    limit: float,
+    path: SvmPath,
+) -> None:
+    """Fill in `path`. In one call, so that threads seldom wait for Python's lock."""
+    cases = problem.shape[1]
+    for row in range(len(boxes)):
+        box = boxes[row]
         if settle(tableau, problem, state, 1 / box):
-            coefficients[row] = state[COEFFICIENT, :cases] * box
+            for i in range(cases):
+                path.coefficients[row, i] = state[COEFFICIENT, i] * box
             path.biases[row] = (state[VALUE, cases] + centring(problem, state)) * box
             path.converged[row] = _vote(
-                tableau, problem, state, 1 / box, members, starts, votes[row]
+                tableau, problem, state, 1 / box, members, starts, limit, path.votes[row]
             )
-    return path
 
 
 @kernel
@@ -94,22 +118,33 @@ def _vote(
     unit: float,
     members: Array,
     starts: Array,
+    limit: float,
     votes: Mask,
 ) -> bool:
-    """Refit from the full solution without each fold. False if a fit does not converge."""
+    """Refit from the full solution without each fold. False if a fit does not converge.
+
+    Most SVMs err too often to be kept, so the refits stop once the errors pass `limit`.
+    """
     cases = problem.shape[1]
+    # Leaving out a case changes nothing if it is no support vector, and mends no error.
+    is_open, errors = np.ones(cases, np.bool_), 0.0
+    for fold in range(len(starts) - 1):
+        point = members[starts[fold]]
+        if starts[fold + 1] - starts[fold] == 1 and full[STATUS, point] != FREE:
+            decision = full[VALUE, point] + unit * problem[TARGET, point]
+            if full[COEFFICIENT, point] == 0 or decision * problem[TARGET, point] < 0:
+                votes[point], is_open[point] = decision > 0, False
+                errors += error_of(problem, point, votes[point])
+    if errors > limit:
+        return True
     factorize(tableau, full)
     store_base(tableau)
     state = np.empty_like(full)
     for fold in range(len(starts) - 1):
         held = members[starts[fold] : starts[fold + 1]]
         alone = held[0] if len(held) == 1 else NOBODY
-        if alone != NOBODY and full[STATUS, alone] != FREE:
-            # Leaving out a case changes nothing if it is no support vector, and mends no error.
-            decision = full[VALUE, alone] + unit * problem[TARGET, alone]
-            if full[COEFFICIENT, alone] == 0 or decision * problem[TARGET, alone] < 0:
-                votes[alone] = decision > 0
-                continue
+        if alone != NOBODY and not is_open[alone]:
+            continue
         for row in range(len(full)):
             for i in range(full.shape[1]):
                 state[row, i] = full[row, i]
@@ -129,6 +164,9 @@ def _vote(
         shift = 0.0 if trusted and left > 0 else centring(problem, state)
         for point in held:
             votes[point] = state[VALUE, point] + shift + unit * problem[TARGET, point] > 0
+            errors += error_of(problem, point, votes[point])
+        if errors > limit:
+            break
     return True
 
 

@@ -78,7 +78,7 @@ def fit_weak_classifiers(
         feature, kernel, moments = job
         points = training.scaled[:, groups[feature][:moments]]
         gram = kernel_matrix(kernel, points, points)
-        return solve_svms(gram, training.positive, 10.0**BOX_EXPONENTS, folds)
+        return solve_svms(gram, training.positive, 10.0**BOX_EXPONENTS, folds, max_error)
 
     paths = list(map_on_threads(solve, jobs, progress, "Fitting the weak classifiers"))
     grid = SvmPath(*map(np.concatenate, zip(*paths, strict=True)))

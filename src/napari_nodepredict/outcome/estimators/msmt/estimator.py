@@ -1,7 +1,5 @@
 """The multisurface method tree (MSM-T): planes from linear programmes, arranged in a tree."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +8,9 @@ import pandas as pd
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.outcome.estimators.classifier import Classifier, Training
 from napari_nodepredict.outcome.estimators.logistic import fit_logistic
-from napari_nodepredict.outcome.estimators.msmt.planes import (
-    best_columns,
-    candidate_count,
-    fit_planes,
-)
+from napari_nodepredict.outcome.estimators.msmt.planes import best_columns, fit_planes
 from napari_nodepredict.outcome.estimators.state import Numbers, State
 from napari_nodepredict.progress import Progress
-from napari_nodepredict.tiling import thread_count
 
 # Keeps the probability rising with the distance where the cases show no such trend.
 _LEAST_SLOPE = 1e-3
@@ -117,11 +110,6 @@ class MSMTree(Classifier[Tree]):
             weights, offset = self.scaling_.in_table_units(normal, -node.threshold)
             planes.append((pd.Series(weights[columns], self.selected_features_), -offset))
         return planes
-
-    def estimate_seconds(self, cases: int, columns: Sequence[str]) -> float:
-        sizes = range(1, self.max_features + 1)
-        work = sum(math.comb(candidate_count(len(columns), k), k) * (k + 1) ** 1.5 for k in sizes)
-        return 5 * super().estimate_seconds(cases, columns) + 1e-8 * cases * work / thread_count()
 
     def _learn(self, training: Training, progress: Progress) -> Tree:
         scaled, positive, _ = training

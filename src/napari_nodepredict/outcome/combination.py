@@ -1,0 +1,57 @@
+"""A clinical model's score and the image score, weighted by how they did on held-out cases.
+
+Among dozens of features, one strong clinical column is drowned. Here the features have one
+number between them, and that counts only as far as it is shown to add.
+"""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.outcome.calls import fit_platt, log_odds, site_shifts
+from napari_nodepredict.outcome.estimators.settings import ModelSettings
+from napari_nodepredict.outcome.estimators.state import State
+from napari_nodepredict.outcome.metrics import patient_weights
+
+CLINICAL_MODEL = ModelSettings(model="logistic")
+
+# Folds share training cases, which doubles the variance of what held-out scores show by chance.
+_CHANCE_VARIANCE = 2
+
+
+class Weights(State):
+    """Of each score's log odds. The defaults give the clinical model, unchanged."""
+
+    image: float = 0
+    clinical: float = 1
+    intercept: float = 0
+
+    def score(self, image: Floats, clinical: Floats) -> Floats:
+        odds = self.image * log_odds(image) + self.clinical * _clinical_odds(clinical)
+        return expit(odds + self.intercept)
+
+
+def _clinical_odds(scores: Floats) -> Floats:
+    return logit(np.clip(scores, 1e-9, 1 - 1e-9))
+
+
+def learn_weights(
+    image: Floats, clinical: Floats, outcome: Array, patients: Array, sites: Array
+) -> Weights:
+    """Regress the outcome on both held-out scores, and shrink the image's weight by James-Stein.
+
+    Neither weight is ever negative.
+    """
+    weights, ones = patient_weights(patients), np.ones(len(outcome))
+    shifts = site_shifts(outcome, weights, sites)
+    design = np.column_stack([log_odds(image), _clinical_odds(clinical), ones])
+    fit = fit_platt(design, outcome, weights, shifts)
+    weight, variance = fit.coefficients[0], np.linalg.inv(fit.curvature)[0, 0]
+    if weight <= np.sqrt(_CHANCE_VARIANCE * variance):
+        return Weights()
+    weight -= _CHANCE_VARIANCE * variance / weight
+    offset = shifts + weight * design[:, 0]
+    slope, intercept = fit_platt(design[:, 1:], outcome, weights, offset).coefficients
+    if slope < 0:
+        slope, [intercept] = 0, fit_platt(design[:, 2:], outcome, weights, offset).coefficients
+    return Weights(image=weight, clinical=slope, intercept=intercept)
