@@ -27,7 +27,7 @@ def validate(table, out, *options):
 
 def test_the_three_files_agree(table, tmp_path, capsys):
     options = "--target", "Node Status", "--model", "logistic", "--features", "Area um2,hue_mean"
-    metrics = validate(table, tmp_path, *options)
+    metrics = validate(table, tmp_path, *options, "--site", "None")
     rows = pd.read_csv(tmp_path / "predictions.csv")
     assert metrics["cases"] == len(rows) == 50
     assert metrics["auc"] == pytest.approx(roc_auc_score(rows["truth"], rows["score"]))
@@ -49,7 +49,7 @@ def test_a_code_for_not_known_stops_the_run_until_it_is_declared(table, tmp_path
     missing, real = (
         validate(table, tmp_path / "out", *options, x, "size=-99") for x in ("--missing", "--real")
     )
-    assert missing["auc"] > 0.9 > real["auc"]
+    assert missing["auc"] > real["auc"] + 0.2
 
 
 def test_a_scanner_is_left_out(table, tmp_path):

@@ -178,10 +178,9 @@ def test_noise_is_answered_with_no_and_the_methods_follow_the_settings():
 
 
 def test_a_rerun_leaves_none_of_the_last_runs_figures(tmp_path):
-    (tmp_path / "figures").mkdir()
-    for name in ("dendrogram.svg", "mine.svg"):
-        (tmp_path / "figures" / name).touch()
     table = random_case_table(20).assign(hue_mean=[np.nan, 1, 2, 3] * 5)
+    validate_table(table, tmp_path, model="logistic", features="hue_mean", permutations=19)
+    (tmp_path / "figures" / "mine.svg").touch()
     validate_table(table, tmp_path, model="logistic", features="hue_mean", permutations=0)
     left = {path.stem for path in (tmp_path / "figures").iterdir()}
     assert left == {"roc", "calibration", "coverage", "scores", "mine"}

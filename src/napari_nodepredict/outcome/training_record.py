@@ -130,8 +130,7 @@ class TrainingRecord(State):
         """Whether each row has the id, patient, slide file or values of a training case."""
         names = _names(table, self.name_columns)
         for column in set(self.start_columns) & set(table.columns):
-            starts = pd.DataFrame(map(starts_of, keys_of(table[column]).fillna("")))
-            names += [start for _, start in starts.items()]
+            names += starts_of(keys_of(table[column].reset_index(drop=True)))
         copies = pd.Series(_fingerprints(predictors)).isin(self.fingerprints)
         return np.any([copies, *map(self.knows, names)], axis=0)
 

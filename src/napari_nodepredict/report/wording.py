@@ -121,8 +121,8 @@ def _sites(evidence: Evidence) -> str:
     if (effects := evidence.site_effects) is None:
         return ""
     text = (
-        f"There are {sites_found(evidence.cases)} The site alone reaches an AUC of "
-        f"{effects.auc.value:.2f}, so cases are compared only within their own site."
+        f"There are {sites_found(evidence.cases)} Cases are compared only within their own site, "
+        f"so what the site alone predicts (AUC {effects.auc.value:.2f}) earns the model nothing."
     )
     if evidence.settings is None or evidence.holds_sites_out:
         return text

@@ -17,6 +17,7 @@ CLEAR = 0.001
 """A table has many columns, so a pattern in one of them counts only below this P."""
 
 _MOST_PARTS = 12
+_GAP = re.compile(r"(?<=[^\W_])[\W_]")
 
 
 class Grouping(NamedTuple):
@@ -64,10 +65,15 @@ def keys_of(cells: pd.Series) -> pd.Series:
     return text.str.replace(r"^0+(\d+)$", r"\1", regex=True).astype(object).where(text.notna())
 
 
-def starts_of(name: str) -> list[str]:
-    """A name without its last letters, then its first parts: 'p1_2b' gives 'p1_2' and 'p1'."""
-    ends = [gap.start() for gap in re.finditer(r"(?<=[^\W_])[\W_]", name)][:_MOST_PARTS]
-    return [re.sub(r"(?<=\d)[^\W\d_]+\d*(\.\w+)?$", "", name), *(name[:end] for end in ends)]
+def starts_of(keys: pd.Series) -> list[pd.Series]:
+    """Names without their last letters, then their first parts: 'p1_2b' gives 'p1_2' and 'p1'."""
+    names = keys.dropna().astype(object)
+    ends = [[gap.start() for gap in _GAP.finditer(name)] for name in names]
+    starts = [[re.sub(r"(?<=\d)[^\W\d_]+\d*(\.\w+)?$", "", name) for name in names]]
+    for parts in range(min(max(map(len, ends), default=0), _MOST_PARTS)):
+        cut = zip(names, ends, strict=True)
+        starts.append([name[: at[parts]] if parts < len(at) else name for name, at in cut])
+    return [pd.Series(each, names.index, object).reindex(keys.index) for each in starts]
 
 
 def groupings_of(table: pd.DataFrame, skipped: Iterable[str]) -> Iterator[Grouping]:
@@ -79,9 +85,7 @@ def groupings_of(table: pd.DataFrame, skipped: Iterable[str]) -> Iterator[Groupi
         keys = keys_of(table[column])
         found = [Grouping(column, keys)]
         if table[column].dtype.kind not in "biufM" and keys.nunique() > len(keys) / 5:
-            parts = pd.DataFrame([starts_of(key) for key in keys.fillna("")], index=keys.index)
-            starts = parts.replace("", np.nan).items()
-            found += [Grouping(column, start, is_start=True) for _, start in starts]
+            found += [Grouping(column, start, is_start=True) for start in starts_of(keys)]
         yield from (each for each in found if 1 < each.keys.nunique() < each.keys.count())
 
 
