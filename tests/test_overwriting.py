@@ -23,11 +23,12 @@ from napari_nodepredict.storage import write_bytes
 from napari_nodepredict.tables.files import add_case
 
 MODEL = "cases.csv --features size --model logistic"
+QUICK = "--stain ihc --segmenter watershed --classes.no-enabled"
 RUNS = {
     "convert": "convert rough.geojson out/a.tif --slide slide.tif",
-    "analyze": "analyze slide.tif --stain ihc --mpp 0.5 --geojson --out out",
-    "whole slide": "analyze slide.tif --stain ihc --mpp 0.5 --whole-slide --out out",
-    "cohort": "cohort list.csv --clinical cases.csv --stain ihc --out out",
+    "analyze": f"analyze slide.tif {QUICK} --mpp 0.5 --geojson --out out",
+    "whole slide": f"analyze slide.tif {QUICK} --mpp 0.5 --whole-slide --out out",
+    "cohort": f"cohort list.csv --clinical cases.csv {QUICK} --out out",
     "validate": f"validate {MODEL} --permutations 0 --out out",
     "train": f"train {MODEL} --out out/a.json",
     "predict": "predict model.json cases.csv --out out/a.xlsx",
@@ -163,7 +164,9 @@ def test_a_slide_is_not_replaced_by_its_labels(here, capsys):
 
 @pytest.mark.parametrize("name", ["analyze", "whole slide", "cohort"])
 def test_a_recipe_in_the_output_folder_is_used_and_left_as_typed(here, name):
-    typed = json.dumps(nodepredict.Recipe(stain="ihc").stamped())
+    typed = json.dumps(
+        nodepredict.Recipe(stain="ihc", segmenter="watershed", classes={"enabled": False}).stamped()
+    )
     Path("out").mkdir()
     Path("out/recipe.json").write_text(typed)
     assert run(name, "--recipe", "out/recipe.json")

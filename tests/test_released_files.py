@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import napari_nodepredict as nodepredict
 from napari_nodepredict.settings import Section, Since, marker_of
@@ -96,3 +97,17 @@ def test_the_saved_analysis_keeps_its_correction(released):
     original = nuclei.options["metadata"]["original_labels"]
     assert image.data.shape == nuclei.data.shape
     assert np.unique(original[original != nuclei.data]).tolist() == [7]
+
+
+def test_layers_on_a_picture_that_it_did_not_turn_stay_on_it(released):
+    saved = SavedAnalysis.load(released / "viewer.nodepredict").layers[0].data
+    before, exif = saved.levels[0][:, :], Image.Exif()
+    exif[274] = 3
+    # The orientation goes into the JPEG as a segment of its own, so the pixels stay the same.
+    jpeg, notes = saved.path.read_bytes(), exif.tobytes()
+    segment = b"\xff\xe1" + (len(notes) + 2).to_bytes(2) + notes
+    saved.path.write_bytes(jpeg[:2] + segment + jpeg[2:])
+    assert np.array_equal(nodepredict.open_slide(saved.path).levels[0][:, :], before[::-1, ::-1])
+    SavedAnalysis.load(released / "viewer.nodepredict").save(released / "again.nodepredict")
+    again = SavedAnalysis.load(released / "again.nodepredict").layers[0].data
+    assert np.array_equal(again.levels[0][:, :], before)

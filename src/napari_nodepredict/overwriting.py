@@ -193,10 +193,12 @@ def _record(path: Path) -> dict[str, Any]:
 
 def _write_record(path: Path, kind: str, digests: list[str]) -> None:
     file = _record_file(path)
-    file.parent.mkdir(exist_ok=True)
     partial = file.with_suffix(".partial")
-    partial.write_text(json.dumps({"name": path.name, "kind": kind, "digests": digests}))
-    partial.replace(file)
+    # In a shared folder the records may be a colleague's. The output then counts as the user's.
+    with suppress(PermissionError):
+        file.parent.mkdir(exist_ok=True)
+        partial.write_text(json.dumps({"name": path.name, "kind": kind, "digests": digests}))
+        partial.replace(file)
 
 
 def _digest(path: Path) -> str:

@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -28,7 +29,13 @@ def cases(tmp_path, _fields):
 
 
 @pytest.fixture
-def run(cases):
+def quick():
+    """Makes a recipe that needs no network."""
+    return partial(Recipe, stain="ihc", segmenter="watershed", classes={"enabled": False})
+
+
+@pytest.fixture
+def run(cases, quick):
     """Runs the cohort of `cases`. `run.analysed` lists the cases that the last run worked on."""
 
     def run(recipe=None, *, source=cases, out=cases.parent / "study", **options):
@@ -38,9 +45,7 @@ def run(cases):
             if result.state == "running":
                 run.analysed.append(job.id)
 
-        return cohort.run_cohort(
-            source, recipe or Recipe(stain="ihc"), out, on_case=note, **options
-        )
+        return cohort.run_cohort(source, recipe or quick(), out, on_case=note, **options)
 
     return run
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napari_nodepredict.cli.options import AnalysisOptions, Overwrite, Switch
-from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.cli.terminal import print_cautions, progress_bar
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.overwriting import Outputs
 
@@ -14,6 +14,7 @@ def analyze(
     *,
     out: Path,
     mpp: float | None = None,
+    scene: str | None = None,
     annotations: Path | None = None,
     no_hotspot: Switch = False,
     whole_slide: Switch = False,
@@ -31,6 +32,8 @@ def analyze(
         The folder for nuclei.csv, summary.json, labels.tif, overlay.png and recipe.json.
     mpp
         The pixel size in µm. Needed if the file has none; it replaces the file's.
+    scene
+        Of a file with several scanned regions, the one's name or number.
     annotations
         Drawn areas, in any format. Only nuclei inside them count, and each gets its own scores.
     no_hotspot
@@ -59,7 +62,8 @@ def analyze(
     files = [out / name for name in written] + summary_files(out, recipe)
     guarded = Outputs(ANALYSIS, files, [image, annotations, *options.files()], overwrite=overwrite)
 
-    slide = open_slide(image, mpp)
+    slide = open_slide(image, mpp, scene)
+    print_cautions(slide, scene)
     drawn = read_annotations(annotations, slide) if annotations else []
     within, areas = region_of(drawn, slide) if annotations else None, named_areas(drawn)
     with guarded, progress_bar() as progress:

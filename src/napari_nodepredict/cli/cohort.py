@@ -36,7 +36,8 @@ def cohort(
     Parameters
     ----------
     cases
-        A folder of slides, or a table with case, slide and optionally mpp, marker, annotation.
+        A folder of slides, or a table with case, slide and optionally mpp, marker, annotation,
+        labels, scene and core.
     out
         The study's folder.
     clinical
@@ -50,11 +51,10 @@ def cohort(
 
     from napari_nodepredict.workflow.cohort.run import plan_study, run_study
     from napari_nodepredict.workflow.cohort.study import STUDY
-    from napari_nodepredict.workflow.cohort.summary import headline, unmatched_ids
+    from napari_nodepredict.workflow.cohort.summary import as_understood, headline, unmatched_ids
 
     study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
-    for line in unmatched_ids(study.plan):
-        print(line)
+    print(*as_understood(study.plan), *unmatched_ids(study.plan), sep="\n", flush=True)
     try:
         with Outputs(STUDY, [], options.files()), progress_bar() as progress:
             run_study(

@@ -32,13 +32,15 @@ def convert(
     scene
         Of a slide with several scanned regions, the one's name or number.
     """
-    from napari_nodepredict.cli.terminal import progress_bar
+    from napari_nodepredict.cli.terminal import print_cautions, progress_bar
     from napari_nodepredict.formats.conversion import convert_annotations
     from napari_nodepredict.slides.opening import open_slide
 
     if mpp is not None and slide is None:
         raise InputError("--mpp is the pixel size of a slide. Give that too, with --slide.")
     opened = open_slide(slide, mpp, scene) if slide else None
+    if opened:
+        print_cautions(opened, scene)
     with progress_bar() as progress:
         written, read = convert_annotations(source, target, opened, progress, overwrite=overwrite)
     print(f"Wrote {written:,} objects to {target}.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from napari_nodepredict.cli.options import Overwrite, Switch
-from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.cli.terminal import print_cautions, progress_bar
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.outcome.diagnosis.settings import Preparation
@@ -22,6 +22,7 @@ def diagnose(
     /,
     *,
     mpp: float | None = None,
+    scene: str | None = None,
     preparation: Preparation | None = None,
     model: Path | None = None,
     as_drawn: Switch = False,
@@ -42,6 +43,8 @@ def diagnose(
         Outlines around, or points in, 10 to 20 nuclei: GeoJSON, napari's CSV, XML or ImageJ ROIs.
     mpp
         The pixel size in µm. Needed if the file has none; it replaces the file's.
+    scene
+        Of a file with several scanned regions, the one's name or number.
     preparation
         How the sample was prepared. The bundled model gives a call only for alcohol-fixed-he.
     model
@@ -64,7 +67,8 @@ def diagnose(
     saved = (Recipe.load(recipe) if recipe else Recipe()).snake
     settings = saved.model_copy(update=snake.model_dump(exclude_unset=True) if snake else {})
     trained = TrainedModel.load(model) if model else None
-    slide = open_slide(image, mpp)
+    slide = open_slide(image, mpp, scene)
+    print_cautions(slide, scene)
     rough = workflow.read_rough_outlines(outlines, slide)
     with progress_bar() as progress:
         tracings = (

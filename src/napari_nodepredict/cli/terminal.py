@@ -1,12 +1,27 @@
-"""What the commands share: a progress bar."""
+"""What the commands share: a progress bar, and what is to be said of a slide."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich import progress as bars
 from rich.console import Console
 
+from napari_nodepredict.errors import listed
 from napari_nodepredict.progress import COMPILING_NOTICE, Progress, compiling
+
+if TYPE_CHECKING:
+    from napari_nodepredict.slides.slide import Slide
+
+
+def print_cautions(slide: "Slide", chosen_scene: str | None) -> None:
+    for note in slide.notes:
+        print(note)
+    if slide.scene and chosen_scene is None:
+        print(
+            f"{slide.name} has the scanned regions {listed(slide.scenes, 12)}. This is "
+            f"'{slide.scene}': choose another with --scene."
+        )
 
 
 @contextmanager

@@ -94,7 +94,7 @@ def find_hotspot(
         Called with the finished share and a message.
     """
     view = slide.at(FINE_UM)
-    whole = shapely.box(-0.5, -0.5, *np.subtract(slide.shape, 0.5))
+    whole = shapely.box(*np.subtract(slide.bounds, 0.5))
     allowed = whole if within is None else within.intersection(whole)
     if not allowed.area:
         raise InputError(

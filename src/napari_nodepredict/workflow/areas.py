@@ -31,6 +31,17 @@ class Region:
     """What the area is, in words. A hotspot overstates a tumour's scores, so results say so."""
 
     @property
+    def covers(self) -> str:
+        """The scope and, of a file with several scanned regions, which one it lies in."""
+        slide = self.view.slide
+        if slide.scene is None:
+            return self.scope
+        number = slide.scenes.index(slide.scene) + 1
+        scene = f"scanned region {number} of {len(slide.scenes)}"
+        scene += f" ({slide.scene})" * (slide.scene != f"region {number}")
+        return scene if self.scope == WHOLE_IMAGE else f"{self.scope} of {scene}"
+
+    @property
     def origin_um(self) -> tuple[float, float]:
         """Where on the slide the centre of the box's first pixel lies."""
         return self.view.origin_of(self.box)
@@ -118,7 +129,7 @@ def named_areas(annotations: Sequence[Annotation]) -> dict[str, shapely.Geometry
 
 
 def _region(view: SlideView, area: shapely.Geometry | None, scope: str) -> Region:
-    whole = pixel_area(Box.of(view.slide.shape))
+    whole = pixel_area(view.slide.bounds)
     area = whole if area is None else area.intersection(whole)
     if not area.area:
         raise InputError(f"The region lies off '{view.slide.name}'. Move it onto the image.")

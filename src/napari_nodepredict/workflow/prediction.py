@@ -32,7 +32,7 @@ def remember_study(model: TrainedModel, table: PathLike) -> TrainedModel:
     if study is None or _stamp(study.recipe, study.plan.settings) != model.measured_with:
         return model
     # The pixel size that was typed for the training slides says nothing of new ones.
-    settings = study.plan.settings.model_copy(update={"mpp": None})
+    settings = study.plan.settings.model_copy(update={"mpp": None, "cores_as_cases": False})
     design = _StudyDesign(recipe=study.recipe, settings=settings)
     return model.model_copy(update={"study": design.model_dump(mode="json")})
 

@@ -94,7 +94,7 @@ class Analysis(ABC):
     def case_row(self) -> dict[str, Any]:
         """The analysis as a row of a case table: what it covers, its scores and its moments."""
         return {
-            "covers": self.region.scope,
+            "covers": self.region.covers,
             "scan_um": self.region.view.slide.mpp,
             **self.measurement.scores,
             **self._spatial_scores,
@@ -147,6 +147,8 @@ def provenance(slide: Slide, recipe: Recipe) -> dict[str, Any]:
             "name": slide.name,
             "path": slide.path and str(slide.path.resolve()),
             "bytes": slide.path and slide.path.stat().st_size,
+            "scene": slide.scene,
+            "notes": slide.notes,
             "shape": slide.shape,
             "pixel_size_um": slide.pixel_size,
         },

@@ -7,6 +7,7 @@ import shapely
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from napari_nodepredict.classes.colours import GRADES, class_colours
 from napari_nodepredict.formats.annotations.geojson import write_geojson, write_labels_geojson
 from napari_nodepredict.formats.annotations.reading import Annotation, read_annotations
 from napari_nodepredict.formats.labels.painting import LabelPainting
@@ -84,6 +85,23 @@ def test_classes_and_measurements_are_strict_json(tmp_path):
     }
     assert (second["classification"]["name"], "area_um2" in second["measurements"]) == ("3+", False)
     assert unmeasured == {"objectType": "detection", "measurements": {"label": 3}}
+
+
+def test_cell_classes_get_qupaths_names_and_our_colours(tmp_path):
+    classes = pd.Categorical(["tumour", "lymphocyte", "ignore", "Mitosis", None])
+    table = pd.DataFrame({"label": range(1, 6), "cell_class": classes})
+    found = []
+    for graded in (table, table.assign(intensity=2, positive=True)):
+        write_labels_geojson(tmp_path / "a.geojson", np.array([[1, 2, 3, 4]]), None, graded)
+        found += [x["properties"]["classification"] for x in features(tmp_path / "a.geojson")]
+    assert [x["name"] for x in found] == [
+        *("Tumor", "Immune cells", "Ignore*", "Mitosis"),
+        *("Tumor: 2+", "Immune cells: 2+", "Ignore*", "Mitosis: 2+"),
+    ]
+    assert [tuple(found[i]["color"]) for i in (0, 4)] == [
+        class_colours(["tumour"])["tumour"],
+        GRADES[2],
+    ]
 
 
 def test_no_labels_give_an_empty_collection(tmp_path):

@@ -16,7 +16,7 @@ def table(tmp_path):
 
 
 def test_a_european_table_with_several_slides_per_case(table, tmp_path):
-    first, second = read_cases(
+    (first, second), _ = read_cases(
         table(
             "Study list\nCase ID;File;Pixel size (µm);Marker;Annotation;Age\n"
             "p007;scans\\a.svs;0,25;Ki-67;a.xml;61\n7;b.svs;;ER;;48\nP007 ;c.svs;;ER;;\n"
@@ -34,15 +34,24 @@ def test_paths_from_a_windows_drive_are_sought_beside_the_table(table, tmp_path)
     for name in ("scans/a.svs", "a.svs", "same.svs"):
         (tmp_path / name).touch()
     rows = "a,Q:\\lab\\scans\\a.svs\nb,Q:\\b\\same.svs\nc,Q:\\c\\same.svs"
-    paths = [case.slides[0].path for case in read_cases(table(f"case,slide\n{rows}"))]
+    paths = [case.slides[0].path for case in read_cases(table(f"case,slide\n{rows}")).cases]
     assert paths == [(tmp_path / "scans/a.svs").as_posix(), "Q:/b/same.svs", "Q:/c/same.svs"]
 
 
 def test_a_folder_gives_a_case_per_slide(tmp_path):
-    (tmp_path / "dicom").mkdir()
-    for name in ("007.SVS", "b.ndpi", "._b.ndpi", "notes.txt", "dicom/1.dcm", "dicom/2.dcm"):
+    for name in (
+        "007.SVS",
+        "b.ndpi",
+        "._b.ndpi",
+        "notes.txt",
+        "dicom/1.dcm",
+        "e.ome.zarr/zarr.json",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert [case.id for case in read_cases(tmp_path)] == ["007", "b", "dicom"]
+    assert [case.id for case in read_cases(tmp_path).cases] == ["007", "b", "dicom", "e"]
+    [case] = read_cases(tmp_path / "e.ome.zarr").cases
+    assert case.slides[0].name == "e.ome.zarr"
 
 
 @pytest.mark.parametrize(
@@ -51,7 +60,7 @@ def test_a_folder_gives_a_case_per_slide(tmp_path):
 )
 def test_markers(table, excluded, is_ihc, used):
     rows = "".join(f"a,x.svs,{marker}\n" for marker in ("Her-2/neu", "Ki-67", "ER", "H&E"))
-    (case,) = read_cases(table("case,slide,marker\n" + rows))
+    (case,) = read_cases(table("case,slide,marker\n" + rows)).cases
     assert [slide.marker for slide in case.usable_slides(excluded, is_ihc)] == used
 
 
@@ -71,7 +80,7 @@ def test_mistakes_are_named(table, text, message):
 
 
 def test_the_join_reports_both_sides_and_overwrites_nothing(table):
-    cases = read_cases(table("case,slide,age\nA1,a.svs,50\n007,b.svs,60"))
+    cases = read_cases(table("case,slide,age\nA1,a.svs,50\n007,b.svs,60")).cases
     joined = join_clinical(cases, table("Patient ID,age,grade\na1,51,2\n7,61,3", "clinic.csv"))
     assert (joined.cases_without_row, joined.rows_without_case) == (["007"], ["7"])
     cells = [[c.cells[name] for name in ("age", "clinical_age", "grade")] for c in joined.cases]
@@ -84,11 +93,11 @@ def test_the_join_reports_both_sides_and_overwrites_nothing(table):
 )
 def test_a_join_that_cannot_be_right_is_refused(table, text, message):
     with pytest.raises(InputError, match=message):
-        join_clinical(read_cases(table("case,slide\na,a.svs")), table(text, "clinic.csv"))
+        join_clinical(read_cases(table("case,slide\na,a.svs")).cases, table(text, "clinic.csv"))
 
 
 def test_tcga_is_joined_by_its_barcodes(data):
-    cases = read_cases(data / "cohort/cases.csv")
+    cases = read_cases(data / "cohort/cases.csv").cases
     joined = join_clinical(cases, data / "tables/tcga_brca_clinical.txt")
     assert len(joined.rows_without_case) == 1097 - 25
     assert all(c.cells["node_status"] == c.cells["ajcc_nodes_pathologic_pn"] for c in joined.cases)

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.progress import Cancelled
 
 distributed = pytest.importorskip("distributed")
 
@@ -24,13 +25,25 @@ import distributed
 
 role, folder = sys.argv[1], pathlib.Path(sys.argv[2])
 if role == "stuck":
-    from napari_nodepredict.workflow.cohort import case
+    from napari_nodepredict.workflow.cohort import slides
 
-    def hang(job, *_):
+    def hang(*_, **__):
         (folder / "stuck").touch()
         time.sleep(600)
 
-    case.open_case_slide = hang
+    slides.open_slide = hang
+if role == "slow":
+    from napari_nodepredict.workflow.cohort import case
+
+    def dawdle(job, remarks, progress):
+        (folder / "slow").touch()
+        time.sleep(1)
+        (job.folder / "late").touch()
+        while True:
+            progress(0, "")
+            time.sleep(0.05)
+
+    case._analyse = dawdle
 
 async def serve():
     options = dict(host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0")
@@ -76,6 +89,20 @@ def test_a_worker_is_killed_in_the_middle_of_a_case(run, start, clean_table, tmp
     study = run(scheduler=address, progress=kill_stuck_worker)
     assert processes["stuck"].wait(60) != 0
     assert (study.features_path.read_bytes(), run.analysed) == (clean_table, [])
+
+
+def test_cancelling_holds_the_study_until_the_tasks_have_stopped(run, start, cases, tmp_path):
+    address, _ = start("scheduler", "slow")
+
+    def cancel_once_started(fraction, message):
+        if (tmp_path / "slow").exists():
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        run(scheduler=address, progress=cancel_once_started)
+    assert [path.name for path in cases.parent.glob("study/cases/*/*/*")] == ["late"]
+    with distributed.Client(address, set_as_default=False) as client:
+        assert client.submit(abs, -1).result(20) == 1  # The worker's one thread is free again.
 
 
 def test_a_lost_or_absent_scheduler_gets_a_message(run, start):

@@ -12,7 +12,6 @@ from napari_nodepredict.workflow.cohort.corrections import (
     withdraw_corrections,
 )
 from napari_nodepredict.workflow.cohort.study import locked
-from napari_nodepredict.workflow.recipe import Recipe
 
 ERASED, PAINTED = np.s_[100:200, 100:200], np.s_[140:160, 140:160]
 
@@ -45,8 +44,8 @@ def test_a_rerun_leaves_corrections_alone(run, corrected):
 
 
 @pytest.mark.parametrize("change", [{"watershed": {"min_area_um2": 45}}, {"resolution_um": 1}])
-def test_corrections_outlive_a_change_of_recipe(run, corrected, change):
-    before, recipe = row_of_a(corrected), Recipe(stain="ihc", **change)
+def test_corrections_outlive_a_change_of_recipe(run, quick, corrected, change):
+    before, recipe = row_of_a(corrected), quick(**change)
     study = run(recipe)
     assert row_of_a(study).measured_with == recipe.measured_with()
     assert row_of_a(study).area_um2_mean != before.area_um2_mean
@@ -89,10 +88,10 @@ def test_withdrawing_keeps_the_files(corrected, clean_table):
     assert len(list(study.folder.glob("corrections/*/00001.*"))) == 2
 
 
-def test_a_damaged_correction_fails_its_case(run, corrected):
+def test_a_damaged_correction_fails_its_case(run, quick, corrected):
     path = next(corrected.folder.glob("corrections/*/*.json"))
     path.write_text("{")
-    table = run(Recipe(stain="he")).table()
+    table = run(quick(resolution_um=0.6)).table()
     assert list(table.analysis_state[:2]) == ["failed", "done"]
     assert ("00001.json" in table.analysis_problem[0], path.read_text()) == (True, "{")
 

@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
+import shapely
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Cancelled
@@ -16,7 +18,6 @@ from napari_nodepredict.workflow.cohort import records
 from napari_nodepredict.workflow.cohort.corrections import load_case
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.study import Study, locked
-from napari_nodepredict.workflow.recipe import Recipe
 
 HANGS_WHILE_WRITING_CASE_C = """
 import os, pathlib, sys, time
@@ -30,7 +31,8 @@ def fsync(file):
         time.sleep(600)
 
 os.fsync = fsync
-main(["cohort", cases, "--stain", "ihc", "--out", out])
+main(["cohort", cases, "--stain", "ihc", "--segmenter", "watershed", "--classes.no-enabled",
+      "--out", out])
 """
 
 
@@ -86,15 +88,15 @@ def test_cancel(run, cases, clean_table):
     assert (run().features_path.read_bytes(), sorted(run.analysed)) == (clean_table, ["c", "d"])
 
 
-def test_a_second_run_is_refused_and_kill_9_loses_nothing(run, cases, clean_table):
+def test_a_second_run_is_refused_and_kill_9_loses_nothing(run, quick, cases, clean_table):
     out = cases.parent / "study"
     command = [sys.executable, "-c", HANGS_WHILE_WRITING_CASE_C, cases, out]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as first:
         try:
             assert first.stdout.readline() == "writing\n"
             with pytest.raises(InputError, match="Another run is working"):
-                run(Recipe(stain="he"))
-            assert Study.open(out).recipe.stain == "ihc"
+                run(quick(resolution_um=0.6))
+            assert Study.open(out).recipe == quick()
         finally:
             first.kill()
     # The interrupted case comes last, so a slide that crashes the program blocks no other.
@@ -102,7 +104,7 @@ def test_a_second_run_is_refused_and_kill_9_loses_nothing(run, cases, clean_tabl
     assert not list(out.rglob(".partial-*"))
 
 
-@pytest.mark.parametrize("room", [0, 1, 3, 7, 11, 22, 23, 24])
+@pytest.mark.parametrize("room", [0, 1, 3, 8, 13, 26, 27, 28])
 def test_a_full_disk_stops_the_run(run, cases, clean_table, monkeypatch, room):
     writes = itertools.count()
 
@@ -121,7 +123,7 @@ def test_a_full_disk_stops_the_run(run, cases, clean_table, monkeypatch, room):
     assert not list(study.folder.glob("features.edited*"))
 
 
-def test_only_what_has_changed_is_analysed_again(run, cases):
+def test_only_what_has_changed_is_analysed_again(run, quick, cases):
     before = run().table()
     cases.write_text(cases.read_text().replace("N1", "N2"))
     assert (run().table().node_status[1], run.analysed) == ("N2", [])
@@ -129,7 +131,7 @@ def test_only_what_has_changed_is_analysed_again(run, cases):
     shutil.copy(cases.parent / "slides/c.png", cases.parent / "slides/a.png")
     assert (run().table().hue_mean[0], run.analysed) == (before.hue_mean[2], ["a"])
 
-    study = run(Recipe(stain="ihc", measure={"filters": "area_um2 > 20"}))
+    study = run(quick(measure={"filters": "area_um2 > 20"}))
     assert run.analysed == list("abcd")
     assert len(list(study.folder.glob("cases/*/*"))) == 4
 
@@ -154,22 +156,40 @@ def test_an_edit_between_the_samples_of_a_large_file_is_noticed(tmp_path):
     assert records.file_stamp(path) != before
 
 
-def test_a_cancelled_run_never_mixes_two_recipes(run, cases):
+def test_a_cancelled_run_never_mixes_two_recipes(run, quick, cases):
     def cancel_halfway(fraction, message):
         if fraction > 0.5:
             raise Cancelled
 
     study = run()
     with pytest.raises(Cancelled):
-        run(Recipe(stain="he"), progress=cancel_halfway)
+        run(quick(resolution_um=0.6), progress=cancel_halfway)
     assert read_table(study.features_path).measured_with.nunique() == 1
 
 
-def test_slides_out_of_reach_undo_nothing(run, cases, clean_table):
+def test_slides_out_of_reach_undo_nothing(run, quick, cases, clean_table):
     run()
     (cases.parent / "slides").rename(cases.parent / "unplugged")
-    assert states(run(Recipe(stain="he")).folder) == ["failed"] * 4
+    assert states(run(quick(resolution_um=0.6)).folder) == ["failed"] * 4
     assert (run().features_path.read_bytes(), run.analysed) == (clean_table, [])
+
+
+@pytest.mark.parametrize("typo", [("slides/a", "gone/a"), ("all.geojson", "none.geojson")])
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_path_that_leads_nowhere_keeps_no_numbers_of_another_file(run, cases, typo, is_cancelled):
+    def cancel(fraction, message):
+        if is_cancelled:
+            raise Cancelled
+
+    (cases.parent / "all.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 384, 384)))
+    cases.write_text("case,slide,mpp,annotation\na,slides/a.png,0.5,all.geojson")
+    study = run()
+    cases.write_text(cases.read_text().replace(*typo))
+    with suppress(Cancelled):
+        run(progress=cancel)
+    assert states(study.folder) == ["waiting" if is_cancelled else "failed"]
+    assert read_table(study.features_path).area_um2_mean.isna().all()
+    assert is_cancelled or not list(study.folder.rglob("thumbnail.jpg"))
 
 
 def test_a_damaged_result_is_made_again(run, clean_table):

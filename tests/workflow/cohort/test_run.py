@@ -22,10 +22,10 @@ from napari_nodepredict.workflow.region.analysis import analyze_slide
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def test_a_row_is_what_the_single_slide_analysis_gives(run, cases):
+def test_a_row_is_what_the_single_slide_analysis_gives(run, quick, cases):
     study = run()
     table = read_table(study.features_path)
-    alone = analyze_slide(open_slide(cases.parent / "slides/b.png", 0.5), Recipe(stain="ihc"))
+    alone = analyze_slide(open_slide(cases.parent / "slides/b.png", 0.5), quick())
     assert table.loc[1, list(alone.case_row())].to_dict() == alone.case_row()
     assert list(table.node_status) == ["N0", "N1", "N0", "N1"]
     assert tuple(table.columns[-45:-1]) == columns.HISTOLOGY_COLUMNS

@@ -1,9 +1,7 @@
 """GeoJSON as QuPath's reader demands it."""
 
 import math
-import zlib
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +10,8 @@ import orjson
 import shapely
 
 from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.classes.colours import GRADES, Colour, class_colours
+from napari_nodepredict.columns import CELL_CLASS, IGNORE, LYMPHOCYTE, STROMA, TUMOUR
 from napari_nodepredict.formats.annotations.record import (
     Annotation,
     means_exclusion,
@@ -29,8 +29,7 @@ if TYPE_CHECKING:
 EXCLUDED = "Ignore*"
 _GRADES = ("Negative", "1+", "2+", "3+")
 _BATCH = 5000
-_COLOURS = {EXCLUDED: "#b4b4b4", "Negative": "#7070e1", "1+": "#ffd700", "2+": "#e19632"}
-_COLOURS |= {"3+": "#c83232", "Positive": "#c83232"}
+_QUPATHS = {TUMOUR: "Tumor", LYMPHOCYTE: "Immune cells", STROMA: "Stroma", IGNORE: EXCLUDED}
 
 
 def exclusion_class(classification: str) -> str:
@@ -87,8 +86,12 @@ def table_annotations(
     numbers = table.select_dtypes(["number", "bool"])
     columns, values = list(map(str, numbers)), numbers.to_numpy(float, na_value=np.nan).tolist()
     texts = table.reindex(columns=["name", "classification"]).astype(object).fillna("").astype(str)
+    if CELL_CLASS in table:
+        classes = table[CELL_CLASS].astype(object).map(lambda name: _QUPATHS.get(name, name))
+        texts["classification"] = classes.fillna(texts["classification"]).astype(str)
     if "intensity" in numbers and "positive" in numbers:
         grades = numbers["intensity"].map(dict(enumerate(_GRADES))).fillna("")
+        grades = grades.mask(texts["classification"].str.endswith("*"), "")
         texts["classification"] = (texts["classification"] + ": " + grades).str.strip(": ")
     return [
         Annotation(
@@ -112,6 +115,7 @@ def write_geojson(
     provenance: dict[str, Any] | None = None,
 ) -> None:
     """Write a FeatureCollection in QuPath's coordinates. Missing measurements are left out."""
+    classes = _path_classes(dict.fromkeys(map(_class_of, annotations)))
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.write(b'{"type":"FeatureCollection","features":[\n')
         separator = b""
@@ -122,7 +126,7 @@ def write_geojson(
             )
             for annotation, mapping in zip(batch, _mappings(shapes), strict=True):
                 for geometry in _without_collections(mapping):
-                    file.write(separator + _feature(annotation, geometry))
+                    file.write(separator + _feature(annotation, geometry, classes))
                     separator = b",\n"
         file.write(
             b'\n],"nodepredict":%b}\n' % orjson.dumps(provenance) if provenance else b"\n]}\n"
@@ -155,28 +159,34 @@ def _without_collections(geometry: dict[str, Any]) -> list[dict[str, Any]]:
     return [geometry] if len(geometry["coordinates"]) else []
 
 
-@lru_cache(1024)
-def _path_class(text: str) -> dict[str, Any] | None:
+def _class_of(annotation: Annotation) -> str:
+    is_excluded = annotation.is_negative and not annotation.is_core
+    return exclusion_class(annotation.classification) if is_excluded else annotation.classification
+
+
+def _path_classes(texts: Iterable[str]) -> dict[str, dict[str, Any]]:
     """QuPath wants a colour beside a class's name, and no blank part or line break in it."""
-    parts = [" ".join(part.split()) for part in text.split(":") if part.strip()]
-    if not parts:
-        return None
-    name = ": ".join(parts)
-    colour = _COLOURS.get(parts[-1]) or f"#{zlib.crc32(name.encode()) & 0xFFFFFF:06x}"
-    return {"name": name, "color": list(bytes.fromhex(colour[1:]))}
+    split = {x: [" ".join(part.split()) for part in x.split(":") if part.strip()] for x in texts}
+    split = {text: parts for text, parts in split.items() if parts}
+    ours = {theirs: name for name, theirs in _QUPATHS.items()}
+    colours = class_colours(list(dict.fromkeys(ours.get(x[0], x[0]) for x in split.values())))
+
+    def colour(parts: list[str]) -> Colour:
+        if parts[-1] in _GRADES and parts[0] in (parts[-1], _QUPATHS[TUMOUR]):
+            return GRADES[_GRADES.index(parts[-1])]
+        return colours[ours.get(parts[0], parts[0])]
+
+    return {text: {"name": ": ".join(x), "color": colour(x)} for text, x in split.items()}
 
 
-def _feature(annotation: Annotation, geometry: dict[str, Any]) -> bytes:
+def _feature(annotation: Annotation, geometry: dict[str, Any], classes: dict[str, Any]) -> bytes:
     about: dict[str, Any] = {"objectType": "detection" if annotation.is_detection else "annotation"}
-    classification = annotation.classification
     if annotation.is_core:
         about = {"objectType": "tmaCore", "isMissing": annotation.is_negative}
         about |= {"metadata": {"Case ID": annotation.case}} if annotation.case else {}
-    elif annotation.is_negative:
-        classification = exclusion_class(classification)
     if annotation.name:
         about["name"] = annotation.name
-    if path_class := _path_class(classification):
+    if path_class := classes.get(_class_of(annotation)):
         about["classification"] = path_class
     if finite := {name: x for name, x in annotation.measurements.items() if math.isfinite(x)}:
         about["measurements"] = finite

@@ -13,17 +13,23 @@ from pydantic import BaseModel
 from napari_nodepredict.columns import CASE, DIAGNOSIS, MARKER, NODE_STATUS
 from napari_nodepredict.errors import InputError, listed
 from napari_nodepredict.tables.files import read_table
-from napari_nodepredict.tables.rows import row_name
+from napari_nodepredict.tables.rows import header_of, row_name
 from napari_nodepredict.tables.values import is_id_column
+from napari_nodepredict.workflow.cohort.headers import (
+    ANNOTATION,
+    CORE,
+    LABELS,
+    MPP,
+    SCENE,
+    SLIDE,
+    understand,
+)
+from napari_nodepredict.workflow.cohort.markers import HE, marker_key
 
 MAX_SLIDES = 50_000
 
 Cells = dict[str, Any]
 
-_CASE_COLUMNS = (CASE, "patient", "patient_id", "id")
-_SLIDE_COLUMNS = ("slide", "slide_path", "slide_file", "file", "filename", "path", "image")
-_MPP_COLUMNS = ("mpp", "pixel_size", "pixel_size_um", "um_per_pixel", "um_px", "mpp_um")
-_ANNOTATION_COLUMNS = ("annotation", "annotations", "annotation_file")
 _ONE_PER_CASE = (NODE_STATUS, DIAGNOSIS, "patient")
 
 
@@ -33,7 +39,12 @@ class SlideEntry(BaseModel, frozen=True):
     path: str
     mpp: float | None = None
     marker: str | None = None
+    stain: str = ""
+    """The `marker_key` of the marker."""
     annotation: str | None = None
+    labels: str | None = None
+    scene: str | None = None
+    core: str | None = None
     cells: Cells = {}
     """The slide's row of the case table."""
 
@@ -44,7 +55,7 @@ class SlideEntry(BaseModel, frozen=True):
     @property
     def files(self) -> list[str]:
         """All that is read for this slide."""
-        return [path for path in (self.path, self.annotation) if path]
+        return [path for path in (self.path, self.annotation, self.labels) if path]
 
 
 class Case(BaseModel, frozen=True):
@@ -56,9 +67,16 @@ class Case(BaseModel, frozen=True):
 
     def usable_slides(self, excluded_markers: str, is_ihc: bool) -> list[SlideEntry]:
         """The slides without an excluded marker. Of H&E and IHC slides, those of the stain."""
-        excluded = set(map(_marker_key, re.split("[,;]", excluded_markers))) - {""}
-        kept = [slide for slide in self.slides if _marker_key(slide.marker) not in excluded]
-        return [slide for slide in kept if (_marker_key(slide.marker) == "he") != is_ihc] or kept
+        excluded = marker_keys(excluded_markers)
+        kept = [slide for slide in self.slides if slide.stain not in excluded]
+        return [slide for slide in kept if (slide.stain == HE) != is_ihc] or kept
+
+
+class Listed(NamedTuple):
+    """A table's cases, and the part that each column plays, if any, by its header."""
+
+    cases: list[Case]
+    columns: dict[str, str | None]
 
 
 class Joined(NamedTuple):
@@ -69,17 +87,21 @@ class Joined(NamedTuple):
     rows_without_case: list[str]
 
 
+def marker_keys(markers: str) -> set[str]:
+    """The keys of markers that are separated by commas."""
+    return set(map(marker_key, re.split("[,;]", markers))) - {""}
+
+
 def case_key(case_id: str) -> str:
     """What two spellings of one id share. Leading zeros count."""
     return unicodedata.normalize("NFKC", case_id).strip().casefold()
 
 
-def read_cases(source: Path) -> list[Case]:
+def read_cases(source: Path) -> Listed:
     """The cases of a table, or of a folder whose slides are named after their cases."""
     table = _list_folder(source) if source.is_dir() else read_table(source)
-    slide, mpp, annotation = (
-        _first_column(table, names) for names in (_SLIDE_COLUMNS, _MPP_COLUMNS, _ANNOTATION_COLUMNS)
-    )
+    parts = understand(table, source)
+    slide, mpp, id_column = map(parts.get, (SLIDE, MPP, CASE))
     if slide is None:
         raise InputError(
             f"{source.name} has no column 'slide', only {listed(list(table.columns), 8)}. "
@@ -88,35 +110,54 @@ def read_cases(source: Path) -> list[Case]:
     if not 0 < len(table) <= MAX_SLIDES:
         raise InputError(f"{source.name} lists {len(table):,} slides. List 1 to {MAX_SLIDES:,}.")
     if mpp and not pd.api.types.is_numeric_dtype(table[mpp]):
-        raise InputError(f"Column {mpp} of {source.name} holds words. Give numbers only, in µm.")
+        words = table[mpp].dropna().astype(str)
+        first = (~words.str.fullmatch("[0-9.,]+")).idxmax()
+        raise InputError(
+            f"Column '{header_of(table, mpp)}' of {source.name} holds words, such as "
+            f"'{words[first]}' in {row_name(table, first)}. Give numbers only, in µm."
+        )
     rows = _records(table)
-    typed_paths = {str(row[c]) for row in rows for c in (slide, annotation) if c and row[c]}
+
+    def cell(row: Cells, part: str) -> str | None:
+        value = row.get(parts.get(part, ""))
+        return (
+            None if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+        )
+
+    typed_paths = {
+        x for row in rows for part in (SLIDE, ANNOTATION, LABELS) if (x := cell(row, part))
+    }
     paths = _locate(typed_paths, source if source.is_dir() else source.parent)
-    id_column = _first_column(table, _CASE_COLUMNS)
     by_case: dict[str, list[tuple[str, Cells]]] = defaultdict(list)
     for position, row in enumerate(rows):
-        case_id = row[id_column] if id_column else PureWindowsPath(str(row[slide] or "")).stem
+        case_id = cell(row, CASE) if id_column else PureWindowsPath(cell(row, SLIDE) or "").stem
         if not case_id:
             raise InputError(f"{source.name} has no case in {row_name(table, position)}. Add it.")
         by_case[case_key(case_id)].append((case_id, row))
 
     def entry(row: Cells) -> SlideEntry:
         return SlideEntry(
-            path=paths[str(row[slide])],
+            path=paths[str(cell(row, SLIDE))],
             mpp=row.get(mpp or ""),
-            marker=None if row.get(MARKER) is None else str(row[MARKER]),
-            annotation=paths.get(str(row.get(annotation or ""))),
-            cells=row,
+            marker=cell(row, MARKER),
+            stain=marker_key(cell(row, MARKER)),
+            annotation=paths.get(cell(row, ANNOTATION) or ""),
+            labels=paths.get(cell(row, LABELS) or ""),
+            scene=cell(row, SCENE),
+            core=cell(row, CORE) if cell(row, ANNOTATION) else None,
+            cells=row | {MARKER: cell(row, MARKER)} if MARKER in parts else row,
         )
 
     cases = []
     for group in by_case.values():
         case_id, case_rows = group[0][0], [row for _, row in group]
-        shared = _shared_cells(case_id, case_rows, own={slide, mpp, annotation, MARKER})
-        cases.append(
-            Case(id=case_id, slides=[entry(r) for r in case_rows if r[slide]], cells=shared)
-        )
-    return cases
+        shared = _shared_cells(case_id, case_rows, own=set(parts.values()) - {id_column})
+        # A slide that is listed twice would count twice in a pool.
+        entries = [entry(row) for row in case_rows if row[slide]]
+        once = {(x.path, x.scene, x.core, x.annotation, x.stain): x for x in entries}
+        cases.append(Case(id=case_id, slides=list(once.values()), cells=shared))
+    played = {name: part for part, name in parts.items()}
+    return Listed(cases, {header_of(table, name): played.get(name) for name in table})
 
 
 def join_clinical(cases: Sequence[Case], path: Path) -> Joined:
@@ -156,31 +197,29 @@ def join_clinical(cases: Sequence[Case], path: Path) -> Joined:
 
 
 def _list_folder(folder: Path) -> pd.DataFrame:
-    from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
+    from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, is_slide_folder
 
     def is_slide(path: Path) -> bool:
         if path.is_dir():
-            return any(path.glob("*.dcm"))
+            return is_slide_folder(path)
         return path.suffix.lower() in SLIDE_SUFFIXES and path.suffix.lower() != ".dcm"
 
     found = [p for p in sorted(folder.iterdir()) if not p.name.startswith(".") and is_slide(p)]
+    if is_slide_folder(folder) and not any(map(Path.is_file, found)):
+        return pd.DataFrame({CASE: [folder.name], SLIDE: [str(folder.absolute())]})
     if not found:
         raise InputError(
             f"{folder} holds no slides. For slides in subfolders, list them in a case table."
         )
-    ids = [path.name if path.is_dir() else path.stem for path in found]
+    ids = [re.sub(r"(\.ome)?\.zarr$", "", x.name) if x.is_dir() else x.stem for x in found]
     return pd.DataFrame({CASE: ids, "slide": [path.name for path in found]})
-
-
-def _first_column(table: pd.DataFrame, names: Sequence[str]) -> str | None:
-    return next((name for name in names if name in table), None)
 
 
 def _records(table: pd.DataFrame) -> list[Cells]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def _shared_cells(case_id: str, rows: Sequence[Cells], own: set[str | None]) -> Cells:
+def _shared_cells(case_id: str, rows: Sequence[Cells], own: set[str]) -> Cells:
     """Each column's value where the case's rows agree on it or leave it blank."""
     cells: Cells = {}
     for name in rows[0]:
@@ -208,7 +247,3 @@ def _locate(typed_paths: Iterable[str], folder: Path) -> dict[str, str]:
     # Two files that share a name must not both become the one that lies beside the table.
     claims = Counter(sought.values())
     return paths | {t: p.absolute().as_posix() for t, p in sought.items() if p and claims[p] == 1}
-
-
-def _marker_key(marker: str | None) -> str:
-    return re.sub(r"[\W_]|neu$", "", (marker or "").casefold())

@@ -1,11 +1,13 @@
 """What a study stores: its plan, each case's result, and the user's corrections."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
+from napari_nodepredict.classes.marks import Mark
 from napari_nodepredict.settings import ALGORITHMS_KEY, Stage
 from napari_nodepredict.storage import Document
 from napari_nodepredict.workflow.cohort.case_list import Case, Cells
@@ -33,6 +35,8 @@ class Plan(Document):
     decided_by: dict[str, JsonValue]
     """`deciding(recipe)` as it was then. The results' folders are named after it."""
     settings: CohortSettings
+    columns: dict[str, str | None] = Field(default_factory=dict)
+    """The part that each column of the case table plays, by its header."""
     cases_without_row: list[str] = Field(default_factory=list)
     rows_without_case: list[str] = Field(default_factory=list)
     cases: list[Case]
@@ -41,6 +45,10 @@ class Plan(Document):
     def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
         if version == 1 and isinstance(recipe := fields.get("recipe"), dict):
             fields["decided_by"] = {name: x for name, x in recipe.items() if name != "snake"}
+        if version == 1:
+            fields["settings"]["several"] = "most-stained"
+            for slide in (slide for case in fields["cases"] for slide in case["slides"]):
+                slide["stain"] = re.sub(r"[\W_]|neu$", "", (slide.get("marker") or "").casefold())
         return fields
 
 
@@ -49,43 +57,85 @@ def deciding(recipe: Recipe) -> dict[str, JsonValue]:
     return {ALGORITHMS_KEY: ALGORITHMS} | recipe.affecting(Stage.HISTOLOGY)
 
 
+class Part(BaseModel, frozen=True):
+    """A slide, field or core that was analysed for a case."""
+
+    slide: int
+    """Its place among the case's usable slides."""
+    scene: str | None = None
+    title: str = ""
+    folder: str = ""
+    """Where its files are, within the case's folder."""
+    window: str | None = None
+    """The area that was analysed, as WKT in (row, column) slide pixels."""
+    scope: str = ""
+    as_stored: bool = False
+    corrected: bool = False
+
+
 class CaseResult(Document):
     """One case's outcome. It is written last, so a case that has one is complete."""
 
     KIND: ClassVar[str] = "case result"
+    FORMAT_VERSION: ClassVar[int] = 2
 
     state: State
     problem: str | None = None
     stamps: list[str | None] = Field(default_factory=list)
     """`file_stamp` of each input file, from before it was read."""
+    paths: list[str] | None = None
+    """Where the plan had those files."""
     unreadable: list[str] = Field(default_factory=list)
     """Each slide that could not be used, with the reason."""
-    slide: int | None = None
-    """Which of the case's usable slides was analysed."""
+    notes: list[str] = Field(default_factory=list)
+    parts: list[Part] = Field(default_factory=list)
     mpp: float | None = None
     fallback_mpp: float | None = None
     """The cohort's pixel size, if a slide had none of its own."""
-    window: str | None = None
-    """The area that was analysed, as WKT in (row, column) slide pixels."""
-    corrected: bool = False
     corrections_unused: bool = False
     blur_um: float | None = None
     row: Cells = Field(default_factory=dict)
     quantiles: dict[str, list[float]] = Field(default_factory=dict)
 
+    @property
+    def corrected(self) -> bool:
+        return any(part.corrected for part in self.parts)
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        part = {"scope": fields.get("row", {}).get("covers", ""), "as_stored": True}
+        part |= {x: fields.pop(x) for x in ("slide", "window", "corrected") if x in fields}
+        return fields | {"parts": [] if part.get("slide") is None else [part]}
+
 
 class Correction(Document):
-    """What the user chose for a case. One without a slide withdraws those before it."""
+    """What the user chose for a part of a case. One without a slide withdraws all before it."""
 
     KIND: ClassVar[str] = "correction"
+    FORMAT_VERSION: ClassVar[int] = 2
 
     slide: str | None = None
     """The `fingerprint` of the slide that it was made on."""
+    scene: str | None = None
+    core: str | None = None
+    as_stored: bool = False
     window: str | None = None
     """The region, as WKT in (row, column) slide pixels."""
     scope: str = ""
     to_slide_pixels: list[list[float]] | None = None
     """Where the edited labels lie, if there are any. They are in the .npz file beside this one."""
+    marks: list[Mark] = Field(default_factory=list)
+    number: int = Field(0, exclude=True)
+    """That in its file's name."""
+
+    @property
+    def subject(self) -> tuple[str | None, ...]:
+        """The pixels that it was made on. On others it would be misplaced."""
+        return self.slide, self.scene, self.core
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        return fields | {"as_stored": True}
 
 
 def fingerprint(path: Path) -> str:
@@ -109,14 +159,31 @@ def file_stamp(path: Path) -> str | None:
     try:
         # A change may fall between the samples of a large file, so its date counts too.
         large = [s for part in _parts(path) if (s := part.stat()).st_size > _SMALL_FILE_BYTES]
-        return "-".join([fingerprint(path), *(str(int(stat.st_mtime)) for stat in large)])
+        dates = [str(int(stat.st_mtime)) for stat in large]
+        return "-".join([fingerprint(path), *dates, *_chunk_sizes(path)])
     except OSError:
         return None
 
 
+def _chunk_sizes(path: Path) -> list[str]:
+    """Compressed chunks change their size with their content, also those between the samples."""
+    if not path.is_dir() or any(path.glob("*.dcm")):
+        return []
+    sizes = str([file.stat().st_size for file in _files_in(path)])
+    return [hashlib.sha256(sizes.encode()).hexdigest()[:16]]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.rglob("*")))
+
+
 def _parts(path: Path) -> list[Path]:
-    """The files that make up a slide."""
+    """The files that make up a slide. Of a Zarr's, its metadata and a sample."""
     if path.is_dir():
-        return sorted(path.glob("*.dcm"))
+        if dicom := sorted(path.glob("*.dcm")):
+            return dicom
+        files = _files_in(path)
+        metadata = [x for x in files if x.name in ("zarr.json", ".zattrs", "METADATA.ome.xml")]
+        return metadata + files[:: len(files) // _BLOCKS + 1]
     is_mirax = path.suffix.lower() == ".mrxs"
     return [path, *sorted(path.with_suffix("").glob("*.dat"))] if is_mirax else [path]

@@ -6,14 +6,25 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from napari_nodepredict import __version__
-from napari_nodepredict.errors import InputError
-from napari_nodepredict.overwriting import Outputs
+from napari_nodepredict.columns import CASE
+from napari_nodepredict.errors import USER_ERRORS, InputError
+from napari_nodepredict.overwriting import Outputs, private_folder
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import PathLike
+from napari_nodepredict.tables.layout import column_name
 from napari_nodepredict.workflow.cohort.case import run_case
-from napari_nodepredict.workflow.cohort.case_list import Joined, join_clinical, read_cases
+from napari_nodepredict.workflow.cohort.case_list import (
+    Case,
+    Joined,
+    join_clinical,
+    marker_keys,
+    read_cases,
+)
+from napari_nodepredict.workflow.cohort.cores import cores_as_cases
+from napari_nodepredict.workflow.cohort.markers import is_unclear
 from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
+from napari_nodepredict.workflow.cohort.slides import close_shared_slides
 from napari_nodepredict.workflow.cohort.study import (
     FEATURES,
     PLAN,
@@ -55,7 +66,7 @@ def run_cohort(
     ----------
     cases : path
         A folder of slides, or a table with the columns `case` and `slide`, and optionally `mpp`,
-        `marker` and `annotation`. Its other columns are kept.
+        `marker`, `annotation`, `labels`, `scene` and `core`. Its other columns are kept.
     recipe : Recipe
         The stain and all settings.
     out : path
@@ -63,7 +74,7 @@ def run_cohort(
     clinical : path, optional
         A table to join by case.
     settings : CohortSettings, optional
-        The markers to skip, and whether to analyse whole slides.
+        The markers to skip, what to pool, and whether to analyse whole slides.
     scheduler : str, optional
         The address of a dask.distributed scheduler, whose workers see the same files.
     overwrite : bool
@@ -94,7 +105,12 @@ def plan_study(
     """The first half of `run_cohort`: read and check the tables. Nothing is written."""
     recipe.chosen_stain()
     source, folder = Path(cases).absolute(), Path(out).resolve()
-    listed = read_cases(source)
+    settings = _continuing(settings or CohortSettings(), folder)
+    listed, columns = read_cases(source)
+    _refuse_unclear(listed, settings, source.name)
+    if settings.cores_as_cases:
+        ids = (column_name(header) for header, part in columns.items() if part == CASE)
+        listed = cores_as_cases(listed, next(ids, None))
     joined = join_clinical(listed, Path(clinical)) if clinical else Joined(listed, [], [])
     plan = Plan(
         version=__version__,
@@ -103,10 +119,39 @@ def plan_study(
         clinical=Path(clinical).absolute().as_posix() if clinical else None,
         recipe=recipe,
         decided_by=deciding(recipe),
-        settings=settings or CohortSettings(),
+        settings=settings,
+        columns=columns,
         **joined._asdict(),
     )
     return Study(folder, plan)
+
+
+def _continuing(settings: CohortSettings, folder: Path) -> CohortSettings:
+    """A study goes on pooling, or not, as it did, unless the user says otherwise."""
+    if "several" not in settings.model_fields_set and not settings.whole_slide:
+        with suppress(*USER_ERRORS):
+            several = Study.open(folder).plan.settings.several
+            return settings.model_copy(update={"several": several})
+    return settings
+
+
+def _refuse_unclear(cases: Sequence[Case], settings: CohortSettings, file: str) -> None:
+    slides = [slide for case in cases for slide in case.slides]
+    skipped = marker_keys(settings.exclude_markers)
+    for marker in dict.fromkeys(x.marker for x in slides if x.stain not in skipped):
+        if marker and is_unclear(marker):
+            raise InputError(
+                f"The marker '{marker}' in {file} is not understood. Write one marker, such as "
+                "Ki-67, HER2 or H&E, or list it among those to skip (--exclude-markers)."
+            )
+    if any(slide.labels for slide in slides):
+        if settings.whole_slide:
+            raise InputError(f"The labels in {file} are measured in a region, not a whole slide.")
+        if not settings.labels_from:
+            raise InputError(
+                f"{file} gives another tool's labels. Name that tool under 'Labels made with' "
+                "(--labels-from), so that its nuclei are not mixed up with others."
+            )
 
 
 def run_study(
@@ -142,12 +187,14 @@ def run_study(
             with suppress(OSError):
                 study.write_tables()
             raise
+        finally:
+            close_shared_slides()
         study.write_tables()
 
 
 def drop_superseded(job: CaseJob, result: CaseResult) -> None:
     """Remove a case's results from other settings, once there is a good one in their place."""
-    if result.slide is not None:
+    if result.parts:
         for folder in job.folder.parent.iterdir():
             if folder != job.folder:
                 _remove_result(folder)
@@ -177,11 +224,16 @@ def _unfinished(study: Study, progress: Progress, on_case: Watcher) -> list[Case
         progress(0, f"Checking {case.id}")
         job = study.job(case)
         result = job.result()
+        if result is None and job.result_file.exists():
+            _remove_result(job.folder)
         if result is None:
             (interrupted if job.folder.exists() else fresh).append(job)
-            for leftover in job.folder.glob(".partial-*.*"):
+            for leftover in filter(Path.is_file, job.folder.rglob(".partial-*")):
                 leftover.unlink()
         elif _stands(job, result):
+            if result.paths != job.paths:
+                with private_folder():
+                    result.model_copy(update={"paths": job.paths}).save(job.result_file)
             on_case(job, result)
         else:
             _remove_result(job.folder)
@@ -195,6 +247,8 @@ def _stands(job: CaseJob, result: CaseResult) -> bool:
         return False
     stamps = job.stamps()
     if result.unreadable and None not in stamps:
+        return False
+    if result.paths is None and None in stamps:
         return False
     return all(now in (None, then) for now, then in zip(stamps, result.stamps, strict=True))
 

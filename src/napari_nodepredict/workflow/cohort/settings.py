@@ -1,6 +1,8 @@
 """Settings of a cohort run. How each slide is analysed is the recipe's matter."""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from napari_nodepredict.settings import Settings
 
@@ -28,3 +30,29 @@ class CohortSettings(Settings):
         description="Analyse all tissue of each case's slide instead of its hotspot. It takes "
         "much longer, and its nuclei cannot be corrected.",
     )
+    several: Literal["pool-small", "pool-all", "most-stained"] = Field(
+        "pool-small",
+        title="Several images",
+        description="What to do with a case's images of one marker. pool-small pools the nuclei of "
+        "fields and cores that fit in the hotspot's window, pool-all also those of larger slides' "
+        "hotspots, and most-stained takes one image, as in the paper.",
+    )
+    cores_as_cases: bool = Field(
+        False,
+        title="Cores are cases",
+        description="Each TMA core in a slide's annotation file is a case. Cores with the same "
+        "case id in QuPath make one case.",
+    )
+    labels_from: str | None = Field(
+        None,
+        pattern=r"^[^|=\n]{1,100}$",
+        title="Labels made with",
+        description="The tool, and its model, that made the files in the column 'labels'. It goes "
+        "into measured_with, so that a model is not given another tool's nuclei.",
+    )
+
+    @model_validator(mode="after")
+    def _whole_slides_stand_alone(self) -> Self:
+        if self.whole_slide and self.several == "pool-all":
+            raise ValueError("Whole slides cannot be pooled. Pool their hotspots instead")
+        return self

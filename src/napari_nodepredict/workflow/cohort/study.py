@@ -6,6 +6,7 @@ import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +23,13 @@ from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.storage import PathLike, exclusive, write_bytes
 from napari_nodepredict.tables.writing import ENCODERS
 from napari_nodepredict.workflow.cohort.case_list import Case, SlideEntry, case_key
-from napari_nodepredict.workflow.cohort.records import CaseResult, Plan, deciding, file_stamp
+from napari_nodepredict.workflow.cohort.records import (
+    CaseResult,
+    Correction,
+    Plan,
+    deciding,
+    file_stamp,
+)
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.tables import (
     CaseView,
@@ -33,7 +40,7 @@ from napari_nodepredict.workflow.cohort.tables import (
 from napari_nodepredict.workflow.recipe import Recipe
 
 PLAN, FEATURES, QUANTILES, RECIPE = "study.json", "features.csv", "quantiles.csv", "recipe.json"
-UNMATCHED = "unmatched.csv"
+UNMATCHED, THUMBNAIL = "unmatched.csv", "thumbnail.jpg"
 STUDY = "study"
 """The kind of a study's outputs."""
 
@@ -45,6 +52,8 @@ class CaseJob:
     id: str
     slides: list[SlideEntry]
     """The usable slides, where they are now."""
+    paths: list[str]
+    """Their files, as the plan has them."""
     recipe: Recipe
     settings: CohortSettings
     made_with: tuple[str, dict[str, JsonValue]]
@@ -66,15 +75,30 @@ class CaseJob:
         """The latest correction. Earlier ones are never changed or removed."""
         return max(self.corrections_folder.glob("[0-9]*.json"), default=None)
 
+    def corrections(self) -> list[Correction]:
+        """Those that stand, the latest first."""
+        files = sorted(self.corrections_folder.glob("[0-9]*.json"), reverse=True)
+        loaded = (Correction.load(x).model_copy(update={"number": int(x.stem)}) for x in files)
+        return list(takewhile(lambda correction: correction.slide, loaded))
+
+    def edits_file(self, correction: Correction) -> Path:
+        return self.corrections_folder / f"{correction.number:05}.npz"
+
     @cached_property
     def folder(self) -> Path:
         """Where the result goes. It is named after all that decides it, but what the files hold."""
-        inputs = [
+        inputs: list[object] = [
             *self.made_with,
             self.settings.whole_slide,
             [(slide.name, slide.mpp, bool(slide.annotation)) for slide in self.slides],
             self.correction_file and self.correction_file.name,
         ]
+        # These came later, and stay out of the name where they change nothing.
+        more = [(x.scene, x.core, x.labels and self.settings.labels_from) for x in self.slides]
+        inputs += [more] * any(map(any, more))
+        if self.settings.several != "most-stained":
+            stains = [slide.stain for slide in self.slides]
+            inputs.append([self.settings.several, list(map(stains.index, stains))])
         return self.study_folder / "cases" / self.name / _digest(inputs)[:12]
 
     @property
@@ -82,22 +106,24 @@ class CaseJob:
         return self.folder / "result.json"
 
     @property
-    def labels_file(self) -> Path:
-        return self.folder / "labels.tif"
-
-    @property
     def thumbnail(self) -> Path:
-        return self.folder / "thumbnail.jpg"
+        return self.folder / THUMBNAIL
 
     def stamps(self) -> list[str | None]:
         return [file_stamp(Path(path)) for slide in self.slides for path in slide.files]
 
     def result(self) -> CaseResult | None:
-        """The stored result. One that is damaged counts as missing, and so is made again."""
+        """The stored result. One that is damaged, or from other files, counts as missing."""
         try:
-            return CaseResult.load(self.result_file)
+            result = CaseResult.load(self.result_file)
         except (FileNotFoundError, InputError):
             return None
+        if result.paths in (None, self.paths):
+            return result
+        # A file under another path has to prove that it is the same.
+        pairs = zip(self.paths, result.paths or (), self.stamps(), result.stamps, strict=True)
+        is_same = all(path == was or (now and now == then) for path, was, now, then in pairs)
+        return result if is_same else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +186,8 @@ class Study:
         )
         slides = [self._located(slide) for slide in usable]
         made_with = plan.version, plan.decided_by
-        return CaseJob(case.id, slides, plan.recipe, plan.settings, made_with, self.folder)
+        paths = [path for slide in usable for path in slide.files]
+        return CaseJob(case.id, slides, paths, plan.recipe, plan.settings, made_with, self.folder)
 
     def review(self) -> list[CaseView]:
         """Every case with its state, result and flags, as stored now."""
@@ -223,7 +250,7 @@ class Study:
         return {self.folder / name: ENCODERS[".csv"](table) for name, table in tables.items()}
 
     def _located(self, slide: SlideEntry) -> SlideEntry:
-        paths = {"path": slide.path, "annotation": slide.annotation}
+        paths = {"path": slide.path, "annotation": slide.annotation, "labels": slide.labels}
         return slide.model_copy(
             update={k: self.locate(p).as_posix() for k, p in paths.items() if p}
         )

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from napari_nodepredict.errors import listed
+from napari_nodepredict.workflow.cohort.case_list import marker_keys
+from napari_nodepredict.workflow.cohort.headers import MEANINGS
+from napari_nodepredict.workflow.cohort.markers import NAMES
 from napari_nodepredict.workflow.cohort.records import Plan
 from napari_nodepredict.workflow.cohort.study import UNMATCHED
 from napari_nodepredict.workflow.cohort.tables import CaseView
@@ -29,6 +32,20 @@ def headline(views: Sequence[CaseView], plan: Plan) -> str:
     return text
 
 
+def as_understood(plan: Plan) -> list[str]:
+    """How the case table's columns and markers were read."""
+    used = [f"'{header}' is {MEANINGS[part]}" for header, part in plan.columns.items() if part]
+    kept = [header for header, part in plan.columns.items() if not part]
+    lines = [f"Columns: {', '.join(used)}." + f" Only kept: {listed(kept, 12)}." * bool(kept)]
+    stains = {x.marker: x.stain for case in plan.cases for x in case.slides if x.marker}
+    skipped = marker_keys(plan.settings.exclude_markers)
+    markers = [
+        f"'{typed}' is {NAMES.get(key, 'another IHC marker')}" + " (skipped)" * (key in skipped)
+        for typed, key in list(stains.items())[:30]
+    ]
+    return lines + [f"Markers: {', '.join(markers)}."] * bool(markers)
+
+
 def unmatched_ids(plan: Plan) -> list[str]:
     """A sentence for each side of the clinical join that has ids left over."""
     sides = {
@@ -48,7 +65,7 @@ def case_in_words(view: CaseView) -> str:
     positive = "" if percent is None else f", {percent:.1f}% positive"
     sentences = [
         f"{view.case.id}: {row['nuclei_kept']:,} nuclei{positive} in the {row['covers']} of "
-        f"{slide.name}{marker}.",
+        f"{', '.join(part.title or slide.name for part in view.result.parts)}{marker}.",
         view.flags and f"Flags: {', '.join(view.flags)}.",
         view.problem,
     ]

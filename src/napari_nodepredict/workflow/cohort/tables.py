@@ -35,13 +35,14 @@ class CaseView:
 
     @property
     def slide(self) -> SlideEntry | None:
-        """The slide that was analysed."""
-        return None if self.result.slide is None else self.slides[self.result.slide]
+        """The slide that was analysed, or the first of those that were pooled."""
+        return self.slides[self.result.parts[0].slide] if self.result.parts else None
 
     @property
     def problem(self) -> str | None:
-        """Why there are no features, and why any slide could not be used."""
-        return " ".join(filter(None, [self.result.problem, *self.result.unreadable])) or None
+        """Why there are no features, why any slide could not be used, and notes on the others."""
+        result = self.result
+        return " ".join(filter(None, [result.problem, *result.unreadable, *result.notes])) or None
 
 
 def review(cases: Iterable[CaseView]) -> list[CaseView]:
@@ -55,6 +56,7 @@ def review(cases: Iterable[CaseView]) -> list[CaseView]:
             "lymphocyte-rich": result.row.get("lymphocyte_rich"),
             "other stain?": result.row.get("looks_like_other_stain"),
             "a slide is unreadable": result.unreadable and result.state != "failed",
+            "see its note": result.notes and result.parts,
             "corrections not applied": result.corrections_unused,
         }
         view.flags.extend(flag for flag, applies in found.items() if applies)
@@ -88,6 +90,9 @@ def feature_table(views: Sequence[CaseView]) -> pd.DataFrame:
 def _given_cells(view: CaseView) -> Cells:
     slide = view.slide or next(iter(view.slides or view.case.slides), None)
     own = {name: cell for name, cell in slide.cells.items() if cell is not None} if slide else {}
+    # What holds for only one of the pooled slides is no fact about the case.
+    others = [view.slides[part.slide].cells for part in view.result.parts[1:]]
+    own = {x: cell for x, cell in own.items() if x == MARKER or all(y[x] == cell for y in others)}
     return {CASE: None} | view.case.cells | {MARKER: None} | own | {CASE: view.case.id}
 
 
@@ -98,6 +103,7 @@ def _result_cells(view: CaseView) -> Cells:
         "review_flags": ", ".join(view.flags) or None,
         "corrected": view.result.corrected,
         "slide_mpp": view.result.mpp,
+        "analysed_images": "; ".join(part.title for part in view.result.parts) or None,
         **view.result.row,
     }
 

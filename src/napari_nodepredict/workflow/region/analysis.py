@@ -76,7 +76,7 @@ class RegionAnalysis(Analysis):
     def score_table(self, areas: Areas) -> pd.DataFrame:
         """A row of scores for the whole region, then for each named area and for them all."""
         whole = {"analysed_mm2": self.region.geometry_um.area / 1e6, "analysed_percent": 100.0}
-        rows = [(self.region.scope, whole | self.measurement.scores)]
+        rows = [(self.region.covers, whole | self.measurement.scores)]
         rows += self.score_areas(with_pooled(areas)).items()
         return pd.DataFrame([{"covers": name, **scores} for name, scores in rows])
 

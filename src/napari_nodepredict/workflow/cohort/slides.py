@@ -1,0 +1,174 @@
+"""A case's slides: opening them, and which of them are analysed, alone or together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_nodepredict.errors import InputError, UncalibratedError, listed
+from napari_nodepredict.formats.annotations.reading import Annotation, read_annotations, region_of
+from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.slides.opening import open_slide
+from napari_nodepredict.slides.orientation import UPRIGHT
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.stain.adapt import adapt_stain
+from napari_nodepredict.tissue.hotspot import survey_slide
+from napari_nodepredict.workflow.areas import pixel_area
+from napari_nodepredict.workflow.cohort.case_list import SlideEntry
+from napari_nodepredict.workflow.cohort.cores import in_core
+from napari_nodepredict.workflow.cohort.records import Correction, file_stamp, fingerprint
+from napari_nodepredict.workflow.cohort.study import CaseJob
+
+Note = Callable[[int, Exception], None]
+"""Takes the number of a slide that cannot be used, and the reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class CaseSlide:
+    """One of a case's slides, scanned regions or cores, opened, with its annotations."""
+
+    number: int
+    entry: SlideEntry
+    scene: str | None
+    """The scanned region, unless it is the one that the entry opens at."""
+    slide: Slide
+    annotations: list[Annotation]
+    within: shapely.Geometry | None
+    lacked_pixel_size: bool
+
+    @property
+    def title(self) -> str:
+        return (
+            f"{self.slide.title}, core {self.entry.core}" if self.entry.core else self.slide.title
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(Path(self.entry.path))
+
+    def correction_among(self, corrections: Sequence[Correction]) -> Correction | None:
+        """The first that was made on these pixels, and still lies in the annotations."""
+        for correction in filter(self.is_subject_of, corrections):
+            if self.within is None or (self.within & shapely.from_wkt(correction.window)).area:
+                return correction
+        return None
+
+    def is_subject_of(self, correction: Correction) -> bool:
+        return correction.subject == (
+            self.fingerprint,
+            self.scene or self.entry.scene,
+            self.entry.core,
+        )
+
+
+def open_case_slide(
+    job: CaseJob, number: int, scene: str | None = None, *, as_stored: bool = False
+) -> CaseSlide:
+    """Open a slide with the table's pixel size, or else the file's, or else the cohort's.
+
+    With `as_stored`, a picture that its file calls turned is left so: release 0.1.0 saw it thus.
+    """
+    entry = job.slides[number]
+    source = entry.path, entry.annotation, entry.mpp, job.settings.mpp, scene or entry.scene
+    if entry.core:
+        stamps = tuple(file_stamp(Path(path)) for path in entry.files)
+        slide, drawn, lacked_size = _shared(source, stamps)
+        drawn = in_core(drawn, entry.core)
+    else:
+        slide, drawn, lacked_size = _open(*source)
+    if as_stored and slide.orientation != UPRIGHT:
+        slide, drawn, lacked_size = _open(*source, as_stored=True)
+    within = region_of(drawn, slide) if drawn else None
+    return CaseSlide(number, entry, scene, slide, drawn, within, lacked_size)
+
+
+def _open(
+    path: str,
+    annotation: str | None,
+    mpp: float | None,
+    fallback_mpp: float | None,
+    scene: str | None,
+    as_stored: bool = False,
+) -> tuple[Slide, list[Annotation], bool]:
+    slide = open_slide(path, mpp, scene, as_stored=as_stored)
+    if lacks_size := slide.pixel_size is None:
+        if fallback_mpp is None:
+            raise UncalibratedError(
+                "It has no pixel size. Give one in the case table's mpp column, or for all such "
+                "slides with --mpp or in the Cohort widget."
+            )
+        slide = slide.calibrated(fallback_mpp)
+    return slide, read_annotations(annotation, slide) if annotation else [], lacks_size
+
+
+@lru_cache(4)
+def _shared(source: tuple[Any, ...], stamps: object) -> tuple[Slide, list[Annotation], bool]:
+    """The cores of one slide share it, so that its stain and tissue are worked out once."""
+    return _open(*source)
+
+
+def close_shared_slides() -> None:
+    _shared.cache_clear()
+
+
+def open_all(job: CaseJob, corrections: Sequence[Correction], note: Note) -> list[CaseSlide]:
+    """Each slide and, of a file with several scanned regions and none chosen, each region."""
+    found = []
+    for number, entry in enumerate(job.slides):
+        try:
+            opened = open_case_slide(job, number)
+            if any(x.as_stored and opened.is_subject_of(x) for x in corrections[:1]):
+                opened = open_case_slide(job, number, as_stored=True)
+            slide = opened.slide
+            if slide.scene is None or entry.scene:
+                found.append(opened)
+            elif entry.annotation or entry.labels:
+                raise InputError(
+                    f"It has the scanned regions {listed(slide.scenes)}. Say in a column 'scene' "
+                    "which of them its annotations or labels belong to."
+                )
+            else:
+                found += [
+                    opened if scene == slide.scene else open_case_slide(job, number, scene)
+                    for scene in slide.scenes
+                ]
+        except Exception as error:
+            note(number, error)
+    return found
+
+
+def ranked_groups(
+    job: CaseJob, slides: list[CaseSlide], latest: Correction | None, note: Note, progress: Progress
+) -> list[list[CaseSlide]]:
+    """What is to be pooled, or stands alone: first what was corrected, then by stained share."""
+    by_key: dict[object, list[CaseSlide]] = defaultdict(list)
+    for opened in slides:
+        by_key[opened.entry.stain if _is_pooled(job, opened) else opened].append(opened)
+    groups = list(by_key.values())
+    pinned = [group for group in groups if latest and any(x.is_subject_of(latest) for x in group)]
+    if pinned or len(groups) < 2:
+        return pinned[:1] or groups
+    shares: dict[CaseSlide, float] = {}
+    for done, opened in enumerate(slides):
+        try:
+            step = stage(progress, done / len(slides), (done + 1) / len(slides))
+            stain = adapt_stain(job.recipe.chosen_stain(), opened.slide)
+            survey = survey_slide(opened.slide, stain, job.recipe.hotspot, opened.within, step)
+            shares[opened] = survey.stained_share
+        except Exception as error:
+            note(opened.number, error)
+    groups = [kept for group in groups if (kept := [x for x in group if x in shares])]
+    return sorted(groups, key=lambda group: -np.mean([shares[x] for x in group]))
+
+
+def _is_pooled(job: CaseJob, opened: CaseSlide) -> bool:
+    if job.settings.whole_slide or job.settings.several != "pool-small":
+        return job.settings.several == "pool-all"
+    area = pixel_area(opened.slide.bounds) if opened.within is None else opened.within
+    extent = np.ptp(np.reshape(area.bounds, (2, 2)), axis=0) * opened.slide.require_pixel_size()
+    return bool(extent.max() <= 1000 * job.recipe.hotspot.window_mm)
