@@ -39,13 +39,14 @@ from .stain.adapt import adapt_stain as adapt_stain
 from .stain.training import StainTraining as StainTraining
 from .stain.training import train_stain as train_stain
 from .tables.files import add_case as add_case
+from .tables.files import export_table as export_table
 from .tables.files import read_table as read_table
-from .tables.files import write_table as write_table
 from .tissue.hotspot import Hotspot as Hotspot
 from .tissue.hotspot import Survey as Survey
 from .tissue.hotspot import find_hotspot as find_hotspot
 from .tissue.hotspot import survey_slide as survey_slide
 from .workflow.areas import Region as Region
+from .workflow.cohort.case_list import read_cases as read_cases
 from .workflow.cohort.corrections import OpenCase as OpenCase
 from .workflow.cohort.corrections import load_case as load_case
 from .workflow.cohort.corrections import save_correction as save_correction
@@ -53,8 +54,10 @@ from .workflow.cohort.corrections import withdraw_corrections as withdraw_correc
 from .workflow.cohort.records import CaseResult as CaseResult
 from .workflow.cohort.run import plan_study as plan_study
 from .workflow.cohort.run import run_study as run_study
+from .workflow.cohort.run import study_outputs as study_outputs
 from .workflow.cohort.study import PLAN as PLAN
 from .workflow.cohort.study import Study as Study
+from .workflow.cohort.summary import as_understood as as_understood
 from .workflow.cohort.summary import case_in_words as case_in_words
 from .workflow.cohort.tables import CaseView as CaseView
 from .workflow.cytology.diagnosis import AspirateDiagnosis as AspirateDiagnosis

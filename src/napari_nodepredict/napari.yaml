@@ -74,8 +74,8 @@ contributions:
         "*.svs", "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.qptiff", "*.ndpi",
         "*.vms", "*.vmu", "*.scn", "*.mrxs", "*.svslide", "*.bif", "*.czi", "*.dcm",
         "*.avs", "*.png", "*.jpg", "*.jpeg", "*.gif", "*.bmp", "*.tga", "*.webp", "*.jp2",
-        "*.geojson", "*.json", "*.xml", "*.annotations", "*.ndpa", "*.roi", "*.zip", "*.gz",
-        "*.npy", "*.nodepredict"
+        "*.geojson", "*.json", "*.xml", "*.annotations", "*.ndpa", "*.roi", "*.zip",
+        "*.geojson.gz", "*.json.gz", "*.xml.gz", "*.npy", "*.zarr", "*.nodepredict"
       ]
   writers:
     - command: napari-nodepredict.write_geojson
@@ -84,7 +84,8 @@ contributions:
       filename_extensions: [.geojson]
     - command: napari-nodepredict.write_label_tiff
       display_name: Calibrated label TIFF
-      layer_types: [labels]
+      # npe2 prefers the writer with fewer kinds of layer, so napari's own keeps .tif by default.
+      layer_types: ["labels", "image?"]
       filename_extensions: [.tif, .tiff]
     - command: napari-nodepredict.write_measurements
       display_name: Measurements

@@ -1,8 +1,15 @@
 """The installed plugin in a real viewer, with every widget opened through the manifest."""
 
+from itertools import chain
+from pathlib import Path
+
 import npe2
 import pandas as pd
 import pytest
+from app_model.backends.qt import QKeyBindingSequence
+from napari._app_model import get_app_model
+from napari.utils.shortcuts import default_shortcuts
+from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QAbstractButton, QFileDialog, QScrollArea, QTabBar
 
 import napari_nodepredict as nodepredict
@@ -34,9 +41,20 @@ def open_widget(viewer):
     return lambda name: viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
+def naparis_keys(viewer):
+    """Its commands' keys, those of its canvas and layers, and the letters of its menus."""
+    bindings = [rule.keybinding for rule in get_app_model().keybindings]
+    bindings += chain(*default_shortcuts.values())
+    keys = {QKeyBindingSequence(binding).toString() for binding in bindings}
+    window = viewer.window._qt_window
+    keys |= {key.toString() for x in window.findChildren(QAction) for key in x.shortcuts()}
+    return keys | {QKeySequence.mnemonic(x.text()).toString() for x in window.menuBar().actions()}
+
+
 def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer, settle):
     assert len(MANIFEST.contributions.widgets) == 13
-    keys = {(f"Alt+{menu}", "napari's menu") for menu in "FVLPWH"}
+    keys = {(key, "napari") for key in naparis_keys(viewer)}
+    assert {("Alt+C", "napari"), ("Alt+F", "napari"), ("Alt+Up", "napari")} <= keys
     for offered in MANIFEST.contributions.widgets:
         dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, offered.display_name)
         settle()
@@ -153,7 +171,9 @@ def test_the_demo_leads_itself_to_a_score(viewer, tmp_path, qtbot):
 
 
 def test_the_manifest_offers_every_suffix_that_we_read():
-    offered = {pattern[1:] for pattern in MANIFEST.contributions.readers[0].filename_patterns}
+    offered = {
+        Path(pattern).suffix for pattern in MANIFEST.contributions.readers[0].filename_patterns
+    }
     # A dropped CSV stays with napari, which reads its own shapes and points.
     assert offered >= {*SLIDE_SUFFIXES, *ANNOTATION_SUFFIXES} - {".csv"}
 

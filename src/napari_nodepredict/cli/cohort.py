@@ -54,7 +54,8 @@ def cohort(
     from napari_nodepredict.workflow.cohort.summary import as_understood, headline, unmatched_ids
 
     study = plan_study(cases, recipe, out, clinical=clinical, settings=settings)
-    print(*as_understood(study.plan), *unmatched_ids(study.plan), sep="\n", flush=True)
+    understood = as_understood(study.plan, study.plan.settings)
+    print(*understood, *unmatched_ids(study.plan), sep="\n", flush=True)
     try:
         with Outputs(STUDY, [], options.files()), progress_bar() as progress:
             run_study(

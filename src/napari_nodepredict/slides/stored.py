@@ -114,7 +114,8 @@ def _accompanies(image: StoredImage, scan: StoredImage) -> bool:
         is_copy = np.allclose(np.multiply(image.shape, coarser), scan.shape, 0.01, 2 * coarser)
         return coarser > 1.2 and bool(is_copy or image.pixel_size[1] >= _OVERVIEW_UM)
     is_lesser = bool(scan.pixel_size) or scan.is_tiled > image.is_tiled
-    return image.area < scan.area and (is_lesser or is_shrunk(image.shape, scan.shape))
+    is_copy = 2 * image.area < scan.area and is_shrunk(image.shape, scan.shape)
+    return is_copy or (is_lesser and image.area < scan.area)
 
 
 def _distinct(names: list[str]) -> list[str]:

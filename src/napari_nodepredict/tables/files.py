@@ -10,7 +10,7 @@ import pyarrow as pa
 from napari_nodepredict.columns import CASE, DIAGNOSIS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.overwriting import Outputs, is_own, set_aside
-from napari_nodepredict.storage import PathLike, refuse_larger, write_bytes
+from napari_nodepredict.storage import PathLike, refuse_larger, write_bytes, write_json
 from napari_nodepredict.tables import grid as grids
 from napari_nodepredict.tables.layout import column_name, column_names, find_layout
 from napari_nodepredict.tables.rows import HEADERS, SKIPPED_ROWS
@@ -107,6 +107,14 @@ def write_table(path: PathLike, table: pd.DataFrame, *, overwrite: bool = False)
         raise InputError(f"End the name of {Path(path).name} in one of {', '.join(ENCODERS)}.")
     with Outputs(_KIND, [path], overwrite=overwrite):
         write_bytes(path, encode(table))
+
+
+def export_table(path: Path, table: pd.DataFrame, provenance: object) -> None:
+    """Write a table, and how it was made in `<name>.json` beside it."""
+    beside = path.with_name(f"{path.name}.json")
+    with Outputs("export", [path, beside]):
+        write_table(path, table)
+        write_json(beside, provenance)
 
 
 def add_case(path: PathLike, row: Mapping[str, object]) -> pd.DataFrame:

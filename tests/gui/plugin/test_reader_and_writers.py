@@ -9,11 +9,10 @@ import pytest
 import tifffile
 from npe2 import PluginManifest
 
-from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.reading import read_annotations
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.plugin.reader import get_reader
-from napari_nodepredict.gui.plugin.writers import write_measurements
+from napari_nodepredict.gui.plugin.writers import NotSavedError
 from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.session.state import session_of
 
@@ -102,8 +101,39 @@ def test_measurement_tables(viewer, image, nuclei, tmp_path):
 
 def test_nothing_is_measured_or_placed_without_the_image(viewer, image, nuclei):
     viewer.layers.remove(image)
-    with pytest.raises(InputError, match="Open the image"):
-        write_measurements("a.csv", [nuclei.as_layer_data_tuple()])
+    with pytest.raises(NotSavedError, match="Open the image"):
+        nuclei.save("a.csv", plugin=PLUGIN)
+
+
+@pytest.mark.parametrize("plugin", [None, "napari"])
+def test_naparis_own_saving_stays_its_own(viewer, image, nuclei, npe2pm, plugin):
+    npe2pm.register(PluginManifest.from_distribution("napari"))  # After ours, which wins ties.
+    stack = viewer.add_labels(np.stack([LABELS] * 5), name="stack", units=["um"] * 3)
+    shapes = viewer.add_shapes([[10, 10], [30, 50]], units=image.units)
+    nuclei.rotate = 90
+    for layer in (stack, nuclei):
+        assert layer.save("a.tif", plugin=plugin) == ["a.tif"]
+        assert np.array_equal(tifffile.imread("a.tif"), layer.data)
+    shapes.save("a.csv", plugin=plugin)
+    assert "shape-type" in pd.read_csv("a.csv")
+    napari.save_layers("folder", [stack, shapes], plugin=plugin)
+    assert np.array_equal(tifffile.imread("folder/stack.tif"), stack.data)
+
+
+def test_an_open_slide_is_not_replaced_by_its_labels(nuclei, tmp_path):
+    before = (tmp_path / "slide.tif").read_bytes()
+    with pytest.raises(NotSavedError, match="also the input"):
+        nuclei.save("slide.tif", plugin=PLUGIN)
+    assert (tmp_path / "slide.tif").read_bytes() == before
+
+
+def test_a_dropped_file_gives_each_of_its_scanned_regions(viewer, image):
+    with tifffile.TiffWriter("two.ome.tif") as tiff:
+        for name, side in (("a", 60), ("b", 50)):
+            about = {"Name": name, "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+            tiff.write(np.full((side, side, 3), 200, np.uint8), metadata=about)
+    found = [(x.name, x.visible) for x in viewer.open("two.ome.tif", plugin=PLUGIN)]
+    assert found == [("two.ome.tif [b]", False), ("two.ome.tif [a]", True)]
 
 
 def test_a_dropped_analysis_reopens(viewer, nuclei):

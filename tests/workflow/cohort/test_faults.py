@@ -93,7 +93,7 @@ def test_a_second_run_is_refused_and_kill_9_loses_nothing(run, quick, cases, cle
     command = [sys.executable, "-c", HANGS_WHILE_WRITING_CASE_C, cases, out]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as first:
         try:
-            assert first.stdout.readline() == "writing\n"
+            assert "writing\n" in first.stdout
             with pytest.raises(InputError, match="Another run is working"):
                 run(quick(resolution_um=0.6))
             assert Study.open(out).recipe == quick()

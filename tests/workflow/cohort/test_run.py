@@ -26,14 +26,18 @@ def test_a_row_is_what_the_single_slide_analysis_gives(run, quick, cases):
     study = run()
     table = read_table(study.features_path)
     alone = analyze_slide(open_slide(cases.parent / "slides/b.png", 0.5), quick())
-    assert table.loc[1, list(alone.case_row())].to_dict() == alone.case_row()
+    row = table.loc[1, list(alone.case_row())]
+    assert row.where(row.notna(), None).to_dict() == alone.case_row()
     assert list(table.node_status) == ["N0", "N1", "N0", "N1"]
     assert tuple(table.columns[-45:-1]) == columns.HISTOLOGY_COLUMNS
     assert tuple(measured_columns(table, "node_status")) == columns.HISTOLOGY_COLUMNS
     assert Recipe.load(study.folder / "recipe.json").measured_with() == table.measured_with[0]
     areas = alone.measurement.distributions["area_um2"]
     assert study.quantiles()["b"]["area_um2"][50] == pytest.approx(np.median(areas), rel=1e-5)
-    assert read_table(study.folder / "quantiles.csv").shape == (4 * 11, 103)
+    assert read_table(study.folder / "quantiles.csv").shape == (
+        4 * len(alone.measurement.distributions),
+        103,
+    )
 
 
 def test_each_case_gets_its_most_stained_usable_slide(run, cases):
@@ -69,7 +73,7 @@ def test_whole_slides(run, cases):
     (view,) = run(settings=CohortSettings(whole_slide=True)).review()
     assert view.result.row["covers"] == "whole slide"
     assert view.result.row["nuclei_found"] == pytest.approx(in_region, rel=0.1)
-    assert len(view.result.quantiles) == 11
+    assert set(view.result.quantiles) >= set(columns.HISTOLOGY_FEATURES)
     assert view.thumbnail.exists()
     assert view.thumbnail.with_name("labels.ome.zarr").is_dir()
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.layers.slide import agreed_to_replace
 
 MODEL_FILES = "Model (*.json)"
 TABLES_IN = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.parquet *.data);;All files (*)"
@@ -18,6 +20,8 @@ Then = Callable[[Path], object]
 
 class AsksForFiles(QWidget):
     """Each question hands its path to `then`, unless the user cancels."""
+
+    viewer: ViewerModel
 
     def ask_open(self, title: str, kinds: str, then: Then) -> None:
         if chosen := QFileDialog.getOpenFileName(self, title, "", kinds)[0]:
@@ -32,6 +36,7 @@ class AsksForFiles(QWidget):
             if (path := Path(typed)).exists():
                 raise InputError(f"{path.name} exists. Choose it by its full name to replace it.")
         if typed:
+            agreed_to_replace(Path(typed), self.viewer)
             then(Path(typed))
 
     def ask_folder(self, title: str, then: Then) -> None:

@@ -25,7 +25,6 @@ from napari_nodepredict.gui.session.outdated import why_nuclei_outdated
 from napari_nodepredict.gui.work.derived import Derived
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.storage import write_json
 from napari_nodepredict.workflow.recipe import Recipe
 
 _MEASURABLE = (*roles.USERS, roles.NUCLEI, roles.EARLIER_NUCLEI, roles.SNAKES, roles.MY_OUTLINES)
@@ -121,8 +120,7 @@ class MeasuredPanel(Panel):
         def work(progress: Progress) -> int:
             table, slide, recipe = make(progress)
             progress(0.5, "Writing")
-            lazy.write_table(path, table)
-            write_json(path.with_name(f"{path.name}.json"), lazy.provenance(slide, recipe))
+            lazy.export_table(path, table, lazy.provenance(slide, recipe))
             return len(table)
 
         self.runner.start(work, lambda rows: self.say(f"Wrote {rows:,} rows to {path}."))

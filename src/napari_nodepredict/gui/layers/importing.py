@@ -12,7 +12,7 @@ from napari.layers import Image
 
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.formats.annotations.geojson import EXCLUDED
+from napari_nodepredict.formats.annotations.geojson import exclusion_class
 from napari_nodepredict.formats.annotations.reading import (
     Annotation,
     cut_out_negatives,
@@ -77,8 +77,6 @@ def placed(imported: list[LayerData], image: Image | None) -> list[LayerData]:
 
 
 def _require_on_slide(annotations: list[Annotation], path: Path, slide: Slide | None) -> None:
-    if not annotations:
-        raise InputError(f"{path.name} holds no annotations. Select some, and export them again.")
     geometries = [annotation.geometry for annotation in annotations]
     if slide and not shapely.intersects(geometries, pixel_area(Box.of(slide.shape))).any():
         raise InputError(
@@ -121,7 +119,7 @@ def _drawn_layers(annotations: Sequence[Annotation], name: str) -> list[LayerDat
     for a in cut_out_negatives(annotations):
         title = a.classification if is_by_class else ""
         title = "Excluded" if a.is_negative else title or ("Detections" if a.is_detection else "")
-        a = a._replace(classification=EXCLUDED) if a.is_negative else a
+        a = a._replace(classification=exclusion_class(a.classification)) if a.is_negative else a
         parts = shapely.get_parts(shapely.get_parts(a.geometry))
         for part in _without_slivers(parts[~shapely.is_empty(parts)]):
             kind = "points" if isinstance(part, shapely.Point) else "shapes"

@@ -1,8 +1,14 @@
 """A slide as an Image layer, and what a user should know about it."""
 
+from pathlib import Path
 from typing import Any
 
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from napari_nodepredict.gui.layers.adapter import opened_slide
 from napari_nodepredict.gui.layers.notes import Notes
+from napari_nodepredict.overwriting import Outputs, allow_replacing
 from napari_nodepredict.slides.slide import Slide
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -13,7 +19,7 @@ def slide_layer(slide: Slide) -> LayerData:
     """A lazy pyramid, in µm if the slide has a pixel size."""
     levels = slide.pyramid()
     options = {
-        "name": slide.name,
+        "name": slide.title,
         "rgb": True,
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, 255),
@@ -25,9 +31,17 @@ def slide_layer(slide: Slide) -> LayerData:
 
 
 def caution(slide: Slide) -> str | None:
-    """Why a slide that has opened cannot be analysed yet, if so."""
+    """Why a slide that has opened cannot be analysed yet, or what else is amiss with it."""
     if slide.is_fluorescence:
         return f"{slide.name} is a fluorescence scan. It can be viewed, but not analysed."
     if slide.pixel_size is None:
         return f"{slide.name} records no pixel size. Type one in Open slide to measure in µm."
-    return None
+    return " ".join(slide.notes) or None
+
+
+def agreed_to_replace(path: Path, viewer: ViewerModel | None) -> None:
+    """A save dialog has asked about this file. An open image's is an input, and is refused."""
+    images = [layer for layer in viewer.layers if isinstance(layer, Image)] if viewer else []
+    inputs = [slide.path if (slide := opened_slide(x)) else x.source.path for x in images]
+    Outputs("export", [path], inputs, overwrite=True)
+    allow_replacing([path])

@@ -40,11 +40,11 @@ class ShownCase:
     def moved_window(self) -> shapely.Geometry | None:
         """The region in slide pixels, if the user has changed it."""
         window = adapter.result_of(self.viewer, self.image, roles.HOTSPOT)
-        if window is None or not window.nshapes or self.case.result.window is None:
+        if window is None or not window.nshapes or self.case.part.window is None:
             return None
         drawn, saved = (
             drawn_shapes.area_on(window, self.image),
-            shapely.from_wkt(self.case.result.window),
+            shapely.from_wkt(self.case.part.window),
         )
         return drawn if areas_differ(saved, drawn) else None
 
@@ -68,7 +68,14 @@ class ShownCase:
         self.case = case
         if case.region and loaded.editable:
             _show_region(viewer, image, case)
-            show_nuclei(viewer, image, case.region, case.job.recipe, loaded.editable)
+            show_nuclei(
+                viewer,
+                image,
+                case.region,
+                case.job.recipe,
+                loaded.editable,
+                described=case.described,
+            )
         else:
             show_whole_slide(viewer, image, case.job.folder, case.job.recipe, case.slide.within)
 
@@ -89,9 +96,9 @@ class ShownCase:
             self.viewer.layers.remove(self.image)
 
 
-def load_shown(folder: PathLike, case_id: str, progress: Progress) -> Loaded:
+def load_shown(folder: PathLike, case_id: str, progress: Progress, part: int = 0) -> Loaded:
     """The part of opening a case that runs in the background."""
-    case = lazy.load_case(lazy.Study.open(folder), case_id, progress)
+    case = lazy.load_case(lazy.Study.open(folder), case_id, progress, part)
     editable = case.nuclei._replace(labels=case.nuclei.labels.copy()) if case.nuclei else None
     return Loaded(case, slide_layer(case.slide.slide), editable)
 
@@ -99,7 +106,7 @@ def load_shown(folder: PathLike, case_id: str, progress: Progress) -> Loaded:
 def _show_region(viewer: ViewerModel, image: Image, case: "lazy.OpenCase") -> None:
     if (earlier := adapter.result_of(viewer, image, roles.HOTSPOT)) is not None:
         earlier.selected_data, earlier.data = set(), []
-    area = shapely.from_wkt(case.result.window)
+    area = shapely.from_wkt(case.part.window)
     hotspot = lazy.Hotspot(area, None, bool(case.result.row.get("lymphocyte_rich")))
     show_window(viewer, image, Found(case.job.recipe, case.slide.within, hotspot))
     window = adapter.result_of(viewer, image, roles.HOTSPOT)

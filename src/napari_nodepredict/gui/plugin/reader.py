@@ -16,7 +16,7 @@ from napari_nodepredict.gui.session.autosave import autosave_of
 from napari_nodepredict.gui.session.saving import reopen
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.progress import silent
-from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, open_slide
+from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, is_slide_folder, open_slide
 
 _WHOLE_SLIDE_LABELS = "labels.ome.zarr"
 
@@ -27,7 +27,7 @@ def get_reader(path: str | Sequence[str]) -> Callable[[Any], list[Any]] | None:
         return None
     file = Path(path)
     if file.is_dir():
-        return read if file.name == _WHOLE_SLIDE_LABELS or any(file.glob("*.dcm")) else None
+        return read if file.name == _WHOLE_SLIDE_LABELS or is_slide_folder(file) else None
     # napari reads its own CSV files of shapes and points.
     suffixes = {
         *SLIDE_SUFFIXES,
@@ -56,12 +56,17 @@ def read(path: str) -> list[Any]:
             lambda _, x: session.stored.update(x),
         )
         return [(None,)]
-    if file.suffix.lower() not in SLIDE_SUFFIXES or lazy.is_label_image(file):
+    if file.is_file() and (file.suffix.lower() not in SLIDE_SUFFIXES or lazy.is_label_image(file)):
         return _annotations(viewer, file)
     slide = open_slide(file)
     if note := caution(slide):
         show_info(note)
-    return [slide_layer(slide)]
+    # Scanned regions that do not share a canvas would lie on top of each other.
+    others = [open_slide(file, scene=x) for x in slide.scenes if slide.scene not in (None, x)]
+    hidden = [
+        (data, about | {"visible": False}, kind) for data, about, kind in map(slide_layer, others)
+    ]
+    return [*hidden, slide_layer(slide)]
 
 
 def _annotations(viewer: ViewerModel, path: Path) -> list[LayerData]:

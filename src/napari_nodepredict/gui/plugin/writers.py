@@ -1,6 +1,9 @@
 """napari's Save menu: GeoJSON for QuPath, calibrated label TIFF, and measurement tables."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import napari
@@ -22,17 +25,38 @@ from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.layers.features import joined, users_columns
 from napari_nodepredict.gui.layers.notes import notes, role_of
-from napari_nodepredict.gui.layers.slide import LayerData
+from napari_nodepredict.gui.layers.slide import LayerData, agreed_to_replace
 from napari_nodepredict.gui.layers.snakes import snake_count
 from napari_nodepredict.gui.session.state import session_of
+from napari_nodepredict.overwriting import WouldReplaceError
 from napari_nodepredict.progress import silent
-from napari_nodepredict.storage import write_json
-from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.tables.files import export_table
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.results import provenance
 
 
-def write_geojson_layers(path: str, layer_data: list[LayerData]) -> list[str]:
+class NotSavedError(RuntimeError):
+    """napari shows this. It would swallow an InputError, as it does any ValueError."""
+
+
+def _writer(write: Callable[[str, list[LayerData]], None]) -> Callable[..., list[str]]:
+    @wraps(write)
+    def save(path: str, layer_data: list[LayerData]) -> list[str]:
+        try:
+            # napari has asked before it replaces a file, or a script has told it to.
+            agreed_to_replace(Path(path), napari.current_viewer())
+            write(path, layer_data)
+        except WouldReplaceError as error:
+            raise NotSavedError(f"{error.cause} Remove it, or choose another name.") from None
+        except InputError as error:
+            raise NotSavedError(str(error)) from None
+        return [path]
+
+    return save
+
+
+@_writer
+def write_geojson_layers(path: str, layer_data: list[LayerData]) -> None:
     """Write Labels as detections, and Shapes and Points as annotations, in their slide's pixels."""
     subjects = [_Subject(*one) for one in layer_data]
     if len({id(subject.image) for subject in subjects}) > 1:
@@ -41,12 +65,12 @@ def write_geojson_layers(path: str, layer_data: list[LayerData]) -> list[str]:
     annotations = [annotation for subject in subjects for annotation in subject.annotations()]
     slide = None if image is None else adapter.slide_of(image)
     write_geojson(path, annotations, slide, subjects[0].provenance())
-    return [path]
 
 
-def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str]:
+@_writer
+def write_label_layer(path: str, layer_data: list[LayerData]) -> None:
     """Write labels with their pixel size and their place on the slide."""
-    subject = _Subject(data, options, "labels")
+    [subject] = (_Subject(*one) for one in layer_data if one[2] == "labels")
     labels, image = subject.labels(), subject.image
     if image is None:
         unit = 1.0 * subject.layer.units[-1]
@@ -66,17 +90,15 @@ def write_label_layer(path: str, data: Any, options: dict[str, Any]) -> list[str
         (matrix.diagonal()[:2] * size, matrix[:2, 2] * size) if size else (None, (0, 0))
     )
     write_label_tiff(path, labels, mpp, origin_um, subject.provenance())
-    return [path]
 
 
-def write_measurements(path: str, layer_data: list[LayerData]) -> list[str]:
+@_writer
+def write_measurements(path: str, layer_data: list[LayerData]) -> None:
     """Measure a Labels or Shapes layer as it is now, and write a row per object."""
     if len(layer_data) > 1:
         raise InputError("A table holds the measurements of one layer. Select only that one.")
     subject = _Subject(*layer_data[0])
-    write_table(path, subject.measurements())
-    write_json(f"{path}.json", subject.provenance())
-    return [path]
+    export_table(Path(path), subject.measurements(), subject.provenance())
 
 
 class _Subject:
@@ -91,7 +113,9 @@ class _Subject:
             None if layer is None else adapter.image_under(self.viewer, layer)
         )
         if self.layer.ndim != 2:
-            raise InputError(f"'{self.layer.name}' is a stack. Save a two-dimensional layer.")
+            raise InputError(
+                f"'{self.layer.name}' is a stack. Save it in one of napari's own formats."
+            )
 
     def provenance(self) -> dict[str, Any] | None:
         if self.image is None:

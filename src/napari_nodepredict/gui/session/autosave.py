@@ -32,6 +32,7 @@ from napari_nodepredict.gui.session.saving import checksum, checksums, reopen, s
 from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.overwriting import private_folder
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.samples.cache import cache_folder
 from napari_nodepredict.storage import Document, exclusive
@@ -96,7 +97,7 @@ class Autosave(Runner):
         }
 
         def work(progress: Progress) -> None:
-            with self._writing:
+            with self._writing, private_folder():
                 progress(0, "Saving")
                 layers = [
                     x._replace(data=np.asarray(x.data)) if hasattr(x.data, "dtype") else x

@@ -15,7 +15,9 @@ from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.storage import PathLike
 
 
-def open_case(session: Session, runner: Runner, features_path: PathLike, case_id: str) -> None:
+def open_case(
+    session: Session, runner: Runner, features_path: PathLike, case_id: str, part: int = 0
+) -> None:
     """Load a case of the study that holds this table, and show it."""
     folder = Path(features_path).parent
     if not (folder / lazy.PLAN).is_file():
@@ -26,7 +28,7 @@ def open_case(session: Session, runner: Runner, features_path: PathLike, case_id
         refuse_unsaved(session)
         show_case(session, loaded)
 
-    runner.start(partial(load_shown, folder, case_id), show)
+    runner.start(partial(load_shown, folder, case_id, part=part), show)
 
 
 def show_case(session: Session, loaded: Loaded) -> None:
@@ -39,12 +41,13 @@ def show_case(session: Session, loaded: Loaded) -> None:
         with viewer.layers.batched_update():
             session.case.close()
     data, options, _ = loaded.image
-    image = viewer.add_image(data, **(options | {"name": case.job.id}))
+    name = f"{case.job.id}: {case.part.title}" if len(case.result.parts) > 1 else case.job.id
+    image = viewer.add_image(data, **(options | {"name": name}))
     notes(image).geometry, notes(image).study_case = case.slide.within, case.job.id
     session.show_only(image)
     session.case = ShownCase(viewer, image, case)
     session.case.show(loaded)
-    area = case.region.geometry if case.region else shapely.box(0, 0, *case.slide.slide.shape)
+    area = case.region.geometry if case.region else shapely.box(*case.slide.slide.bounds)
     top, left, bottom, right = area.bounds
     span = 1.1 * max(bottom - top, right - left)
     adapter.go_to(viewer, image, area.envelope.centroid.coords[0], span=span)

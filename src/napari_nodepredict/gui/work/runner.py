@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QTimer, Signal
@@ -12,6 +13,8 @@ from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from napari_nodepredict.errors import USER_ERRORS, explain
 from napari_nodepredict.gui.work.lifetime import living, when_destroyed
+from napari_nodepredict.gui.work.replacing import ask_to_replace
+from napari_nodepredict.overwriting import WouldReplaceError
 from napari_nodepredict.progress import Cancelled, Progress
 
 Result = TypeVar("Result")
@@ -104,6 +107,10 @@ class Runner(QWidget):
         self.bar.setFormat("Stopping")
         self.cancelled.emit()
 
+    def _retry(self, job: _Job) -> None:
+        self.failed.emit("")
+        self.start(job.work, job.done, needs=job.needs)
+
     def _advance(self) -> None:
         if self._jobs and self._jobs[0].future is None:
             job = self._jobs[0]
@@ -133,6 +140,9 @@ class Runner(QWidget):
             job.done(job.future.result())
         except Cancelled:
             self.cancelled.emit()
+        except WouldReplaceError as error:
+            self.failed.emit(f"{error.cause} It was left as it is.")
+            ask_to_replace(self.parentWidget(), error, partial(self._retry, job))
         except USER_ERRORS as error:
             self.failed.emit(explain(error))
         except Exception as error:

@@ -111,10 +111,11 @@ def save_correction(
     text = shapely.to_wkt(window, rounding_precision=-1) if window else case.part.window
     # A region that cannot be analysed is refused here, before it is stored.
     window_region(case.job, opened, str(text), DRAWN)
+    slide, scene, core = opened.subject
     correction = Correction(
-        slide=opened.fingerprint,
-        scene=opened.scene or opened.entry.scene,
-        core=opened.entry.core,
+        slide=slide,
+        scene=scene,
+        core=core,
         as_stored=opened.slide.as_stored,
         window=text,
         scope=DRAWN if window else case.region.scope,

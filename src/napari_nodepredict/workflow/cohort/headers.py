@@ -134,7 +134,9 @@ def _meant_as(name: str, column: pd.Series, files: set[str], found: dict[str, st
     if files:
         words = {LABELS: "label|mask|seg|nucle", ANNOTATION: "roi|region|anno|tumou?r"}
         named = [part for part, pattern in words.items() if re.search(pattern, name)]
-        is_name_only = SLIDE in found and re.fullmatch(rf"{_HEADERS[SLIDE][1]}|.*id", name)
+        is_name_only = SLIDE in found and re.fullmatch(
+            rf"{_HEADERS[SLIDE][1]}|.*id|analysed_images", name
+        )
         return None if is_name_only and files == {SLIDE} else (named or sorted(files))[0]
     if column.isna().all():
         return None

@@ -58,12 +58,13 @@ class CaseSlide:
                 return correction
         return None
 
+    @property
+    def subject(self) -> tuple[str, str | None, str | None]:
+        """Its pixels, as a correction names them."""
+        return self.fingerprint, self.scene or self.entry.scene, self.entry.core
+
     def is_subject_of(self, correction: Correction) -> bool:
-        return correction.subject == (
-            self.fingerprint,
-            self.scene or self.entry.scene,
-            self.entry.core,
-        )
+        return correction.subject == self.subject
 
 
 def open_case_slide(

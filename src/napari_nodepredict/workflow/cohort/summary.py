@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from napari_nodepredict.errors import listed
-from napari_nodepredict.workflow.cohort.case_list import marker_keys
+from napari_nodepredict.workflow.cohort.case_list import Listed, marker_keys
 from napari_nodepredict.workflow.cohort.headers import MEANINGS
 from napari_nodepredict.workflow.cohort.markers import NAMES
 from napari_nodepredict.workflow.cohort.records import Plan
+from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.study import UNMATCHED
 from napari_nodepredict.workflow.cohort.tables import CaseView
 
@@ -32,13 +33,13 @@ def headline(views: Sequence[CaseView], plan: Plan) -> str:
     return text
 
 
-def as_understood(plan: Plan) -> list[str]:
+def as_understood(table: Listed | Plan, settings: CohortSettings) -> list[str]:
     """How the case table's columns and markers were read."""
-    used = [f"'{header}' is {MEANINGS[part]}" for header, part in plan.columns.items() if part]
-    kept = [header for header, part in plan.columns.items() if not part]
+    used = [f"'{header}' is {MEANINGS[part]}" for header, part in table.columns.items() if part]
+    kept = [header for header, part in table.columns.items() if not part]
     lines = [f"Columns: {', '.join(used)}." + f" Only kept: {listed(kept, 12)}." * bool(kept)]
-    stains = {x.marker: x.stain for case in plan.cases for x in case.slides if x.marker}
-    skipped = marker_keys(plan.settings.exclude_markers)
+    stains = {x.marker: x.stain for case in table.cases for x in case.slides if x.marker}
+    skipped = marker_keys(settings.exclude_markers)
     markers = [
         f"'{typed}' is {NAMES.get(key, 'another IHC marker')}" + " (skipped)" * (key in skipped)
         for typed, key in list(stains.items())[:30]

@@ -59,6 +59,30 @@ def test_run_gives_the_table_that_python_gives(finished, tmp_path, open_panel, s
     assert (tmp_path / "features.csv").read_bytes() == finished.features_path.read_bytes()
 
 
+def test_the_table_is_explained_and_a_pooled_cases_images_open(
+    finished, tmp_path, open_panel, settle
+):
+    widget, slides = open_panel(Cohort), [x.slides[0].path for x in finished.plan.cases[:2]]
+    for header, said in (("Färbung", "not understood"), ("Stain", "'MIB-1' is Ki-67")):
+        cases = tmp_path / f"{header}.csv"
+        cases.write_text(
+            f"case,slide,{header}\n" + "".join(f"x,{x},MIB-1\n" for x in slides), "cp1252"
+        )
+        widget.set_cases(cases)
+        settle(widget)
+        assert said in widget.setup.understood.text()
+    widget.set_out(tmp_path / "study")
+    widget.session.update_recipe(stain="ihc", segmenter="watershed", classes={"enabled": False})
+    widget.run_button.click()
+    settle(widget)
+    widget.review.open_case("x")
+    settle(widget)
+    widget.review.parts.activated.emit(1)
+    settle(widget)
+    assert widget.review.parts.currentText() == "2 of 2: synthetic-002.tif"
+    assert widget.session.case.image.name == "x: synthetic-002.tif"
+
+
 def test_a_click_opens_the_case_in_place_of_the_last(widget, qtbot, settle):
     gallery = widget.review.gallery
     widget.show()

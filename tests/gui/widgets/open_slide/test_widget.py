@@ -6,7 +6,7 @@ import pytest
 import shapely
 from napari.layers import Labels, Points, Shapes
 from PIL import Image
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_nodepredict.formats.annotations.geojson import write_labels_geojson
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
@@ -16,6 +16,7 @@ from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
 from napari_nodepredict.gui.widgets.stain_classifier.marks import mark_layers, start_marking
 from napari_nodepredict.workflow.cytology.measure import Tracing
 from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 
 @pytest.fixture
@@ -34,6 +35,41 @@ def write_features(path, *objects):
     ]
     path.write_text(json.dumps(features))
     return path
+
+
+def test_another_scanned_region_is_opened_and_saved(panel, settle, viewer, leica, tmp_path):
+    assert not panel.rows.isRowVisible(panel.scene)
+    panel.open(leica)
+    settle(panel)
+    assert (panel.scene.currentText(), panel.about.text()[:9]) == ("All", "760 × 396")
+    for index, name in ((2, "a.scn [region 2]"), (0, "a.scn")):
+        panel.scene.activated.emit(index)
+        settle(panel)
+        assert (panel.image.layer.name, len(viewer.layers)) == (name, 3)
+    panel.save_analysis(tmp_path / "a.nodepredict")
+    settle(panel)
+    saved = SavedAnalysis.load(tmp_path / "a.nodepredict")
+    assert [layer.data.scene for layer in saved.layers] == [None, None, "region 2"]
+
+
+def test_a_file_of_the_users_is_replaced_only_once_they_say_so(
+    panel, settle, tmp_path, monkeypatch
+):
+    path = tmp_path / "a.nodepredict"
+    for answer, is_replaced in (("Cancel", False), ("Replace", True)):
+        path.write_text("mine")
+        panel.save_analysis(path)
+        settle(panel)
+        [box] = (box for box in panel.findChildren(QMessageBox) if box.isVisible())
+        next(button for button in box.buttons() if answer in button.text()).click()
+        settle(panel)
+        assert (path.read_bytes() != b"mine") == is_replaced
+
+    path.write_text("mine again")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    panel.save_button.click()
+    settle(panel)
+    assert panel.status.text() == "Saved a.nodepredict."
 
 
 def test_a_scan_opens_lazily_in_micrometres(open_panel, settle, viewer, data):

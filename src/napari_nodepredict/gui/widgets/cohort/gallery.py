@@ -47,7 +47,7 @@ class _Tile(QStyledItemDelegate):
 
         painter.save()
         painter.fillRect(picture, QColor(128, 128, 128, 70))
-        if view.result.slide is not None:
+        if view.result.parts:
             painter.drawImage(picture, _thumbnail(view.thumbnail, view.result.stamps[0]))
         write(line, view.case.id, option.palette.text().color(), Qt.TextElideMode.ElideMiddle)
         if badge := _badge(view):

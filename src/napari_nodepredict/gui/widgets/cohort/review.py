@@ -33,6 +33,11 @@ class Review(QWidget):
         self.gallery = Gallery()
         self.gallery.opened.connect(lambda case: panel.attempt(lambda: self.open_case(case)))
         self.gallery.pointed_at.connect(self._describe)
+        self.parts = QComboBox(toolTip="This case is pooled. Open another of its images.")
+        self.parts.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.parts.activated.connect(lambda part: panel.attempt(lambda: self.open_part(part)))
 
         button, no_case, fixed = panel.button, self._why_no_cases, self._why_not_correctable
         tip = "Store the moved region and the corrected nuclei, and measure the case again."
@@ -51,10 +56,20 @@ class Review(QWidget):
 
         finding = side_by_side(self.filter, self.search, *steps)
         actions = side_by_side(move, self.save_button), side_by_side(discard, withdraw)
-        parts = self.headline, finding, self.gallery, self._opener, self.details, *actions
+        parts = (
+            self.headline,
+            finding,
+            self.gallery,
+            self._opener,
+            self.details,
+            self.parts,
+            *actions,
+        )
         stacked(*parts, page=self, grow=[self.gallery])
         panel.listen(self._session.events.study, self._fill_gallery)
+        panel.listen(self._session.events.case, self._list_parts)
         self._fill_gallery()
+        self._list_parts()
 
     def reload(self) -> None:
         """Give the session what the study's folder holds now."""
@@ -71,6 +86,12 @@ class Review(QWidget):
         self.gallery.select(case_id)
         self._panel.say("")
         open_case(self._session, self._opener, self._session.study.study.features_path, case_id)
+
+    def open_part(self, part: int) -> None:
+        """Show another of the images that the open case is pooled from."""
+        job = self._shown().case.job
+        self._list_parts()  # The list goes by what is shown, and unsaved changes may hold that.
+        open_case(self._session, self._opener, job.study_folder / lazy.PLAN, job.id, part)
 
     def move_region(self) -> None:
         """Hand the user the region's square, ready to be dragged."""
@@ -106,14 +127,15 @@ class Review(QWidget):
         self._change(self._shown(), lambda progress: None, "")
 
     def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
+        part = shown.case.number
         job, window, before = shown.case.job, shown.moved_window(), shown.labels().copy()
 
         def work(progress: Progress) -> Loaded:
             change(stage(progress, 0, 0.6))
-            return load_shown(job.study_folder, job.id, stage(progress, 0.6, 1))
+            return load_shown(job.study_folder, job.id, stage(progress, 0.6, 1), part)
 
         def show(loaded: Loaded) -> None:
-            if loaded.case.fingerprint != shown.case.fingerprint:
+            if loaded.case.slide.subject != shown.case.slide.subject:
                 show_case(self._session, loaded)
                 self._panel.say(message)
             elif shown.moved_window() == window and np.array_equal(before, shown.labels()):
@@ -140,6 +162,14 @@ class Review(QWidget):
         passes, text = FILTERS[self.filter.currentText()], self.search.text().strip().casefold()
         found = (x for x in held.views if text in " ".join([x.case.id, *x.flags]).casefold())
         self.gallery.show_cases(list(filter(passes, found)))
+
+    def _list_parts(self) -> None:
+        self.parts.clear()
+        if shown := self._session.case:
+            titles = [part.title for part in shown.case.result.parts]
+            self.parts.addItems([f"{i} of {len(titles)}: {x}" for i, x in enumerate(titles, 1)])
+            self.parts.setCurrentIndex(shown.case.number)
+        self.parts.setVisible(self.parts.count() > 1)
 
     def _describe(self) -> None:
         view = self.gallery.current

@@ -1,5 +1,6 @@
 """The Cohort widget's page of inputs."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,10 +10,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_nodepredict import lazy
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_IN, Then
-from napari_nodepredict.gui.controls.layout import labelled_rows, side_by_side
+from napari_nodepredict.gui.controls.layout import WARNING, labelled_rows, side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.stain_choice import StainList
+from napari_nodepredict.gui.work.runner import Runner
 
 
 class Setup(QWidget):
@@ -24,13 +27,18 @@ class Setup(QWidget):
         self.rows = labelled_rows(self, 4)
         self.cases = self._add_path(
             "Cases",
-            "A table with a row per slide (case, slide, and optionally mpp, marker, annotation), "
-            "or a folder whose slides are named after their cases.",
+            "A table with a row per slide (case, slide, and optionally mpp, marker, annotation, "
+            "labels, scene, core), or a folder whose slides are named after their cases.",
             {
                 "Table…": partial(panel.ask_open, "Case table", TABLES_IN),
                 "Folder…": partial(panel.ask_folder, "Folder of slides"),
             },
         )
+        self.understood = text_label()
+        self.rows.addRow(self.understood)
+        self._reader = Runner(panel.viewer, self, visible=False)
+        self._reader.failed.connect(partial(self._show_reading, style=WARNING))
+        self.cases.textChanged.connect(self._read_table)
         self.clinical = self._add_path(
             "Clinical table",
             "Optional. Its columns are joined to the features by case.",
@@ -52,12 +60,30 @@ class Setup(QWidget):
             "must see the slides and the study under the same paths.</p>"
         )
         self.rows.addRow("Scheduler", self.scheduler)
+        panel.listen(panel.session.events.cohort_settings, self._read_table)
+        self._read_table()
 
     def why_incomplete(self) -> str | None:
         """A blocker for Run."""
         if not path_in(self.cases):
             return "Choose a case table or a folder of slides, or open a study."
         return self.stain.why_unset() if path_in(self.out) else "Choose a folder for the study."
+
+    def _read_table(self) -> None:
+        """Show how the case table is understood, before anything is run."""
+        self._reader.cancel()
+        self._show_reading("")
+        path, settings = path_in(self.cases), self._panel.session.cohort_settings
+        if path and os.path.isfile(path):  # noqa: PTH113 (Path's own raises on odd text.)
+            self._reader.start(
+                lambda _: "\n".join(lazy.as_understood(lazy.read_cases(path), settings)),
+                self._show_reading,
+            )
+
+    def _show_reading(self, text: str, style: str = "") -> None:
+        self.understood.setText(text)
+        self.understood.setStyleSheet(style)
+        self.rows.setRowVisible(self.understood, bool(text))
 
     def _add_path(
         self, label: str, tooltip: str, dialogs: dict[str, Callable[[Then], None]]

@@ -98,9 +98,9 @@ class Cohort(Panel):
         def work(progress: Progress) -> OpenStudy:
             assert cases and out
             progress(0, "Reading the cases")
-            return OpenStudy.of(
-                lazy.plan_study(cases, recipe, out, clinical=clinical, settings=settings)
-            )
+            study = lazy.plan_study(cases, recipe, out, clinical=clinical, settings=settings)
+            lazy.study_outputs(study)  # If files are in the way, the user is asked now.
+            return OpenStudy.of(study)
 
         self.runner.start(work, self._run_planned)
 

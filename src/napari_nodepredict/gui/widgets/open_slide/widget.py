@@ -38,10 +38,15 @@ class OpenSlide(Panel):
 
     def _add_slide_rows(self) -> None:
         tooltip = "Open a whole-slide scan, a TIFF or a plain image. Only what you view is read."
-        self.open_button = self.add(
-            self.button("Open slide…", self._choose_slide, tooltip, main=True, key="Alt+O")
+        self.open_button = self.button(
+            "Open slide…", self._choose_slide, tooltip, main=True, key="Alt+O"
         )
+        ask_folder = partial(self.ask_folder, "Open a DICOM or OME-Zarr slide", self.open)
+        folder_button = self.button("Folder…", ask_folder, "Open a DICOM or OME-Zarr slide.")
+        self.add(side_by_side(self.open_button, folder_button))
         self.image = self.add_image_choice("The image to calibrate, or to import annotations onto.")
+        self.scene = self.add(QComboBox(), "Scanned region", "This file has several. Open another.")
+        self.scene.activated.connect(self._choose_scene)
         self.about = self.add(text_label())
         self.pixel_size = self.add(PixelSizeEdit(), "Pixel size")
         self.set_size_button = self.button(
@@ -72,7 +77,8 @@ class OpenSlide(Panel):
             self.button(
                 "Import annotations…",
                 self._choose_annotations,
-                "QuPath GeoJSON, ImageScope or ASAP XML, ImageJ ROIs, or a label image.",
+                "From QuPath, ImageScope, HALO, ASAP, NDP.view, ImageJ or HoVer-Net, or a label "
+                "image.",
                 blocker=self._why_no_image,
             )
         )
@@ -104,17 +110,18 @@ class OpenSlide(Panel):
         size = None if image is None else adapter.pixel_size(image)
         self.about.setText(_description(image, size))
         self.pixel_size.setEnabled(image is not None)
+        self._list_scenes(self._slide())
         if self._shown != (id(image), size):  # Other changes must not wipe what is being typed.
             self._shown = id(image), size
             self.pixel_size.show_value(size)
 
-    def open(self, path: str | Path) -> None:
+    def open(self, path: str | Path, scene: str | None = None) -> None:
         """Add a slide or image file as a layer."""
 
         def work(progress: Progress) -> tuple[Slide, LayerData]:
             progress(0, "Opening")
             pint.Unit("um")  # Or napari builds the registry of units on the GUI thread.
-            slide = lazy.open_slide(path)
+            slide = lazy.open_slide(path, scene=scene)
             layer = slide_layer(slide)
             # napari shows the top level at once, and a flat file has to be read through for it.
             top = layer[0][-1] if layer[1]["multiscale"] else layer[0]
@@ -127,6 +134,9 @@ class OpenSlide(Panel):
             slide, layer = opened
             self.viewer.add_layer(image := Layer.create(*layer))
             self.session.show_only(image)
+            if (bounds := slide.bounds).shape != slide.shape:
+                centre = np.reshape(bounds, (2, 2)).mean(axis=0)
+                adapter.go_to(self.viewer, image, centre, span=1.1 * max(bounds.shape))
             self.warn(caution(slide) or "")
             if slide.pixel_size is None:
                 self.pixel_size.setFocus()
@@ -196,6 +206,24 @@ class OpenSlide(Panel):
         kinds = f"{_kind('Slides and images', lazy.SLIDE_SUFFIXES)};;All files (*)"
         self.ask_open("Open slide", kinds, self.open)
 
+    def _list_scenes(self, slide: Slide | None) -> None:
+        self.scene.clear()
+        if slide and slide.scenes:
+            if slide.scanned:  # Its regions share a canvas.
+                self.scene.addItem("All")
+            for name in slide.scenes:
+                self.scene.addItem(name, name)
+            self.scene.setCurrentIndex(max(self.scene.findData(slide.scene), 0))
+        self.rows.setRowVisible(self.scene, self.scene.count() > 0)
+
+    def _choose_scene(self, index: int) -> None:
+        slide, scene = self._slide(), self.scene.itemData(index)
+        assert slide and slide.path
+        for image in (layer for layer in self.viewer.layers if isinstance(layer, Image)):
+            if (x := adapter.opened_slide(image)) and (x.path, x.scene) == (slide.path, scene):
+                return self.session.show_only(image)
+        return self.open(slide.path, scene)
+
     def _choose_annotations(self) -> None:
         kinds = (
             _kind("Annotations", lazy.ANNOTATION_SUFFIXES),
@@ -215,9 +243,11 @@ class OpenSlide(Panel):
             raise InputError(problem)
         return self.image.layer
 
+    def _slide(self) -> Slide | None:
+        return adapter.opened_slide(self.image.layer) if self.image.layer else None
+
     def _size_in_file(self) -> tuple[float, float] | None:
-        slide = self.image.layer and adapter.opened_slide(self.image.layer)
-        return slide.pixel_size if slide else None
+        return slide.pixel_size if (slide := self._slide()) else None
 
 
 def _description(image: Image | None, size: tuple[float, float] | None) -> str:
@@ -225,7 +255,7 @@ def _description(image: Image | None, size: tuple[float, float] | None) -> str:
         return "For research use only, not for diagnosis."
     if problem := adapter.why_unfit(image, calibrated=False):
         return problem
-    rows, columns = image.data.shape[:2]
+    rows, columns = adapter.slide_of(image).bounds.shape
     pixels = f"{columns:,} × {rows:,} pixels"
     if size is None:
         return f"{pixels} of unknown size. Nothing is measured until you type it below."

@@ -61,7 +61,7 @@ class Snake(OutlinesPanel):
             "Draw", self.start_drawing, "Lasso nuclei.", blocker=self._why_unfit, key="Alt+D"
         )
         self.click_button = self.button(
-            "Click", self.start_clicking, "Click nuclei.", blocker=self._why_unfit, key="Alt+C"
+            "Click", self.start_clicking, "Click nuclei.", blocker=self._why_unfit, key="Alt+X"
         )
         self.label_button = self.button(
             "From label",
@@ -81,7 +81,7 @@ class Snake(OutlinesPanel):
             "Refine all outlines and points. Snakes that you have corrected stay as they are.",
             blocker=self._why_nothing_to_refine,
             main=True,
-            key="Alt+S",
+            key="Alt+B",
         )
         self.undo_button = self.button(
             "Back to rough",

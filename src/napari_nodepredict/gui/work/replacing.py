@@ -1,0 +1,25 @@
+"""Asking for the user's word when a job would replace files of theirs."""
+
+from collections.abc import Callable
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QMessageBox, QWidget
+
+from napari_nodepredict.overwriting import WouldReplaceError, allow_replacing
+
+
+def ask_to_replace(parent: QWidget, error: WouldReplaceError, again: Callable[[], object]) -> None:
+    """Show the question, and return. Replace calls `again`."""
+
+    def replace() -> None:
+        allow_replacing(error.paths)
+        again()
+
+    box = QMessageBox(QMessageBox.Icon.Warning, "Replace files?", error.cause, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if len(error.paths) > 1:
+        box.setInformativeText("\n".join(path.name for path in error.paths))
+    box.addButton("Replace", QMessageBox.ButtonRole.DestructiveRole).clicked.connect(replace)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.open()
