@@ -69,7 +69,7 @@ def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer,
                 keys.add((key, button.text()))
         viewer.window.remove_dock_widget(dock)
         widget.deleteLater()
-    assert len(dict(keys)) == len(keys), sorted(keys)
+    assert not keys - set(dict(keys).items()), "These keys are taken twice."
 
 
 def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(

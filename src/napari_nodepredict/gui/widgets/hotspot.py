@@ -59,7 +59,7 @@ class Hotspot(Panel):
         self.add(side_by_side(self.limit_button, self.exclude_button))
         tip = "Find the window with the most stain. A window that you have moved stays."
         self.run_button = self.button(
-            "Find the hotspot", self.run, tip, blocker=self._why_not_ready, main=True, key="Alt+T"
+            "Find the hotspot", self.run, tip, blocker=self._why_not_ready, main=True, key="Alt+Q"
         )
         self.add(side_by_side(self.run_button, self.defaults_button()))
         self.maps = QCheckBox("Density map", checked=True, shortcut="Alt+Y")
