@@ -5,8 +5,10 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QEvent
 from qtpy.QtGui import QOpenGLContext
 
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.work.lifetime import living
 from napari_nodepredict.gui.work.runner import all_idle
+from napari_nodepredict.workflow.recipe import Recipe
 
 
 @pytest.fixture(autouse=True)
@@ -44,10 +46,17 @@ def no_warm_up(monkeypatch):
     monkeypatch.setattr("napari_nodepredict.gui.controls.panel.start_warm_up", lambda: None)
 
 
+@pytest.fixture(scope="session")
+def quick():
+    """A recipe that runs no network, so that a test does not hang on its weights."""
+    return Recipe(segmenter="watershed", classes={"enabled": False})
+
+
 @pytest.fixture
-def viewer(qapp):
+def viewer(qapp, quick):
     """A viewer with no window, which is much quicker than `make_napari_viewer`."""
     model = ViewerModel()
+    session_of(model).recipe = quick
     yield model
     model.layers.clear()
 
@@ -59,7 +68,7 @@ def settle(qtbot):
     def wait(*panels):
         for _ in range(2):
             qtbot.wait(20)
-            qtbot.waitUntil(all_idle, timeout=500_000)
+            qtbot.waitUntil(all_idle, timeout=120_000)
 
     return wait
 

@@ -18,6 +18,7 @@ from napari_nodepredict.formats.annotations.reading import ANNOTATION_SUFFIXES
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.plugin.demo import start_demo
 from napari_nodepredict.gui.session.results import CaseTable
+from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.guide.steps import State
 from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
@@ -28,9 +29,10 @@ MANIFEST = npe2.PluginManifest.from_distribution(PLUGIN)
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, settle):
+def viewer(make_napari_viewer, settle, quick):
     npe2.PluginManager.instance().discover()
     window = make_napari_viewer(show=True)
+    session_of(window).recipe = quick
     window.window.resize(1366, 728)
     yield window
     settle()

@@ -8,6 +8,7 @@ from napari_nodepredict.settings import Settings
 
 def test_forms_and_the_recipe_follow_each_other(open_panel):
     one, other = open_panel(Panel), open_panel(Panel)
+    one.session.recipe = Recipe(segmenter="watershed")
     edited, watching = one.add(one.form("watershed")), other.add(other.form("watershed"))
     edited.controls["diameter_um"].value = 9.3
     assert one.session.recipe == Recipe(watershed={"diameter_um": 9.3})
@@ -18,14 +19,14 @@ def test_forms_and_the_recipe_follow_each_other(open_panel):
     edited.controls["sensitivity"].value = 0.7
     assert one.session.recipe.watershed.min_area_um2 == 7.123
     one.restore_defaults()
-    assert other.session.recipe == Recipe(stain="he")
+    assert other.session.recipe == Recipe(stain="he", segmenter="watershed")
 
 
-def test_an_edit_that_breaks_a_rule_is_taken_back_with_the_reason(open_panel):
+def test_an_edit_that_breaks_a_rule_is_taken_back_with_the_reason(open_panel, quick):
     panel = open_panel(Panel)
     form = panel.add(panel.form("ihc"))
     form.controls["weak_od"].value = form.controls["weak_od"].max
-    assert panel.session.recipe == Recipe()
+    assert panel.session.recipe == quick
     assert "thresholds" in panel.status.text()
 
 

@@ -7,7 +7,6 @@ from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.whole_slide import label_pyramid_layer, show_whole_slide
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
-from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.whole_slide.analysis import LABELS, analyze_whole_slide
 
 
@@ -17,9 +16,9 @@ def rgb():
 
 
 @pytest.fixture(scope="module")
-def done(rgb, tmp_path_factory):
+def done(rgb, quick, tmp_path_factory):
     slide = Slide.from_arrays([rgb], mpp=0.25)
-    return analyze_whole_slide(slide, Recipe(stain="ihc"), tmp_path_factory.mktemp("out"))
+    return analyze_whole_slide(slide, quick.with_stain("ihc"), tmp_path_factory.mktemp("out"))
 
 
 @pytest.fixture
@@ -30,7 +29,7 @@ def image(viewer, rgb):
 def test_labels_lie_on_a_moved_slide_and_do_not_pile_up(viewer, image, done):
     image.rotate, image.translate = 20, (50, 90)
     for _ in range(2):
-        show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
+        show_whole_slide(viewer, image, done.folder, done.recipe)
     assert len(viewer.layers) == 3
     nuclei = adapter.result_of(viewer, image, "all nuclei")
     assert nuclei.multiscale
@@ -43,7 +42,7 @@ def test_labels_lie_on_a_moved_slide_and_do_not_pile_up(viewer, image, done):
 def test_the_list_switches_between_heat_maps(viewer, image, done, open_panel):
     choice = HeatMapList(open_panel(Panel))
     assert choice.isHidden()
-    show_whole_slide(viewer, image, done.folder, Recipe(stain="ihc"))
+    show_whole_slide(viewer, image, done.folder, done.recipe)
     assert (choice.isHidden(), choice.currentData()) == (False, "nuclei_per_mm2")
     choice.choose(choice.findData("area_um2"))
     heat_map = adapter.result_of(viewer, image, "heat map")

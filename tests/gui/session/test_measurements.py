@@ -12,7 +12,7 @@ from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import pixel_area
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.region.analysis import analyze_slide
+from napari_nodepredict.workflow.region.analysis import analyze_slide, segment_region
 from napari_nodepredict.workflow.region.given_labels import measure_nuclei
 
 UM = {"scale": (0.5, 0.5), "units": ("um", "um")}
@@ -44,7 +44,7 @@ def layer(viewer, field):
 
 
 def assert_up_to_date(live, rgb):
-    expected = measure_nuclei(rgb, live.layer.data, mpp=0.5)
+    expected = measure_nuclei(rgb, live.layer.data, mpp=0.5, classes=False)
     pd.testing.assert_frame_equal(live.current.nuclei[expected.columns], expected, check_exact=True)
     areas = live.layer.features["area_um2"].dropna()
     assert areas.to_dict() == dict(zip(expected.label, expected.area_um2, strict=True))
@@ -55,12 +55,14 @@ def test_the_viewer_gives_exactly_the_numbers_of_the_workflow(viewer, follow, fi
     image = viewer.add_image(
         field.rgb, scale=(scan_mpp,) * 2, translate=(31.7, -9), units=UM["units"]
     )
-    recipe = Recipe(stain="ihc", measure={"filters": "circularity > 0.6"}, ihc={"weak_od": 0.25})
+    measure = {"filters": "circularity > 0.6", "cells": "all"}
+    recipe = Recipe(stain="ihc", measure=measure, ihc={"weak_od": 0.25})
     analysis = analyze_slide(
         adapter.slide_of(image), recipe, region=pixel_area(Box(11, 23, 290, 350))
     )
     region = analysis.region
     about = Notes(recipe=Recipe(stain="ihc"), scope=region.scope, geometry=region.geometry)
+    about.described = segment_region(region, recipe).table
     nuclei = adapter.show_result(
         viewer,
         image,

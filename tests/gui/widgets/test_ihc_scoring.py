@@ -5,10 +5,10 @@ from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.nuclei import show_nuclei
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
+from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area, region_on
-from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.resegment import Segmentation
 
 # 6 × 8 nuclei, of which the two left columns are brown, and those of the top row small.
@@ -22,12 +22,12 @@ RGB = np.array([(240, 240, 240), (90, 100, 170), (110, 65, 30)], np.uint8)[
 
 
 @pytest.fixture
-def segmented(viewer, open_panel, settle):
+def segmented(viewer, quick, open_panel, settle):
     def make(stain):
         image = viewer.add_image(
             np.vstack([RGB, RGB]), scale=(0.5, 0.5), translate=(5, 7), units=("um", "um")
         )
-        recipe = Recipe(stain=stain)
+        recipe = quick.with_stain(stain)
         region = region_on(
             adapter.slide_of(image), pixel_area(Box.of(RGB.shape)), recipe, scope=HOTSPOT
         )
@@ -53,9 +53,11 @@ def test_thresholds_change_the_scores_and_the_colours(segmented, settle):
     assert picture[30, 10] != picture[30, 90]
     panel.show()
     settle()
-    assert [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines] == [
-        value for _, value in panel.session.recipe.ihc
-    ]
+    assert [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines] == list(
+        panel.session.recipe.ihc.thresholds(
+            adapt_stain("ihc", panel.latest.region.view.slide).strongest_dab
+        )
+    )
     for threshold in ("strong_od", "moderate_od", "weak_od"):
         panel.thresholds.controls[threshold].value = 2.5
     settle()
@@ -86,8 +88,8 @@ def test_each_drawn_area_is_scored_and_exported(segmented, settle, tmp_path):
     shapes.add_rectangles([[(0, 0), (119, 80)], [(60, 100), (180, 159)]])
     shapes.features = {"name": ["=1+1", None]}
     settle()
-    assert panel.scores.covers.tolist() == ["hotspot", "=1+1", "area"]
-    assert panel.scores.percent_positive.tolist() == [25, 50, 0]
+    assert panel.scores.covers.tolist() == ["hotspot", "=1+1", "area", "all areas"]
+    assert panel.scores.percent_positive.tolist() == [25, 50, 0, pytest.approx(100 / 2.75)]
     assert "Only 50% of 'area'" in panel.coverage.text()
     panel.export(tmp_path / "scores.csv")
     settle()

@@ -46,7 +46,7 @@ def label_features(own: pd.DataFrame, nuclei: pd.DataFrame | None = None) -> pd.
     """
     table = own
     if nuclei is not None:
-        ours = nuclei.set_index("label").astype(dict.fromkeys(nuclei.select_dtypes(bool), float))
+        ours = _gappy(nuclei.set_index("label"))
         table = own.join(ours, how="outer") if own.size else ours
     if len(table) and table.index.max() < len(table) + _MOST_PADDING:
         table = table.reindex(np.arange(int(table.index.max()) + 1))
@@ -64,9 +64,14 @@ def show_features(layer: Labels | Shapes, nuclei: pd.DataFrame | None) -> None:
     )
     if nuclei is not None:
         ours = nuclei.set_axis(nuclei["label"].to_numpy() - 1).filter(_OURS[1:])
-        table = table.reindex(range(layer.nshapes)).join(ours.astype(float))
+        table = table.reindex(range(layer.nshapes)).join(_gappy(ours))
     layer.features = table
     layer.feature_defaults = defaults.reindex(index=[0], columns=table.columns)
+
+
+def _gappy(table: pd.DataFrame) -> pd.DataFrame:
+    """The table in types that allow empty rows."""
+    return table.astype(dict.fromkeys(table.select_dtypes([bool, "integer"]), float))
 
 
 def carried_over(own: pd.DataFrame, before: Array, after: Array) -> pd.DataFrame:

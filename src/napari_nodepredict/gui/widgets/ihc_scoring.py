@@ -189,7 +189,8 @@ def _draw_dab(figure: "Figure", measured: "lazy.RegionAnalysis") -> None:
     for grade, colour in reversed(list(enumerate(GRADES.values()))):
         heights = np.sqrt(np.histogram(dab[grades <= grade], edges)[0])
         axes.stairs(heights, edges, fill=True, color=colour)
-    for threshold in (settings.weak_od, settings.moderate_od, settings.strong_od):
+    stain = lazy.adapt_stain(measured.recipe.chosen_stain(), measured.region.view.slide)
+    for threshold in settings.thresholds(stain.strongest_dab):
         axes.axvline(threshold, color=LEFT_OUT_COLOUR, linewidth=0.8)
     axes.set(xlabel="Mean DAB in the nucleus (OD)", ylabel="√ nuclei", yticks=[])
     axes.margins(x=0)

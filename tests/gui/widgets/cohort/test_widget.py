@@ -14,16 +14,15 @@ from napari_nodepredict.gui.widgets.cohort.widget import Cohort
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.workflow.cohort.run import run_cohort
-from napari_nodepredict.workflow.recipe import Recipe
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cohort")
     cases = write_synthetic_cohort(folder, cases=2)
     first, second = read_table(cases).slide
     cases.write_text(f"case,slide\none,{first}\ntwo,{second}\n<b>lost</b>,lost.svs")
-    return run_cohort(cases, Recipe(stain="ihc"), folder / "study")
+    return run_cohort(cases, quick.with_stain("ihc"), folder / "study")
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tables.files import read_table
-from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.given_labels import measure_given_labels
 
 PLACE = {"scale": (0.5, 0.5), "translate": (40, -25), "units": ("um", "um")}
@@ -70,7 +69,7 @@ def test_it_says_what_is_missing(viewer, open_panel, settle, field):
 
 def test_the_table_and_summary_are_those_of_the_api(panel, field):
     slide = Slide.from_arrays([field.rgb], mpp=0.5)
-    expected = measure_given_labels(slide, field.labels * 3, np.eye(3), Recipe())
+    expected = measure_given_labels(slide, field.labels * 3, np.eye(3), panel.session.recipe)
     pd.testing.assert_frame_equal(panel.sheet.nuclei, expected.nuclei, check_exact=True)
     assert panel.sheet.summary == expected.summary
     assert panel.table.model().rowCount() == field.labels.max()
@@ -131,7 +130,7 @@ def test_every_plot_is_drawn_when_it_is_shown(panel, settle):
     panel.show()
     for tab, plot, count in (
         (panel.filter_tab, panel.filter_tab.plot, 1),
-        (panel.distributions, panel.distributions, 11),
+        (panel.distributions, panel.distributions, 17),
     ):
         panel.tabs.setCurrentWidget(tab)
         settle()

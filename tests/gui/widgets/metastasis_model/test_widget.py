@@ -8,14 +8,13 @@ from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.workflow.cohort.run import run_cohort
-from napari_nodepredict.workflow.recipe import Recipe
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
+def study(quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("metastasis")
     return run_cohort(
-        write_synthetic_cohort(folder, cases=14), Recipe(stain="ihc"), folder / "study"
+        write_synthetic_cohort(folder, cases=14), quick.with_stain("ihc"), folder / "study"
     )
 
 

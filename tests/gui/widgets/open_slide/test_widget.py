@@ -168,7 +168,7 @@ def analysis(panel, viewer):
     return list(viewer.layers)
 
 
-def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_path):
+def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, quick, tmp_path):
     adapter.show_result(viewer, analysis[0], "map", Labels, np.ones((2, 2), int), helper=True)
     panel.save_analysis(tmp_path / "a.nodepredict")
     settle(panel)
@@ -177,7 +177,7 @@ def test_a_saved_analysis_reopens_equal(panel, settle, viewer, analysis, tmp_pat
     panel.reopen(tmp_path / "a.nodepredict")
     settle(panel)
 
-    assert panel.session.recipe == Recipe(stain="he")
+    assert panel.session.recipe == quick.with_stain("he")
     for before, after in zip(analysis, viewer.layers, strict=True):
         assert (type(after), after.name, after.units) == (type(before), before.name, before.units)
         assert adapter.to_world(after) == pytest.approx(adapter.to_world(before))

@@ -128,9 +128,11 @@ def _draw_histogram(figure: "Figure", sheet: Sheet, feature: str) -> None:
 
 def draw_distributions(figure: "Figure", sheet: Sheet) -> None:
     """Every distribution that the summary comes from."""
-    figure.set_layout_engine("none")  # laying out twelve panels would take longer than drawing them
+    figure.set_layout_engine(
+        "none"
+    )  # laying out so many panels would take longer than drawing them
     spacing = {"left": 0.03, "right": 0.97, "top": 0.94, "bottom": 0.06, "hspace": 1.0}
-    grid = figure.add_gridspec(4, 3, **spacing)
+    grid = figure.add_gridspec(math.ceil(len(sheet.distributions) / 3), 3, **spacing)
     for place, (feature, values) in enumerate(sheet.distributions.items()):
         axes = figure.add_subplot(grid[place])
         # A few giants would squeeze all other values into one bar.
