@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 import napari
+import numpy as np
 from PIL import Image
 from qtpy.QtWidgets import QApplication
 
-from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.work.runner import all_idle
 from napari_nodepredict.samples.ihc_slide import HOTSPOT_UM, SLIDE_MPP
 
@@ -52,6 +53,15 @@ def shoot(viewer, name):
     picture.save(FOLDER / f"{name}.webp", quality=88)
 
 
+def mark_some(classes, near_um):
+    """Confirm the four cells of each class that lie nearest to a point."""
+    nuclei, region = classes.measured.nuclei, classes.measured.region
+    distances = np.hypot(*(nuclei[["y_um", "x_um"]] - near_um).to_numpy().T)
+    for cell in nuclei.iloc[distances.argsort()].groupby("cell_class").head(4).itertuples():
+        click = np.subtract([[cell.y_um, cell.x_um]], region.origin_um) / region.view.mpp
+        classes.mark(cell.cell_class, click)
+
+
 def histology(study):
     viewer, guide = start("synthetic_slide", "Histology")
     slide = viewer.layers[0]
@@ -59,13 +69,23 @@ def histology(study):
     guide.advance()
     shoot(viewer, "hotspot")
     adapter.go_to(viewer, slide, [um / SLIDE_MPP for um in HOTSPOT_UM], span=420)
-    watershed = go(guide, "Nuclei")
-    shoot(viewer, "watershed")
-    watershed.run_button.click()
+    finding = go(guide, "Nuclei")
+    shoot(viewer, "nuclei")
+    finding.run_button.click()
     settle()
     go(guide, "Table").colour_choice.setCurrentText("Area (µm²)")
     shoot(viewer, "table")
-    go(guide, "IHC")
+    classes = go(guide, "Classes")
+    mark_some(classes, np.array(HOTSPOT_UM))
+    shoot(viewer, "classes")
+    classes.forget_button.click()
+    viewer.layers.remove(guide.session.result(roles.CELL_MARKS))
+    settle()
+    go(guide, "Scores")
+    settle()
+    row = guide.current.measured.case_row()
+    spot = np.array([row["hottest_y_um"], row["hottest_x_um"]]) / SLIDE_MPP
+    adapter.go_to(viewer, slide, spot, span=2.5 * row["hottest_radius_um"] / SLIDE_MPP)
     shoot(viewer, "ihc")
 
     viewer.open_sample(PLUGIN, "synthetic_cohort")

@@ -16,6 +16,15 @@ contributions:
     - id: napari-nodepredict.hotspot
       title: Hotspot
       python_name: napari_nodepredict.gui.widgets.hotspot:Hotspot
+    - id: napari-nodepredict.find_nuclei
+      title: Find nuclei
+      python_name: napari_nodepredict.gui.widgets.find_nuclei:FindNuclei
+    - id: napari-nodepredict.cell_classifier
+      title: Cell classifier
+      python_name: napari_nodepredict.gui.widgets.cell_classifier.widget:CellClassifier
+    - id: napari-nodepredict.tumour_areas
+      title: Tumour areas
+      python_name: napari_nodepredict.gui.widgets.tumour_areas:TumourAreas
     - id: napari-nodepredict.watershed_nuclei
       title: Watershed nuclei
       python_name: napari_nodepredict.gui.widgets.watershed_nuclei:WatershedNuclei
@@ -113,14 +122,20 @@ contributions:
       display_name: Stain classifier
     - command: napari-nodepredict.hotspot
       display_name: Hotspot
+    - command: napari-nodepredict.find_nuclei
+      display_name: Find nuclei
     - command: napari-nodepredict.watershed_nuclei
       display_name: Watershed nuclei
+    - command: napari-nodepredict.cell_classifier
+      display_name: Cell classifier
     - command: napari-nodepredict.correct_nuclei
       display_name: Correct nuclei
     - command: napari-nodepredict.feature_table
       display_name: Feature table
     - command: napari-nodepredict.ihc_scoring
       display_name: IHC scoring
+    - command: napari-nodepredict.tumour_areas
+      display_name: Tumour areas
     - command: napari-nodepredict.metastasis_model
       display_name: Metastasis model
     - command: napari-nodepredict.snake
@@ -133,13 +148,16 @@ contributions:
       display_name: Validation
   menus:
     napari/layers/segment:
+      - command: napari-nodepredict.find_nuclei
       - command: napari-nodepredict.watershed_nuclei
       - command: napari-nodepredict.snake
     napari/layers/measure:
       - command: napari-nodepredict.feature_table
       - command: napari-nodepredict.ihc_scoring
+      - command: napari-nodepredict.tumour_areas
       - command: napari-nodepredict.cohort
     napari/layers/classify:
+      - command: napari-nodepredict.cell_classifier
       - command: napari-nodepredict.stain_classifier
       - command: napari-nodepredict.metastasis_model
       - command: napari-nodepredict.diagnosis

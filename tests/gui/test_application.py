@@ -54,7 +54,7 @@ def naparis_keys(viewer):
 
 
 def test_every_widget_opens_fits_a_small_screen_and_explains_its_buttons(viewer, settle):
-    assert len(MANIFEST.contributions.widgets) == 13
+    assert len(MANIFEST.contributions.widgets) == 16
     keys = {(key, "napari") for key in naparis_keys(viewer)}
     assert {("Alt+C", "napari"), ("Alt+F", "napari"), ("Alt+Up", "napari")} <= keys
     for offered in MANIFEST.contributions.widgets:
@@ -78,14 +78,15 @@ def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(
     data, tmp_path, open_widget, settle
 ):
     path = data / "slides" / "CMU-1-Small-Region.svs"
-    open_widget("Open slide").open(path)
+    (opening := open_widget("Open slide")).open(path)
+    opening.session.recipe = nodepredict.Recipe(measure={"cells": "all"})  # It shows skin.
     settle()
     open_widget("Stain classifier").stain.setCurrentText("H&E")
     hotspot = open_widget("Hotspot")
     hotspot.settings.controls["window_mm"].value = 0.5
     hotspot.run_button.click()
     settle()
-    open_widget("Watershed nuclei").run_button.click()
+    open_widget("Find nuclei").run_button.click()
     settle()
     table = open_widget("Feature table")
     settle()
@@ -163,6 +164,7 @@ def test_a_recipe_saved_in_the_guide_restores_the_widgets(tmp_path, open_widget,
 
 
 def test_the_demo_leads_itself_to_a_score(viewer, tmp_path, qtbot):
+    session_of(viewer).recipe = nodepredict.Recipe()
     guide = start_demo(viewer, tmp_path)
     qtbot.waitUntil(lambda: "Metastasis model" in guide.widgets, timeout=500_000)
     model = guide.widget("Metastasis model")

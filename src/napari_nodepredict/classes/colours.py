@@ -13,6 +13,7 @@ UNSCORED: Colour = (150, 150, 150)
 
 _KNOWN = {TUMOUR: (255, 30, 30), LYMPHOCYTE: (255, 235, 0), STROMA: (0, 220, 90), IGNORE: UNSCORED}
 _SPARE = ((0, 230, 255), (255, 150, 0), (255, 255, 255), (255, 80, 255), (0, 0, 0))
+CLASS_PALETTE: tuple[Colour, ...] = (*_KNOWN.values(), *_SPARE)
 
 
 def class_colours(names: Sequence[str]) -> dict[str, Colour]:

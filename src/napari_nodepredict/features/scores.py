@@ -47,7 +47,7 @@ def score_nuclei(
     Where a score would mislead there is none, and `no_score` says why: as `refusal` does, if given.
     """
     kept = table["kept"].to_numpy()
-    is_tumour = CELL_CLASS in table and settings.cells == TUMOUR
+    is_tumour = CELL_CLASS in table and settings.is_of_tumour
     cells = "tumour cells" if is_tumour else "nuclei" if settings.filters else "all nuclei"
     scores: Scores = {
         "nuclei_found": len(kept),

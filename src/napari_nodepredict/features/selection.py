@@ -39,7 +39,7 @@ def mark_included(table: pd.DataFrame, settings: MeasureSettings) -> pd.DataFram
     kept = within_limits(table, settings.limits) & ~table["on_artefact"]
     if CELL_CLASS in table:
         classes = table[CELL_CLASS]
-        kept &= classes == TUMOUR if settings.cells == TUMOUR else classes != IGNORE
+        kept &= classes == TUMOUR if settings.is_of_tumour else classes != IGNORE
     marked = table.assign(kept=kept)
     return marked.assign(included=in_architecture(marked) & ~table["on_edge"].to_numpy())
 

@@ -81,6 +81,12 @@ class MeasureSettings(Section):
         return ", ".join(map(str, parse_limits(text)))
 
     @property
+    def is_of_tumour(self) -> bool:
+        """A filter that asks for one class outranks `cells`, which would leave none of it."""
+        asked = (limit.bound for limit in self.limits if limit.comparison == "=")
+        return self.cells == "tumour" and set(asked) <= {"tumour"}
+
+    @property
     def limits(self) -> list[Limit]:
         """The conditions in `filters`."""
         return parse_limits(self.filters)

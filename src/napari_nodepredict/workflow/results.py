@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from napari_nodepredict import __version__
@@ -90,6 +91,13 @@ class Analysis(ABC):
         areas_um = {name: in_micrometres(area, slide) for name, area in areas.items()}
         refusal = refusal_of(slide, self.recipe)
         return score_areas(self.columns, areas_um, analysed, self.recipe.measure, refusal)
+
+    def score_table(self, areas: Areas) -> pd.DataFrame:
+        """A row of scores for the whole region, then for each named area and for them all."""
+        whole = {"analysed_mm2": self.region.geometry_um.area / 1e6, "analysed_percent": 100.0}
+        rows = [(self.region.covers, whole | self.measurement.scores)]
+        rows += self.score_areas(with_pooled(areas)).items()
+        return pd.DataFrame([{"covers": name, **scores} for name, scores in rows])
 
     def case_row(self) -> dict[str, Any]:
         """The analysis as a row of a case table: what it covers, its scores and its moments."""

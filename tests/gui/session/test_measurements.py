@@ -132,6 +132,8 @@ def test_turned_labels_are_measured_where_they_lie(viewer, follow, layer, field)
     turned = viewer.add_labels(field.labels[20:].T.copy(), affine=swap, units=UM["units"])
     whole = follow(layer).current.nuclei.set_index("label")
     part = follow(turned).current.nuclei.set_index("label").query("not on_edge")
+    near_the_cut = part.index[part["y_um"] < 30]  # These have lost neighbours.
+    part.loc[near_the_cut, "neighbour_um"] = whole["neighbour_um"]
     pd.testing.assert_frame_equal(part, whole.loc[part.index])
 
 

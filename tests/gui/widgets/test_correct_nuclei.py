@@ -1,10 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
+from napari_nodepredict.gui.session.saving import restore, snapshot
 from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 Y, X = np.indices((120, 160))
 CLUMP = (np.hypot(Y - 30, X - 30) <= 10) | (np.hypot(Y - 30, X - 47) <= 10)
@@ -23,20 +23,7 @@ def panel(viewer, open_panel, settle):
     return panel
 
 
-def drag(panel, *points):
-    """Press at the first point and release at the last, as napari reports the mouse."""
-    event, running = SimpleNamespace(button=1), []
-    kinds = ["mouse_press", *["mouse_move"] * (len(points) - 1), "mouse_release"]
-    for event.type, point in zip(kinds, [*points, points[-1]], strict=True):
-        event.position, event.pos = panel.layer.data_to_world(point), 3 * np.array(point)
-        if event.type == "mouse_press":
-            ours = [f for f in panel.layer.mouse_drag_callbacks if hasattr(f, "__self__")]
-            running = [callback(panel.layer, event) for callback in ours]
-        for callback in running:
-            next(callback, None)
-
-
-def test_each_tool_works_by_mouse_and_the_table_follows(panel, open_panel, settle):
+def test_each_tool_works_by_mouse_and_the_table_follows(panel, drag, open_panel, settle):
     table = open_panel(FeatureTable)
     for tool, stroke, count in (
         ("split", [(15, 38), (30, 39), (45, 38)], 3),
@@ -45,7 +32,7 @@ def test_each_tool_works_by_mouse_and_the_table_follows(panel, open_panel, settl
         ("add", [(81, 79)], 2),
         ("add", [(90, 20), (90, 40), (110, 40), (110, 20)], 3),
     ):
-        panel.choose_tool(tool)
+        panel.tools.choose(tool)
         drag(panel, *stroke)
         settle()
         assert len(table.sheet.nuclei) == count
@@ -61,41 +48,71 @@ def test_each_tool_works_by_mouse_and_the_table_follows(panel, open_panel, settl
     assert len(table.sheet.nuclei) == 3
 
 
-def test_a_tool_selects_its_layer_and_explains_a_miss(panel, viewer):
+def test_a_tool_selects_its_layer_and_explains_a_miss(panel, drag, viewer):
     viewer.layers.selection.active = viewer.layers[0]
-    panel.tool_buttons["delete"].click()
+    panel.tools.buttons["delete"].click()
     assert viewer.layers.selection.active is panel.layer
     drag(panel, (100, 140))
     assert "no nucleus here" in panel.status.text()
     assert np.array_equal(panel.layer.data, LABELS)
 
 
-def test_a_tool_rests_while_panning_and_ends_with_the_brush(panel, viewer, settle):
-    panel.tool_buttons["delete"].click()
+def test_a_tool_rests_while_panning_and_ends_with_the_brush(panel, drag, viewer, settle):
+    panel.tools.buttons["delete"].click()
     panel.layer.mode = "pan_zoom"
     drag(panel, (30, 120))
     panel.layer.mode = "pick"
-    assert panel.tool_buttons["delete"].isChecked()
+    assert panel.tools.buttons["delete"].isChecked()
     panel.layer.mode = "paint"
     panel.layer.mode = "pick"
     drag(panel, (30, 120))
     settle()
     assert np.array_equal(panel.layer.data, LABELS)
-    assert panel.tool is None and len(viewer.layers) == 2
+    assert panel.tools.tool is None and len(viewer.layers) == 2
 
 
 def test_hiding_the_widget_or_removing_the_layer_ends_the_tool(panel, viewer, settle):
     panel.show()
-    panel.choose_tool("delete")
+    panel.tools.choose("delete")
     panel.hide()
-    assert panel.tool is None and panel.layer.mode == "pan_zoom"
-    panel.choose_tool("delete")
+    assert panel.tools.tool is None and panel.layer.mode == "pan_zoom"
+    panel.tools.choose("delete")
     viewer.layers.remove(panel.layer)
     settle()
-    assert panel.tool is None and len(viewer.layers) == 1
+    assert panel.tools.tool is None and len(viewer.layers) == 1
 
 
 def test_a_pyramid_cannot_be_corrected(panel, viewer):
     viewer.add_labels([LABELS, LABELS[::2, ::2]], multiscale=True, units=("um", "um"))
-    assert not panel.tool_buttons["split"].isEnabled()
+    assert not panel.tools.buttons["split"].isEnabled()
     assert "pyramid" in panel.hint.text()
+
+
+def test_overruling_is_undone_in_turn_with_edits_and_is_saved(
+    viewer, cells, open_panel, drag, settle, tmp_path
+):
+    layer = cells(["TTTTTTPP", "TTTTTTPP", "llllllll"])
+    panel = open_panel(CorrectNuclei)
+
+    def counts():
+        settle()
+        scores = panel.measured.measurement.scores
+        return scores["tumour_cells"], scores["positive_count"]
+
+    seen = [counts()]
+    for tool, point in (("positive", (10, 10)), ("delete", (10, 130)), ("class", (50, 10))):
+        panel.tools.buttons[tool].click()
+        drag(panel, point)
+        seen.append(counts())
+    assert seen == [(16, 4), (16, 5), (15, 4), (16, 4)]
+    for expected in seen[-2::-1]:
+        layer.undo()
+        assert counts() == expected
+    for expected in seen[1:]:
+        panel.redo_button.click()
+        assert counts() == expected
+
+    snapshot(panel.session)[0].save(tmp_path / "a.nodepredict")
+    viewer.layers.clear()
+    restore(panel.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    assert counts() == seen[-1] and "2 overruled" in panel.result.text()

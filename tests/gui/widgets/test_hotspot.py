@@ -3,10 +3,11 @@ import pytest
 import shapely
 
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
-from napari_nodepredict.gui.layers.hotspot import scope_of
+from napari_nodepredict.gui.layers.hotspot import region_in, scope_of
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.workflow.region.analysis import hotspot_region
 
 FIRST, SECOND = shapely.Point(256, 1280), shapely.Point(768, 256)
 
@@ -129,3 +130,25 @@ def test_removing_the_slide_during_a_search_adds_nothing(panel, viewer, image, s
     viewer.layers.remove(image)
     settle(panel)
     assert not viewer.layers
+
+
+def test_a_control_is_kept_out_as_in_python(viewer, rgb, open_panel, settle):
+    glass = np.full((256, 1600, 3), 245, np.uint8)
+    glass[:, :256], glass[:128, -128:] = rgb[512::2, :512:2], rgb[:256:2, 1024:1280:2]
+    image = viewer.add_image(glass, scale=(2.2, 2.2), units="um")
+    panel = open_panel(Hotspot)
+    panel.session.update_recipe(stain="ihc", hotspot={"window_mm": 0.4})
+    panel.run()
+    settle()
+    window = adapter.result_of(viewer, image, "hotspot")
+    expected = hotspot_region(adapter.slide_of(image), panel.session.recipe, None)
+    assert scope_of(window, image) == expected.scope == "hotspot of the specimen"
+    assert not drawn_shapes.areas_differ(region_in(window, image), expected.geometry)
+
+
+def test_on_he_the_hotspot_follows_what_counts_as_tumour(panel, find):
+    panel.session.update_recipe(stain="he")
+    find()
+    assert not panel.hint.text()
+    panel.session.update_recipe(classes={})
+    assert "counts as tumour" in panel.hint.text()

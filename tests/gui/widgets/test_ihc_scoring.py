@@ -5,7 +5,6 @@ from napari_nodepredict.features.settings import MeasureSettings
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.nuclei import show_nuclei
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
-from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import HOTSPOT, pixel_area, region_on
@@ -52,12 +51,10 @@ def test_thresholds_change_the_scores_and_the_colours(segmented, settle):
     assert "all nuclei" in panel.coverage.text() and "overstates" in panel.coverage.text()
     assert picture[30, 10] != picture[30, 90]
     panel.show()
+    panel.tabs.setCurrentIndex(1)
     settle()
-    assert [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines] == list(
-        panel.session.recipe.ihc.thresholds(
-            adapt_stain("ihc", panel.latest.region.view.slide).strongest_dab
-        )
-    )
+    lines = [line.get_xdata()[0] for line in panel.plot.figure.axes[0].lines]
+    assert lines == [panel.latest.case_row()["positive_from_od"], 0.4, 0.6] and lines[0] > 0.08
     for threshold in ("strong_od", "moderate_od", "weak_od"):
         panel.thresholds.controls[threshold].value = 2.5
     settle()
@@ -88,9 +85,9 @@ def test_each_drawn_area_is_scored_and_exported(segmented, settle, tmp_path):
     shapes.add_rectangles([[(0, 0), (119, 80)], [(60, 100), (180, 159)]])
     shapes.features = {"name": ["=1+1", None]}
     settle()
-    assert panel.scores.covers.tolist() == ["hotspot", "=1+1", "area", "all areas"]
+    assert panel.scores.covers.tolist() == ["hotspot", "=1+1", "Area 1", "all areas"]
     assert panel.scores.percent_positive.tolist() == [25, 50, 0, pytest.approx(100 / 2.75)]
-    assert "Only 50% of 'area'" in panel.coverage.text()
+    assert "Only 50% of 'Area 1'" in panel.coverage.text()
     panel.export(tmp_path / "scores.csv")
     settle()
     table = read_table(tmp_path / "scores.csv")

@@ -13,10 +13,10 @@ from napari_nodepredict.gui.layers.notes import is_helper, role_of
 
 
 class LayerChoice(QComboBox):
-    """Lists the layers of some kinds, but no previews or maps.
+    """Lists the layers of some kinds, but no previews or maps, save a `helper` role.
 
-    A newly added layer is chosen if it has the preferred role, or if the choice is required and
-    does not already hold a layer with that role. Given a `source`, the list shows that one's layer
+    A newly added layer is chosen if it has that or the preferred role, or if the choice is required
+    and does not already hold such a layer. Given a `source`, the list shows that one's layer
     instead. `picked` fires before `changed`, but not when the list chooses by itself.
     """
 
@@ -30,12 +30,17 @@ class LayerChoice(QComboBox):
         *,
         none: str | None = None,
         prefer: str | None = None,
+        helper: str | None = None,
         accept: Callable[[Any], bool] = lambda layer: True,
         source: Callable[[], Layer | None] | None = None,
     ) -> None:
         super().__init__()
-        self._viewer, self._none, self._prefer, self._source = viewer, none, prefer, source
-        self._accepts = lambda x: isinstance(x, kinds) and not is_helper(x) and accept(x)
+        self._viewer, self._none, self._source = viewer, none, source
+        self._preferred = {prefer, helper} - {None}
+        self._accepts = lambda x: (
+            isinstance(x, kinds)
+            and (role_of(x) in {helper} - {None} if is_helper(x) else accept(x))
+        )
         self._listed: list[Any] = []
         self._chosen: Any = None
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -83,7 +88,7 @@ class LayerChoice(QComboBox):
         self._note_choice()
 
     def _is_preferred(self, layer: Any) -> bool:
-        return layer is not None and self._prefer is not None and role_of(layer) == self._prefer
+        return layer is not None and role_of(layer) in self._preferred
 
     def _note_choice(self, *, is_picked: bool = False) -> None:
         chosen = self._listed[self.currentIndex()] if self.currentIndex() >= 0 else None

@@ -8,7 +8,7 @@ from napari_nodepredict.gui.layers.nucleus_colours import palette
 
 
 class Legend(QWidget):
-    """One line of swatches, each before its text."""
+    """Swatches, each before its text, on as many lines as they need."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -20,13 +20,17 @@ class Legend(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        painter, left, height = QPainter(self), 0, self.height()
+        painter, left, top, height = QPainter(self), 0, 0, self.fontMetrics().height() + 2
         for codes, text in self.entries:
-            step = max(12 // len(codes), 1)
+            step, width = max(12 // len(codes), 1), self.fontMetrics().horizontalAdvance(text) + 8
+            if left and left + step * len(codes) + width > self.width():
+                left, top = 0, top + height
             for code in codes:
-                painter.fillRect(left, 3, step, height - 6, QColor.fromRgbF(*palette()[code]))
+                painter.fillRect(left, top + 3, step, height - 6, QColor.fromRgbF(*palette()[code]))
                 left += step
-            width = self.fontMetrics().horizontalAdvance(text) + 10
-            painter.drawText(QRect(left + 4, 0, width, height), Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(
+                QRect(left + 4, top, width, height), Qt.AlignmentFlag.AlignVCenter, text
+            )
             left += width + 4
         painter.end()
+        self.setFixedHeight(top + height)

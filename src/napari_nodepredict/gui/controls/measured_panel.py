@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from napari.components import ViewerModel
@@ -35,6 +35,8 @@ _PROGRESS_MS = 250
 class MeasuredPanel(Panel):
     """Chooses the nuclei, and for another program's also their image and stain."""
 
+    TAKES_WHOLE_SLIDES: ClassVar[bool] = False
+
     def __init__(self, napari_viewer: ViewerModel, kinds: type | tuple[type, ...] = Labels) -> None:
         super().__init__(napari_viewer)
         self.nuclei_choice = self.add_layer_choice(
@@ -42,8 +44,10 @@ class MeasuredPanel(Panel):
             kinds,
             "Our nuclei, another program's, or your own.",
             prefer=roles.NUCLEI,
+            helper=roles.ALL_NUCLEI if self.TAKES_WHOLE_SLIDES else None,
             accept=lambda layer: role_of(layer) in _MEASURABLE,
         )
+        self.nuclei_choice.picked.connect(self._show_image)
         tip = "The image that gives the nuclei their colours and pixel size."
         self.image_choice = self.add_layer_choice("Image", Image, tip, source=lambda: self.image)
         self.image_choice.picked.connect(
@@ -64,8 +68,13 @@ class MeasuredPanel(Panel):
         return adapter.image_under(self.viewer, self.layer) if self.layer is not None else None
 
     @property
+    def is_whole_slide(self) -> bool:
+        return self.layer is not None and role_of(self.layer) == roles.ALL_NUCLEI
+
+    @property
     def measurement(self) -> LiveMeasurement | None:
-        return self.session.measurement(self.layer) if self.layer in self.viewer.layers else None
+        is_live = self.layer in self.viewer.layers and not self.is_whole_slide
+        return self.session.measurement(self.layer) if is_live else None
 
     @property
     def measured(self) -> "lazy.RegionAnalysis | None":
@@ -81,20 +90,31 @@ class MeasuredPanel(Panel):
     def colours(self) -> NucleusColours | None:
         return self.measurement.colours if self.measurement else None
 
+    def nuclei_on(self, image: Image | None) -> Any:
+        """The chosen layer if it lies on this image, else our own nuclei there, or any."""
+        listed = self.nuclei_choice.layers[::-1]
+        on_it = [x for x in listed if adapter.image_under(self.viewer, x) is image]
+        ours = (x for x in on_it if role_of(x) in (roles.NUCLEI, roles.ALL_NUCLEI))
+        return self.layer if self.layer in on_it else next(ours, next(iter(on_it), None))
+
+    def show_layer(self) -> None:
+        """Make sure that the chosen nuclei can be seen, and no other image lies over them."""
+        self._show_image()
+        if self.measurement and not self.layer.visible:
+            self.layer.visible = True
+
     def pending(self) -> Derived[Any] | None:
         """The measurement that the panel lacks, if it lacks one."""
         return self.measurement.histology if self.measurement and not self.measured else None
 
     def why_unmeasured(self) -> str | None:
         if self.measurement:
-            return (
-                (part.problem or Fleeting("Measuring the nuclei…"))
-                if (part := self.pending())
-                else None
-            )
+            return (part.problem or _MEASURING) if (part := self.pending()) else None
+        if self.is_whole_slide:
+            return None
         if self.session.result(roles.ALL_NUCLEI):
             return "A whole slide's table is in its folder. Segment a region to work on it here."
-        return "Find nuclei first, with Watershed nuclei or any other segmentation."
+        return "Find nuclei first, with Find nuclei or any other segmentation."
 
     @property
     def is_measuring(self) -> bool:
@@ -126,17 +146,14 @@ class MeasuredPanel(Panel):
         self.runner.start(work, lambda rows: self.say(f"Wrote {rows:,} rows to {path}."))
 
     def _follow_image(self) -> None:
-        """Turn to the image in use: to our own nuclei on it, or else to its top layer."""
         if (image := self.session.image) is not self._followed:
             self._followed = image
             self.say("")
-            if image is not self.image:
-                on_it = (
-                    x
-                    for x in self.nuclei_choice.layers[::-1]
-                    if adapter.image_under(self.viewer, x) is image
-                )
-                self.nuclei_choice.follow(self.session.result(roles.NUCLEI) or next(on_it, None))
+            self.nuclei_choice.follow(self.nuclei_on(image))
+
+    def _show_image(self) -> None:
+        if self.image not in (None, self.session.image):
+            self.session.show_only(self.image)
 
     def _add_progress(self) -> None:
         """Measuring after an edit is over in a blink. Only longer work gets a bar and Cancel."""

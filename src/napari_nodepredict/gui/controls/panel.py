@@ -124,11 +124,14 @@ class Panel(AsksForFiles):
     def add_layer_choice(
         self, label: str, kinds: type | tuple[type, ...], tooltip: str, **options: Any
     ) -> LayerChoice:
-        """Add a list of layers that stays up to date. `options` are those of LayerChoice."""
+        return self.add(self.layer_choice(kinds, **options), label, tooltip)
+
+    def layer_choice(self, kinds: type | tuple[type, ...], **options: Any) -> LayerChoice:
+        """A list of layers that stays up to date. `options` are those of LayerChoice."""
         choice = LayerChoice(self.viewer, kinds, **options)
         self._choices.append(choice)
         choice.changed.connect(self.follow_session)  # What other lists offer may depend on it.
-        return self.add(choice, label, tooltip)
+        return choice
 
     def add_image_choice(self, tooltip: str) -> LayerChoice:
         """Add the list of images. All widgets show the same one, and follow the layer list."""

@@ -29,10 +29,11 @@ class Preview(QCheckBox):
     """The switch of a preview layer. `source` gives the image, or None while there is no fit one.
 
     The layer is emptied and hidden while the switch is off or the widget is put away. `seen`
-    carries the field of view, in slide pixels, at each update.
+    carries the field of view, in slide pixels, at each update, and `shown` the image that
+    the layer now covers, or None.
     """
 
-    seen = Signal(object)
+    seen, shown = Signal(object), Signal(object)
 
     def __init__(
         self,
@@ -109,3 +110,4 @@ class Preview(QCheckBox):
             if is_resting:
                 adapter.bring_to_front(viewer, self.layer)
                 self.layer.visible = True
+        self.shown.emit(rendered and rendered[0])

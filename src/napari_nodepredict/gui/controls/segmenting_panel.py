@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import shapely
 from napari.components import ViewerModel
-from napari.layers import Image, Shapes
+from napari.layers import Image, Labels, Shapes
 from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtWidgets import QCheckBox
 
@@ -20,21 +20,21 @@ from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.preview import Preview
 from napari_nodepredict.gui.controls.stain_choice import StainList
-from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
-from napari_nodepredict.gui.layers.hotspot import scope_of
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.hotspot import region_in, scope_of
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
-from napari_nodepredict.gui.layers.search_area import limited, search_area
+from napari_nodepredict.gui.layers.nucleus_colours import PLAIN, palette
+from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.layers.whole_slide import show_whole_slide
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
+from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import WRONG_STAIN
 from napari_nodepredict.tiling import Box
-from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, pixel_area, region_on
+from napari_nodepredict.workflow.areas import HOTSPOT, Region, pixel_area, region_on
 from napari_nodepredict.workflow.recipe import Recipe
-
-_PREVIEW_SIDE = 1280
-_GREEN = CyclicLabelColormap(["transparent", "#00e682"])
 
 _Merged: TypeAlias = "tuple[lazy.Segmentation | None, lazy.Segmentation, bool]"
 
@@ -48,6 +48,8 @@ class SegmentingPanel(Panel):
     SEGMENTER: ClassVar[str]
     FIELDS: ClassVar[Sequence[str] | None] = None
     """The settings on offer, if not all of them."""
+    PREVIEW_SIDE: ClassVar[int] = 1280
+    """The most that is previewed, in working pixels."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -64,10 +66,14 @@ class SegmentingPanel(Panel):
         )
         self.settings = self.add(self.form(self.SEGMENTER, self.FIELDS))
         self.resolution = self.add(self.form(None, ["resolution_um"]))
-        style = {"colormap": _GREEN, "opacity": 1.0}
-        render = partial(_outline_nuclei, self.SEGMENTER)
-        self.preview = Preview(self, roles.PREVIEW, self._previewed, render, **style)
-        self.preview.setChecked(True)
+        self.classes = self.add(self.form("classes", ["enabled"]))
+        style = {"colormap": CyclicLabelColormap(colors=palette()), "opacity": 1.0}
+        self.preview = Preview(self, roles.PREVIEW, self._previewed, self._render, **style)
+        self._preview_if_bare()
+        self.image.changed.connect(self._preview_if_bare)
+        self._covered: list[Labels] = []
+        self.preview.shown.connect(self._make_way)
+        when_destroyed(self, partial(self._make_way, None))
         self.preview.seen.connect(self._explain_preview)
         self.whole_slide = QCheckBox("Whole slide")
         self.whole_slide.setToolTip(
@@ -101,10 +107,27 @@ class SegmentingPanel(Panel):
                 or why_nuclei_outdated(session, session.result(made))
             )
 
-    def run(self) -> None:
+    @staticmethod
+    def outlines(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
+        """The preview's picture, in places of the palette. It is made on a thread."""
+        return lazy.edges(found.labels) * np.uint8(PLAIN)
+
+    def run_everywhere(self, then: Callable[[], object]) -> None:
+        """Segment all that the limits leave: as one region if it fits the hotspot's window."""
+        image, self.region.layer = self.image.layer, None
+        bounds = np.reshape((search_area(self.viewer, image) or whole_area(image)).bounds, (2, 2))
+        size_um = np.ptp(bounds, axis=0) * adapter.fit_slide(image).require_pixel_size()
+        self.whole_slide.setChecked(
+            bool(size_um.max() > 1000 * self.session.recipe.hotspot.window_mm)
+        )
+        self.run(then)
+
+    def run(self, then: Callable[[], object] = lambda: None) -> None:
         """Segment the region, or with the switch on ask for a folder and do the whole slide."""
         if self.whole_slide.isChecked():
-            self.ask_folder("A folder for the whole slide's results", self.run_whole_slide)
+            self.ask_folder(
+                "A folder for the whole slide's results", partial(self.run_whole_slide, then=then)
+            )
             return
         self.session.update_recipe(segmenter=self.SEGMENTER)
         image, recipe = self.image.layer, self.session.recipe
@@ -119,17 +142,17 @@ class SegmentingPanel(Panel):
             return region, lazy.segment_region(region, recipe, stage(progress, 0.3, 1))
 
         self.runner.start(
-            work, lambda found: self._merge(image, shapes, recipe, *found), needs=[image]
+            work, lambda found: self._merge(image, shapes, recipe, *found, then), needs=[image]
         )
 
-    def run_whole_slide(self, folder: Path) -> None:
+    def run_whole_slide(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
         """Segment and measure all tissue into `folder`, and show the result."""
         self.session.update_recipe(segmenter=self.SEGMENTER)
         image, recipe = self.image.layer, self.session.recipe
-        slide, (area, scope) = adapter.slide_of(image), self._area()
+        slide, shapes = adapter.slide_of(image), self.region.layer
         # A hotspot's window does not limit it, but the areas that limited its search do.
-        shapes = self.region.layer if scope == DRAWN else None
-        within = area if shapes else search_area(self.viewer, image)
+        shapes = shapes if shapes and notes(shapes).suggested_window is None else None
+        within = self._area()[0] if shapes else search_area(self.viewer, image)
 
         def work(progress: Progress) -> dict[str, Any]:
             done = lazy.analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
@@ -138,7 +161,8 @@ class SegmentingPanel(Panel):
         def show(row: dict[str, Any]) -> None:
             self.preview.setChecked(False)
             show_whole_slide(self.viewer, image, folder, recipe, within, shapes)
-            self.say(f"{row['nuclei_found']:,} nuclei. Their table and summary are in {folder}.")
+            self.say(f"{row['nuclei_found']:,} nuclei. Their table and report are in {folder}.")
+            then()
 
         self.runner.start(work, show, needs=[image])
 
@@ -149,6 +173,7 @@ class SegmentingPanel(Panel):
         recipe: Recipe,
         region: Region,
         fresh: "lazy.Nuclei",
+        then: Callable[[], object],
     ) -> None:
         """Put the user's corrections into the fresh nuclei, and show them."""
         layer = adapter.result_of(self.viewer, image, roles.NUCLEI)
@@ -161,7 +186,8 @@ class SegmentingPanel(Panel):
         def show(merged: _Merged) -> None:
             seen, nuclei, holds_all_corrections = merged
             if seen and not np.array_equal(seen.labels, layer.data):
-                return self._merge(image, shapes, recipe, region, fresh)  # It was edited meanwhile.
+                # It was edited meanwhile.
+                return self._merge(image, shapes, recipe, region, fresh, then)
             self.preview.setChecked(False)
             kept = show_nuclei(
                 self.viewer, image, region, recipe, nuclei, described=fresh.table, drawn_in=shapes,
@@ -171,9 +197,12 @@ class SegmentingPanel(Panel):
                 f" The earlier ones, with all your changes, stay as '{kept.name}'." if kept else ""
             )
             found = f"{fresh.labels.max():,} nuclei found in the {region.scope}.{note}"
-            if lazy.adapt_stain(recipe.chosen_stain(), region.view.slide).looks_otherwise:
-                return self.warn(f"{WRONG_STAIN} {found}")
-            return self.say(found)
+            is_wrong = lazy.adapt_stain(recipe.chosen_stain(), region.view.slide).looks_otherwise
+            self.warn(f"{WRONG_STAIN} {found}") if is_wrong else self.say(found)
+            if recipe.classes.enabled:  # Which gives them their colours.
+                self.session.measurement(adapter.result_of(self.viewer, image, roles.NUCLEI))
+            then()
+            return None
 
         self.runner.start(work, show, needs=[image])
 
@@ -182,7 +211,7 @@ class SegmentingPanel(Panel):
         if (shapes := self.region.layer) is None:
             return None, HOTSPOT
         image = self.image.layer
-        if not (drawn := drawn_shapes.area_on(shapes, image)).area:
+        if not (drawn := region_in(shapes, image)).area:
             raise InputError(f"Draw a region in '{shapes.name}', or choose another layer.")
         if not (area := limited(self.viewer, image, drawn)).area:
             raise InputError(f"Hotspot's limits and exclusions leave nothing of '{shapes.name}'.")
@@ -193,8 +222,21 @@ class SegmentingPanel(Panel):
         return lambda shapes: adapter.may_serve(self.viewer, shapes, self.image.layer, *own_roles)
 
     def _explain_preview(self, seen: Box) -> None:
-        slide = adapter.slide_of(self.image.layer)
-        self.preview_note.setVisible(max(seen.shape) > 2 * _reach(slide, self.session.recipe))
+        reach = self._reach(adapter.slide_of(self.image.layer), self.session.recipe)
+        self.preview_note.setVisible(max(seen.shape) > 2 * reach)
+
+    def _preview_if_bare(self) -> None:
+        found = (self.session.result(role) for role in (roles.NUCLEI, roles.ALL_NUCLEI))
+        self.preview.setChecked(not any(found))
+
+    def _make_way(self, previewed: Image | None) -> None:
+        """Earlier nuclei are hidden under the preview, or they could not be told from it."""
+        nuclei = adapter.result_of(self.viewer, previewed, roles.NUCLEI)
+        if self._covered and nuclei not in self._covered:
+            image = adapter.source_of(self.viewer, covered := self._covered.pop())
+            covered.visible = image is not None and image.visible
+        if nuclei is not None and nuclei.visible:
+            self._covered, nuclei.visible = [nuclei], False
 
     def _previewed(self) -> Image | None:
         return None if self._why_not_ready() else self.image.layer
@@ -207,20 +249,18 @@ class SegmentingPanel(Panel):
         is_empty = shapes is not None and not shapes.nshapes
         return self._why_not_ready() or (f"Draw a region in '{shapes.name}'." if is_empty else None)
 
+    @classmethod
+    def _reach(cls, slide: Slide, recipe: Recipe) -> float:
+        """How far the preview goes from the middle of the view, in slide pixels."""
+        return cls.PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
 
-def _reach(slide: Slide, recipe: Recipe) -> float:
-    """How far the preview goes from the middle of the view, in slide pixels."""
-    return _PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
-
-
-def _outline_nuclei(
-    segmenter: str, slide: Slide, seen: Box, recipe: Recipe, progress: Progress
-) -> tuple[Array, Floats]:
-    """The nuclei's edge pixels in the field of view, or in its middle if it is too wide."""
-    area = pixel_area(seen)
-    middle = area.centroid.buffer(_reach(slide, recipe), cap_style="square")
-    region = region_on(slide, area & middle, recipe)
-    labels = lazy.segment_region(
-        region, recipe.model_copy(update={"segmenter": segmenter}), progress
-    ).labels
-    return lazy.edges(labels).view(np.uint8), region.to_slide_pixels
+    @classmethod
+    def _render(
+        cls, slide: Slide, seen: Box, recipe: Recipe, progress: Progress
+    ) -> tuple[Array, Floats]:
+        """The nuclei's outlines in the field of view, or in its middle if it is too wide."""
+        area, recipe = pixel_area(seen), recipe.model_copy(update={"segmenter": cls.SEGMENTER})
+        middle = area.centroid.buffer(cls._reach(slide, recipe), cap_style="square")
+        region = region_on(slide, area & middle, recipe)
+        found = lazy.segment_region(region, recipe, progress)
+        return cls.outlines(region, found, recipe), region.to_slide_pixels

@@ -2,6 +2,8 @@
 
 import uuid
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -160,6 +162,11 @@ def go_to(viewer: ViewerModel, layer: Layer, point: Any, *, span: float | None =
         camera.zoom = min(viewer.canvas.size) / (span * np.hypot(*matrix[:2, 0]))
 
 
+def magnification(viewer: ViewerModel, layer: Layer) -> float:
+    """Screen pixels per pixel of a layer."""
+    return float(np.hypot(*_to_screen_world(viewer, layer)[:2, 0]) * viewer.scene.camera.zoom)
+
+
 def placement(image: Image, to_pixels: Floats | None = None) -> dict[str, Any]:
     """Layer options that lay data exactly on `image`, given the matrix from it to its pixels."""
     matrix = to_world(image) if to_pixels is None else to_world(image) @ to_pixels
@@ -273,13 +280,20 @@ def show_result(
     return layer
 
 
+@contextmanager
+def selection_kept(viewer: ViewerModel) -> Iterator[None]:
+    """Layers that are added meanwhile leave the user with the layer and the tool in hand."""
+    selected = list(viewer.layers.selection)
+    yield
+    if selected and set(selected) != set(viewer.layers.selection):
+        viewer.layers.selection = selected
+
+
 def add_result(viewer: ViewerModel, layer: Layer) -> None:
     """Add a layer that lies on its source image, and keep it there when the image is moved."""
-    selected = list(viewer.layers.selection)
     adopt_results(viewer)
-    viewer.add_layer(layer)
-    if is_helper(layer) and selected:
-        viewer.layers.selection = selected
+    with selection_kept(viewer) if is_helper(layer) else nullcontext():
+        viewer.add_layer(layer)
 
 
 def adopt_results(viewer: ViewerModel) -> None:

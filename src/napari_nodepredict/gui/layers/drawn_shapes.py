@@ -44,6 +44,14 @@ def shape_outline(points: Any, shape_type: str) -> Outline:
     return ellipse_outline(corners) if shape_type == "ellipse" else corners
 
 
+def vertices_of(shape: shapely.Geometry) -> Outline:
+    """napari takes a polygon with holes as one path, which visits each hole and returns."""
+    if not isinstance(shape, shapely.Polygon):
+        return shapely.get_coordinates(shape)
+    shell, *holes = map(shapely.get_coordinates, shapely.get_rings(shapely.orient_polygons(shape)))
+    return np.vstack([shell, *(np.vstack([hole, shell[:1]]) for hole in holes)])[:-1]
+
+
 def outlines_on(shapes: Shapes, image: Layer) -> list[Outline]:
     """Each shape's outline in the image's pixels."""
     matrix = adapter.between(shapes, image)

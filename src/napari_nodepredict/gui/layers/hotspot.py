@@ -32,6 +32,8 @@ class Found(NamedTuple):
     recipe: Recipe
     within: shapely.Geometry | None
     hotspot: "lazy.Hotspot"
+    specimen: shapely.Geometry | None = None
+    scope: str = HOTSPOT
 
 
 def is_moved(window: Shapes | None, image: Image) -> bool:
@@ -45,13 +47,20 @@ def scope_of(shapes: Shapes, image: Image) -> str:
     """What a layer's shapes are as a region, in the words that go with its results."""
     if notes(shapes).suggested_window is None:
         return DRAWN
-    return _MOVED if is_moved(shapes, image) else HOTSPOT
+    return _MOVED if is_moved(shapes, image) else notes(shapes).scope or HOTSPOT
+
+
+def region_in(shapes: Shapes, image: Image) -> shapely.Geometry:
+    """The area that a layer's shapes stand for. A window that a search left keeps off a control."""
+    drawn, specimen = drawn_shapes.area_on(shapes, image), notes(shapes).specimen
+    return drawn if specimen is None or is_moved(shapes, image) else drawn & specimen
 
 
 def show_window(viewer: ViewerModel, image: Image, found: Found) -> None:
     """Show the best window: beside the user's own, if they have moved it."""
     window, best = adapter.result_of(viewer, image, roles.HOTSPOT), found.hotspot.geometry
     about = adapter.making_of(image, found.recipe, found.within)
+    about.specimen, about.scope = found.specimen, found.scope
     if is_moved(window, image):
         window.metadata.update(vars(about))
         _show_rectangle(viewer, image, roles.BEST_WINDOW, best, Notes()).editable = False

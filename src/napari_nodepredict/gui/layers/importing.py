@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from napari.layers import Image
 
-from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.geojson import exclusion_class
 from napari_nodepredict.formats.annotations.reading import (
@@ -25,6 +25,7 @@ from napari_nodepredict.formats.labels.painting import (
     split_objects,
 )
 from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.drawn_shapes import vertices_of
 from napari_nodepredict.gui.layers.features import label_features, own_columns
 from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.gui.layers.slide import LayerData
@@ -159,12 +160,4 @@ def _shapes(shapes: list[shapely.Geometry], colour: str) -> tuple[Any, dict[str,
         "face_color": f"{colour}22",
         "edge_width": max(2, round(float(np.median(sides)) / 100)),
     }
-    return [_vertices(shape) for shape in shapes], style
-
-
-def _vertices(shape: shapely.Geometry) -> Floats:
-    """napari takes a polygon with holes as one path, which visits each hole and returns."""
-    if not isinstance(shape, shapely.Polygon):
-        return shapely.get_coordinates(shape)
-    shell, *holes = map(shapely.get_coordinates, shapely.get_rings(shapely.orient_polygons(shape)))
-    return np.vstack([shell, *(np.vstack([hole, shell[:1]]) for hole in holes)])[:-1]
+    return [vertices_of(shape) for shape in shapes], style

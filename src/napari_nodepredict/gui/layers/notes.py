@@ -1,5 +1,6 @@
 """What we keep in a layer's `metadata`. Saved analyses hold it under these names."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
 import pandas as pd
@@ -13,6 +14,9 @@ from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_nodepredict.gui.layers.snakes import Record
+
+Overruled = tuple[float, float, str | None, bool | None]
+"""A cell's row and column on the slide, with the class or positivity that the user gave it."""
 
 
 @dataclass_transform()
@@ -36,19 +40,25 @@ class Notes(_Sparse):
     calibrated: tuple[Any, Any, Slide] | None = None  # `slide_of` some data and pixel size.
     preparation: Preparation | None = None
     study_case: str | None = None
+    had_tumour_areas: bool = False  # So that those which the user removed stay away.
 
     # A hotspot or nuclei.
     recipe: Recipe | None = None
     geometry: shapely.Geometry | None = None  # What was searched or segmented, in slide pixels.
     scope: str | None = None  # That area in words.
+    is_foreign: bool = False  # Another program found these nuclei of a study's case.
     region_layer: str | None = None
     suggested_window: shapely.Geometry | None = None
+    specimen: shapely.Geometry | None = None  # To which a window's search was kept.
     original_labels: Array | None = None  # From before any correction.
     described: pd.DataFrame | None = None  # The table of the segmenter's `Nuclei`.
+    overruled: list[Overruled] | None = None
     heat_maps: dict[str, Floats] | None = None
+    folder: Path | None = None  # Of a whole slide's results.
 
     # Drawings.
     snakes: "list[Record] | None" = None
+    suggested_areas: tuple[list[str], list[Floats]] | None = None  # Names and outlines.
     stain_class: int = 0
     marked_image: str | None = None
 

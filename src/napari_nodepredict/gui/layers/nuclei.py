@@ -39,6 +39,7 @@ def show_nuclei(
     """
     about, labels = adapter.making_of(image, recipe, region.geometry, drawn_in), nuclei.labels
     about.pixel_size_um = region.view.slide.pixel_size  # It may have been retyped meanwhile.
+    about.is_foreign = False
     about.scope, about.original_labels, about.described = region.scope, nuclei.original, described
     known, earlier = adapter.result_of(viewer, image, roles.NUCLEI), None
     own = pd.DataFrame() if known is None else users_columns(known)
@@ -49,6 +50,7 @@ def show_nuclei(
         keep_earlier |= len(own) < marked
     if keep_earlier:
         earlier, known = known, None
+        about.overruled = notes(earlier).overruled
         notes(earlier).role = roles.EARLIER_NUCLEI
         earlier.name, earlier.visible = f"Earlier nuclei · {image.name}", False
     is_outlined = labels.size <= _LARGEST_OUTLINED_PIXELS

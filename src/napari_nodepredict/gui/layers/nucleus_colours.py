@@ -4,7 +4,7 @@ The colours of labels are a second, 8-bit layer. Colouring the labels themselves
 slider, and fails above 65,536 nuclei. Shapes are filled, since their edges may mean something else.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,19 +13,29 @@ import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.utils.colormaps import CyclicLabelColormap, ensure_colormap
-from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Array, Floats
+from napari_nodepredict.classes.colours import (
+    CLASS_PALETTE,
+    GRADES,
+    UNCLASSIFIED,
+    UNSCORED,
+    class_colours,
+)
+from napari_nodepredict.columns import CELL_CLASS
+from napari_nodepredict.features.settings import Limit
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 
-GRADES = {"negative": "#56b4e9", "1+": "#f0e442", "2+": "#e69f00", "3+": "#b2182b"}
 LEFT_OUT_COLOUR, KEPT_COLOUR = "#999999", "#009e73"
+GRADE_NAMES = ("negative", "1+", "2+", "3+")
 
-_LEFT_OUT, _INCLUDED, _FIRST_GRADE, _FIRST_SHADE, _SHADES = 1, 2, 3, 7, 100
+PLAIN, _LEFT_OUT = 1, 2
+_FLAT = (UNCLASSIFIED, UNSCORED, *GRADES, *CLASS_PALETTE)
+_FIRST_GRADE, _FIRST_CLASS, _FIRST_SHADE, _SHADES = 3, 3 + len(GRADES), 1 + len(_FLAT), 100
 
 
 class Colouring(NamedTuple):
@@ -35,16 +45,36 @@ class Colouring(NamedTuple):
     legend: list[tuple[range, str]]
 
 
-def colouring(table: pd.DataFrame, column: str) -> Colouring:
-    """Colours for `included`, `intensity` or a feature. Filtered nuclei are grey."""
-    values = table[column].to_numpy(float)
+def class_legend(names: Sequence[str]) -> list[tuple[range, str]]:
+    codes = {
+        name: _FIRST_CLASS + CLASS_PALETTE.index(x) for name, x in class_colours(names).items()
+    }
+    return [(range(code, code + 1), name) for name, code in codes.items()]
+
+
+def class_codes(table: pd.DataFrame) -> Array:
+    """Each nucleus's place in the `palette`, by its class."""
+    classes = table[CELL_CLASS].cat
+    codes = [code.start for code, _ in class_legend(list(classes.categories))]
+    return np.array(codes, np.uint8)[classes.codes]
+
+
+def colouring(table: pd.DataFrame, column: str, limits: Sequence[Limit] = ()) -> Colouring:
+    """Colours for the class, `included`, `intensity` or a feature. Nuclei not kept are grey.
+
+    By class, only those outside the `limits` are, so that cells which are not scored show too.
+    """
+    values = class_codes(table) if column == CELL_CLASS else table[column].to_numpy(float)
     kept = table["kept"].to_numpy() & ~np.isnan(values)
-    if column == "included":
-        kept, codes = values > 0, np.full(len(table), _INCLUDED)
-        legend = [(range(_INCLUDED, _INCLUDED + 1), "in the summary")]
+    if column == CELL_CLASS:
+        kept = lazy.within_limits(table, list(limits)) & ~table["on_artefact"].to_numpy()
+        codes, legend = values, class_legend(list(table[CELL_CLASS].cat.categories))
+    elif column == "included":
+        kept, codes = values > 0, np.full(len(table), PLAIN)
+        legend = [(range(PLAIN, PLAIN + 1), "in the summary")]
     elif column == "intensity":
         codes = _FIRST_GRADE + values
-        legend = [(range(code, code + 1), name) for code, name in enumerate(GRADES, _FIRST_GRADE)]
+        legend = [(range(x, x + 1), name) for x, name in enumerate(GRADE_NAMES, _FIRST_GRADE)]
     else:
         # Outliers would leave all other nuclei one colour.
         low, high = np.percentile(values[kept], [2, 98]) if kept.any() else (0, 0)
@@ -59,21 +89,25 @@ def colouring(table: pd.DataFrame, column: str) -> Colouring:
 def palette() -> Floats:
     """RGBA for 128 rims, then for their interiors. The stain shows through a class's colour."""
     rims = np.zeros((128, 4))
-    rims[1:_FIRST_SHADE] = transform_color([LEFT_OUT_COLOUR, KEPT_COLOUR, *GRADES.values()])
+    rims[1:_FIRST_SHADE] = [(*np.divide(colour, 255), 1) for colour in _FLAT]
     # The purple at the start of viridis would vanish on haematoxylin.
     rims[_FIRST_SHADE:][:_SHADES] = ensure_colormap("viridis").map(np.linspace(0.2, 1, _SHADES))
     interiors = rims.copy()
-    interiors[1:_FIRST_SHADE, 3] = 0.3
+    interiors[1:_FIRST_SHADE, 3] = 0.15
     return np.vstack([rims, interiors])
 
 
 class NucleusColours:
-    """The one colouring of a measured layer, so that widgets never paint over each other."""
+    """The one colouring of a measured layer, so that widgets never paint over each other.
+
+    Labels are coloured by class, where they have one, until something else is chosen.
+    """
 
     def __init__(
         self, viewer: ViewerModel, layer: Layer, runner: Runner, changed: Callable[[], None]
     ) -> None:
         self.column: str | None = None
+        self._is_chosen = not isinstance(layer, Labels)
         self.legend: list[tuple[range, str]] = []
         self.overlay: Labels | None = None
         self._viewer, self._layer, self._changed = viewer, layer, changed
@@ -85,7 +119,7 @@ class NucleusColours:
         layer.events.visible.connect(self._follow_visibility)
 
     def colour_by(self, column: str | None) -> None:
-        self.column = column
+        self.column, self._is_chosen = column, True
         self._painted.update()
         self._changed()
 
@@ -93,7 +127,9 @@ class NucleusColours:
         """Take the colours from the first of these tables that has the column."""
         self._tables, self._measured = tables, measured
         if self.overlay is not None and self.overlay not in self._viewer.layers:
-            self.column = None
+            self.column, self._is_chosen = None, True
+        if not self._is_chosen and measured:
+            self.column = CELL_CLASS if CELL_CLASS in measured.nuclei else None
         self._painted.update()
 
     def _plan(self) -> Job[tuple[Colouring, Floats | None]] | None:
@@ -106,7 +142,9 @@ class NucleusColours:
         )
 
         def paint(progress: Progress) -> tuple[Colouring, Floats | None]:
-            codes, legend = colouring(table, column)
+            codes, legend = colouring(
+                table, column, measured.recipe.measure.limits if measured else ()
+            )
             codes = (
                 pd.Series(codes, table["label"]).reindex(labels, fill_value=_LEFT_OUT).to_numpy()
             )
@@ -130,7 +168,7 @@ class NucleusColours:
             self.overlay = adapter.show_result(
                 viewer, image, f"{roles.COLOURS} {id(self)}", Labels, picture, to_pixels=to_pixels,
                 helper=True, name=f"Colours · {self._layer.name}", opacity=1,
-                colormap=CyclicLabelColormap(colors=palette()),
+                colormap=CyclicLabelColormap(colors=palette()), visible=self._layer.visible,
             )  # fmt: skip
             self.overlay.editable = False
             self.overlay.events.visible.connect(self._stand_in)

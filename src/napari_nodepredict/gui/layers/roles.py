@@ -10,6 +10,7 @@ STAIN, PREVIEW, MY_OUTLINES = "stain", "preview", "my outlines"
 NUCLEI, EARLIER_NUCLEI = "nuclei", "earlier nuclei"
 ALL_NUCLEI, HEAT_MAP = "all nuclei", "heat map"
 COLOURS, SCORED_AREAS = "colours", "scored areas"
+CELL_MARKS, HOTTEST_SPOT = "cell marks", "hottest spot"
 
 SNAKES, CLICKS = "snakes", "snake clicks"
 

@@ -9,11 +9,14 @@ from napari.layers import Image, Layer
 
 from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Array
+from napari_nodepredict.classes.marks import Mark
 from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.layers.drawn_shapes import areas_differ
 from napari_nodepredict.gui.layers.hotspot import Found, show_window
 from napari_nodepredict.gui.layers.notes import is_helper, notes, role_of
 from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.overruled import are_in_force, overruled_on, set_overruled
+from napari_nodepredict.gui.layers.scored_areas import is_as_found
 from napari_nodepredict.gui.layers.slide import LayerData, slide_layer
 from napari_nodepredict.gui.layers.whole_slide import show_whole_slide
 from napari_nodepredict.progress import Progress
@@ -57,7 +60,15 @@ class ShownCase:
         nuclei = self.nuclei()
         return nuclei.labels if nuclei else np.empty((0, 0))
 
+    def marks(self) -> list[Mark]:
+        """The cells that are overruled now."""
+        layer = adapter.result_of(self.viewer, self.image, roles.NUCLEI)
+        return list(self.case.marks) if layer is None else overruled_on(layer, self.image)
+
     def has_unsaved_changes(self) -> bool:
+        layer = adapter.result_of(self.viewer, self.image, roles.NUCLEI)
+        if layer is not None and not are_in_force(layer, self.image, self.case.marks):
+            return True
         nuclei, saved = self.nuclei(), self.case.nuclei
         is_edited = nuclei and saved and not np.array_equal(nuclei.labels, saved.labels)
         return bool(is_edited and nuclei and nuclei.is_corrected) or self.moved_window() is not None
@@ -76,13 +87,21 @@ class ShownCase:
                 loaded.editable,
                 described=case.described,
             )
+            layer = adapter.result_of(viewer, image, roles.NUCLEI)
+            notes(layer).is_foreign = not case.is_ours
+            set_overruled(layer, image, case.marks)
         else:
             show_whole_slide(viewer, image, case.job.folder, case.job.recipe, case.slide.within)
 
     def layers(self) -> list[Layer]:
         """The results on the slide that the study holds, or that can be made again."""
-        results = adapter.results_of(self.viewer, self.image)
-        return [x for x in results if is_helper(x) or role_of(x) in (roles.HOTSPOT, roles.NUCLEI)]
+        return [
+            x
+            for x in adapter.results_of(self.viewer, self.image)
+            if is_helper(x)
+            or role_of(x) in (roles.HOTSPOT, roles.NUCLEI)
+            or is_as_found(x, self.image)
+        ]
 
     def close(self) -> None:
         """Remove the case's layers. If the user has drawn others on it, the slide stays hidden."""

@@ -54,7 +54,7 @@ def _steps(guide: Any, out: Path) -> Iterator[None]:
     yield
     guide.session.update_recipe(stain="ihc")
     # A user who cancels, or takes over meanwhile, ends the tour.
-    for expected in ("Open slide", "Hotspot", "Watershed nuclei"):
+    for expected in ("Open slide", "Hotspot", "Find nuclei"):
         if guide.current is not guide.widget(expected) or not guide.is_done():
             return
         guide.advance()

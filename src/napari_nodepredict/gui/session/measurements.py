@@ -15,6 +15,7 @@ from napari_nodepredict.gui.layers.features import show_features
 from napari_nodepredict.gui.layers.notes import Notes, notes
 from napari_nodepredict.gui.layers.nuclei import edit_history
 from napari_nodepredict.gui.layers.nucleus_colours import NucleusColours
+from napari_nodepredict.gui.layers.overruled import overruled_on
 from napari_nodepredict.gui.layers.snakes import tracings_of
 from napari_nodepredict.gui.session.sheet import Sheet, cytology_sheet, histology_sheet
 from napari_nodepredict.gui.work.derived import Derived, Job, NotYetError, same
@@ -102,23 +103,28 @@ class LiveMeasurement:
         recipe = (about.recipe or Recipe(stain=now.stain)).taking(
             now, Stage.FEATURES | Stage.SCORES
         )
+        is_ours = about.recipe is not None and not about.is_foreign
+        if not is_ours or recipe.segmenter != "network":  # It only tells their classes.
+            recipe = recipe.model_copy(update={"network": now.network})
         if isinstance(layer, Shapes):
             drawn = drawn_shapes.outlines_on(layer, image)
             return (slide, drawn, recipe), lambda progress: lazy.measure_given_outlines(
                 slide, drawn, recipe, progress
             )
         labels, earlier = adapter.finest(layer), self.histology.latest
-        matrix, is_ours = adapter.between(layer, image), about.recipe is not None
+        matrix = adapter.between(layer, image)
         scope, geometry, described = about.scope, about.geometry, about.described
+        marks = overruled_on(layer, image)
 
         def work(progress: Progress) -> "lazy.RegionAnalysis":
             progress(0, "Preparing")
             return lazy.measure_given_labels(
                 slide, labels, matrix, recipe, is_ours=is_ours, described=described, scope=scope,
-                geometry=geometry, earlier=earlier, progress=progress,
+                geometry=geometry, marks=marks, earlier=earlier, progress=progress,
             )  # fmt: skip
 
-        return (self._edits, slide, matrix, recipe, is_ours, scope, geometry, described), work
+        about_them = is_ours, scope, geometry, described, marks
+        return (self._edits, slide, matrix, recipe, *about_them), work
 
     def sheet_job(
         self, known: "lazy.RegionAnalysis | None" = None, *, is_cytology: bool

@@ -3,13 +3,16 @@
 import numpy as np
 from napari.layers import Image, Layer
 
-from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
+from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.drawn_shapes import areas_differ
+from napari_nodepredict.gui.layers.hotspot import region_in
 from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.settings import Stage
-from napari_nodepredict.workflow.areas import DRAWN
+from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.workflow.areas import DRAWN, WHOLE_IMAGE
+from napari_nodepredict.workflow.recipe import Recipe
 
 
 def why_hotspot_outdated(session: Session, image: Image | None) -> str | None:
@@ -33,12 +36,18 @@ def why_nuclei_outdated(session: Session, nuclei: Layer | None) -> str | None:
     if shapes is None and is_hotspot:
         shapes = adapter.result_of(viewer, image, roles.HOTSPOT)
     if shapes is not None:
-        wanted = drawn_shapes.area_on(shapes, image) & whole_area(image)
+        wanted = region_in(shapes, image) & whole_area(image)
     else:
         wanted = covered if scope else whole_area(image)
     # Without a window, the search for the hotspot was part of finding the nuclei.
     stages = Stage.NUCLEI | Stage.REGION if is_hotspot and shapes is None else Stage.NUCLEI
     changes = _changes(session, nuclei, image, stages, "The settings have")
+    if role_of(nuclei) == roles.ALL_NUCLEI:  # A region's classes follow by themselves.
+        made, now = (
+            x.classes.enabled and (x.classes, x.network.weights)
+            for x in (notes(nuclei).recipe or session.recipe, session.recipe)
+        )
+        changes["The cell classes have"] = made != now
     changes["The region has"] = areas_differ(covered, limited(viewer, image, wanted))
     return _first_of(changes, "Find the nuclei again.")
 
@@ -48,11 +57,19 @@ def _changes(
 ) -> dict[str, bool]:
     then, now = notes(result).recipe or session.recipe, session.recipe
     made_at, size = notes(result).pixel_size_um, adapter.pixel_size(image)
+    is_searched = stages & Stage.REGION and notes(result).scope not in (DRAWN, WHOLE_IMAGE)
     return {
         "The pixel size has": made_at is not None and not (size and np.allclose(made_at, size)),
         "The stain has": then.stain != now.stain,
         settings: then.affecting(stages) != now.affecting(stages),
+        "What counts as tumour has": bool(is_searched and _sought_by(then) != _sought_by(now)),
     }
+
+
+def _sought_by(recipe: Recipe) -> str | None:
+    """The weights that steer the search for a hotspot. On IHC none do."""
+    network = recipe.tumour_network()
+    return network.weights if network and recipe.stain and not is_ihc(recipe.stain) else None
 
 
 def _first_of(changes: dict[str, bool], remedy: str) -> str | None:

@@ -21,6 +21,7 @@ from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.features import own_columns
 from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes, role_of
 from napari_nodepredict.gui.layers.nuclei import nuclei_colours
+from napari_nodepredict.gui.layers.scored_areas import show_names
 from napari_nodepredict.gui.layers.slide import slide_layer
 from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.progress import Progress
@@ -63,8 +64,13 @@ def checksums(analysis: SavedAnalysis) -> set[int]:
     contents: list[Any] = [analysis.recipe]
     for data, options, kind in analysis.layers:
         if kind != "image":
-            own = own_columns(options["features"], notes(options["metadata"]).described)
-            contents.append([data, options["name"], own.dropna(axis=1, how="all")])
+            about, features = notes(options["metadata"]), options["features"]
+            own = (
+                features
+                if about.role == roles.CELL_MARKS
+                else own_columns(features, about.described)
+            )
+            contents.append([data, options["name"], own.dropna(axis=1, how="all"), about.overruled])
     return set(map(checksum, contents))
 
 
@@ -166,6 +172,8 @@ def _layer(saved: SavedLayer, new_ids: dict[str, str]) -> Layer:
     for name in _SET_AFTERWARDS:
         if name in saved.options:
             setattr(layer, name, saved.options[name])
+    if role_of(layer) == roles.SCORED_AREAS:
+        show_names(layer)
     return layer
 
 

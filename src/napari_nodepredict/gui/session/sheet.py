@@ -9,10 +9,13 @@ from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Floats
 from napari_nodepredict.columns import (
     CASE,
+    CELL_CLASS,
     COLOUR_FEATURES,
     CYTOLOGY_COLUMNS,
     CYTOLOGY_FEATURES,
+    DESCRIPTIVE_STATISTICS,
     MEASURED_WITH,
+    TUMOUR,
 )
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.register import FEATURES
@@ -24,7 +27,10 @@ from napari_nodepredict.workflow.recipe import Recipe
 _TITLES = {
     "intensity": "DAB grade",
     "se": "SE",
-    "kept": "Within filters",
+    "sd": "SD",
+    "cv": "CV",
+    "cell_class": "Class",
+    "kept": "Scored",
     "included": "In summary",
 }
 
@@ -51,6 +57,8 @@ class Sheet:
         left = ~nuclei["included"].to_numpy()
         parts = [f"{len(nuclei) - left.sum():,} of {len(nuclei):,} nuclei are in the summary"]
         reasons = {"filtered out": ~nuclei["kept"], "cut by the edge": nuclei["on_edge"]}
+        if CELL_CLASS in nuclei and self.recipe.measure.is_of_tumour:
+            reasons = {"not tumour": nuclei[CELL_CLASS] != TUMOUR} | reasons
         if "positive" in nuclei:
             reasons["negative"] = ~nuclei["positive"]
         if "found_edge" in nuclei:
@@ -65,14 +73,17 @@ class Sheet:
 
     def shown_table(self) -> pd.DataFrame:
         """The nuclei under plain titles, with the columns that users look at first in front."""
-        front = ["label", *sorted(self.features, key=lambda name: name in COLOUR_FEATURES)]
+        front = ["label", CELL_CLASS] if CELL_CLASS in self.nuclei else ["label"]
+        front += sorted(self.features, key=lambda name: name in COLOUR_FEATURES)
         order = [*front, *self.nuclei.columns.drop(front)]
         return self.nuclei[order].rename(columns=title_of)
 
-    def summary_table(self) -> pd.DataFrame:
-        """A row per feature, and a column per statistic."""
+    def summary_table(self, *, descriptive: bool = False) -> pd.DataFrame:
+        """A row per feature, and a column per statistic: the paper's, or median, SD and CV."""
+        named = (f"{name}_{x}" for name in self.features for x in DESCRIPTIVE_STATISTICS)
+        others = {name: self.case_row[name] for name in named if name in self.case_row}
         rows: dict[str, dict[str, Any]] = {}
-        for column, value in (self.summary or {}).items():
+        for column, value in (others if descriptive else self.summary or {}).items():
             feature, _, statistic = column.rpartition("_")
             rows.setdefault(feature, {"feature": title_of(feature)})[statistic] = value
         return pd.DataFrame(list(rows.values()))

@@ -1,5 +1,7 @@
 """All that the widgets of one viewer share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,6 +23,7 @@ from napari_nodepredict.gui.session.results import (
     OpenStudy,
     Validated,
 )
+from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.request import Request
@@ -74,7 +77,21 @@ class Session:
 
     def update_recipe(self, **fields: Any) -> None:
         """Replace some of the recipe's fields, as in `update_recipe(stain="he")`."""
+        if (stain := fields.get("stain", self.recipe.stain)) != self.recipe.stain:
+            # A trained stain is meant for the watershed, which finds nuclei by their colours.
+            was_trained, is_trained = (
+                isinstance(x, StainModel) for x in (self.recipe.stain, stain)
+            )
+            if was_trained != is_trained:
+                fields.setdefault("segmenter", "watershed" if is_trained else "network")
         self.recipe = Recipe.model_validate(dict(self.recipe) | fields)
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Widgets hear of the changes within only once all are made."""
+        with self.changed.blocked():
+            yield
+        self.changed.emit()
 
     def result(self, role: str) -> Any:
         """The layer with this role on the image in use, or None."""

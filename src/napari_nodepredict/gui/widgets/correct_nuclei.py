@@ -1,19 +1,23 @@
-"""Split, merge, delete and add nuclei with the mouse."""
+"""Split, merge, delete and add nuclei with the mouse, or overrule a cell's class or positivity."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from napari.components import ViewerModel
-from napari.layers import Vectors
+from qtpy.QtWidgets import QComboBox
 
 from napari_nodepredict import lazy
 from napari_nodepredict.arrays import Floats
+from napari_nodepredict.classes.marks import Mark
+from napari_nodepredict.columns import CELL_CLASS, CELL_CLASSES, IGNORE
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.layout import dim, side_by_side, text_label
 from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.controls.stroke_tools import StrokeTools
 from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.overruled import overrule
 from napari_nodepredict.progress import Progress
 
 TOOLS = {
@@ -22,33 +26,36 @@ TOOLS = {
     "delete": "Click a nucleus, drag across several, or draw a loop round them.",
     "add": "Click in a missed nucleus, or draw round it.",
 }
+OVERRULES = {
+    "class": "Click or circle cells to give them the class beside it.",
+    "positive": "Click or circle cells to turn negative ones positive, and positive ones negative.",
+}
 
 
 class CorrectNuclei(MeasuredPanel):
-    """Edits go through the layer's own history, so napari's undo and brush mix freely with ours.
-
-    A tool works in the layer's picker mode, in which dragging does not pan and Space does.
-    """
+    """Edits go through the layer's own history, so napari's undo and brush mix freely with ours."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.tool: str | None = None
-        self._armed: Any = None
-        self._trace: Any = None
-        self.tool_buttons = {
-            tool: self.button(
-                tool.capitalize(),
-                partial(self._toggle, tool),
-                how,
-                blocker=self._why_locked,
-                main=True,
-                key=f"Alt+{number}",
+        self.tools = StrokeTools(self, self.correct)
+        edits = [
+            self.tools.button(
+                tool, tool.capitalize(), how, blocker=self._why_locked, main=True, key=f"Alt+{key}"
             )
-            for number, (tool, how) in enumerate(TOOLS.items(), 1)
-        }
-        for button in self.tool_buttons.values():
-            button.setCheckable(True)
-        self.add(side_by_side(*self.tool_buttons.values()))
+            for key, (tool, how) in enumerate(TOOLS.items(), 1)
+        ]
+        self.add(side_by_side(*edits))
+        set_class, flip = (
+            self.tools.button(
+                tool, text, OVERRULES[tool], blocker=partial(self._why_lacks, column), key=key
+            )
+            for tool, text, column, key in (
+                ("class", "Set class", CELL_CLASS, "Alt+5"),
+                ("positive", "Flip + / −", "positive", "Alt+6"),
+            )
+        )
+        self.cell_class = QComboBox(toolTip="The class that Set class gives.")
+        self.add(side_by_side(set_class, self.cell_class, flip))
         self.advice = self.add(text_label())
         self.undo_button, self.redo_button = (
             self.button(text, action, tooltip, blocker=self._why_locked, key=key)
@@ -60,26 +67,16 @@ class CorrectNuclei(MeasuredPanel):
         self.add(side_by_side(self.undo_button, self.redo_button))
         self.add_heading("Now")
         self.result = self.add(text_label())
+        self.tools.changed.connect(self._show_tool)
+        self._coloured_for: str | None = None
         self.refresh()
-
-    def choose_tool(self, tool: str | None) -> None:
-        """Make clicks and strokes on the chosen layer use one of TOOLS, or give the mouse back."""
-        layer = self.layer
-        if tool is None or layer is not self._armed:
-            self._disarm()
-        if tool:
-            if not layer.visible:
-                layer.visible = True
-            self.viewer.layers.selection.active = layer
-            layer.mode = "pick"
-            if self._armed is None:
-                self._arm(layer)
-        self.tool = tool
-        self._show_tool()
 
     def correct(self, tool: str, stroke: Floats) -> None:
         """Use a tool along (row, column) points of the layer. One point is a click."""
         layer = self.layer
+        if tool in OVERRULES:
+            self._overrule(tool, stroke)
+            return
         if tool == "add" and len(stroke) == 1:
             self._add_at(stroke)
             return
@@ -88,14 +85,13 @@ class CorrectNuclei(MeasuredPanel):
         self._apply(layer, getattr(editing, tool)(layer.data, np.asarray(stroke, float)))
 
     def refresh(self) -> None:
-        if self._armed is not None and self._armed is not self.layer:
-            self.choose_tool(None)
         super().refresh()
-        self._show_tool()
+        self.tools.refresh()
         dim(self.result, is_stale=self.is_measuring)
         if (latest := self.latest) is None:
             self.result.setText(self.why_unmeasured() if self.measurement else "")
             return
+        self._list_classes(latest.nuclei)
         scores, summary = latest.measurement.scores, latest.summary
         lines = [f"{scores['nuclei_found']:,} nuclei, {scores['nuclei_included']:,} in the summary"]
         if summary:
@@ -105,12 +101,9 @@ class CorrectNuclei(MeasuredPanel):
                 f"{scores['percent_positive']:.1f}% positive, of {scores['scored_nuclei']} "
                 f"in the {latest.region.scope}"
             )
-        self.result.setText("\n".join(lines))
-
-    def hideEvent(self, event: Any) -> None:
-        # A tool that cannot be seen must not go on deleting nuclei.
-        if not event.spontaneous():
-            self.choose_tool(None)
+        if overruled := int(latest.nuclei["overruled"].sum()):
+            lines.append(f"{overruled:,} overruled by hand")
+        self.result.setText("\n".join(filter(None, [*lines, scores["no_score"]])))
 
     def _why_locked(self) -> str | None:
         if self.layer is None:
@@ -121,64 +114,43 @@ class CorrectNuclei(MeasuredPanel):
             return f"'{self.layer.name}' is read-only. Duplicate it, and correct the copy."
         return None
 
-    def _toggle(self, tool: str) -> None:
-        self.choose_tool(None if self._is_ready(tool) else tool)
+    def _why_lacks(self, column: str) -> str | None:
+        if (latest := self.latest) is None or column in latest.nuclei:
+            return self._why_locked() or (None if latest else self.why_unmeasured())
+        return "These cells have no classes." if column == CELL_CLASS else "This is no IHC stain."
 
-    def _is_ready(self, tool: str) -> bool:
-        layer = self.viewer.layers.selection.active
-        return self.tool == tool and layer is self._armed and layer.mode == "pick"
-
-    def _show_tool(self, event: Any = None) -> None:
-        if self._armed is not None and self._armed.mode not in ("pick", "pan_zoom"):
-            self._disarm()
-        for tool, button in self.tool_buttons.items():
-            button.setChecked(self._is_ready(tool))
-        if self.tool and self._is_ready(self.tool):
-            self.advice.setText(f"{TOOLS[self.tool]} Hold Space to pan.")
+    def _show_tool(self) -> None:
+        if tool := self.tools.ready:
+            self.advice.setText(f"{(TOOLS | OVERRULES)[tool]} Hold Space to pan.")
         else:
-            self.advice.setText("Choose a tool, or press Alt+1 to Alt+4. napari's brush works too.")
+            self.advice.setText("Choose a tool, or press Alt+1 to Alt+6. napari's brush works too.")
+        is_new, self._coloured_for = self.tools.tool != self._coloured_for, self.tools.tool
+        if is_new and tool in OVERRULES and self.colours:
+            self.colours.colour_by(CELL_CLASS if tool == "class" else "intensity")
 
-    def _arm(self, layer: Any) -> None:
-        # The trace is added once, since adding a layer would stall the start of each stroke.
-        style: Any = {"vector_style": "line", "edge_color": "#f0e442", "opacity": 1, "ndim": 2}
-        self._armed = layer
-        self._trace = adapter.show_result(
-            self.viewer, layer, "stroke", Vectors, None, helper=True, name="Stroke", **style
+    def _list_classes(self, nuclei: pd.DataFrame) -> None:
+        known = nuclei[CELL_CLASS].cat.categories if CELL_CLASS in nuclei else ()
+        names, box = list(dict.fromkeys([*CELL_CLASSES, IGNORE, *known])), self.cell_class
+        if names != [box.itemText(row) for row in range(box.count())]:
+            chosen = box.currentText()
+            box.clear()
+            box.addItems(names)
+            box.setCurrentText(chosen)
+
+    def _overrule(self, tool: str, stroke: Floats) -> None:
+        if problem := self._why_lacks(CELL_CLASS if tool == "class" else "positive"):
+            raise InputError(problem)
+        cells, name = self.tools.cells_at(stroke), self.cell_class.currentText()
+        words = (
+            [{"cell_class": name}] * len(cells)
+            if tool == "class"
+            else [{"positive": not was} for was in cells["positive"]]
         )
-        layer.mouse_drag_callbacks.append(self._drag)
-        layer.events.mode.connect(self._show_tool)
-
-    def _disarm(self) -> None:
-        layer, self._armed, self.tool = self._armed, None, None
-        if layer is not None:
-            layer.mouse_drag_callbacks.remove(self._drag)
-            layer.events.mode.disconnect(self._show_tool)
-            adapter.discard(self.viewer, self._trace)
-            if layer.mode == "pick":
-                layer.mode = "pan_zoom"
-
-    def _drag(self, layer: Any, event: Any) -> Iterator[None]:
-        tool = self.tool
-        if tool is None or layer.mode != "pick" or event.button != 1:
-            return
-        start, is_click = np.array(event.pos), True
-        points = [layer.world_to_data(event.position)]
-        yield
-        while event.type == "mouse_move":
-            points.append(layer.world_to_data(event.position))
-            is_click &= bool(np.hypot(*(event.pos - start)) < adapter.CLICK_SCREEN_PIXELS)
-            if not is_click:
-                self._show_trace(np.array(points))
-            yield
-        if not is_click:
-            self._show_trace(np.empty((0, 2)))
-        self.attempt(lambda: self.correct(tool, np.array(points[:1] if is_click else points)))
-
-    def _show_trace(self, points: Floats) -> None:
-        trace = self._trace
-        pixel = np.hypot(*adapter.to_world(trace)[:2, 0]) * self.viewer.scene.camera.zoom
-        trace.edge_width = 3 / pixel
-        trace.data = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
+        places = zip(cells["y_um"], cells["x_um"], words, strict=True)
+        overrule(self.layer, self.image, [Mark(y_um=y, x_um=x, **word) for y, x, word in places])
+        is_unscored = tool == "positive" and not cells["kept"].all()
+        note = " Grey cells are not scored, whether positive or not." * is_unscored
+        self.say(f"Overruled {len(cells):,} cell{'s' * (len(cells) > 1)}.{note}")
 
     def _add_at(self, click: Floats) -> None:
         """Let a snake find the edge of the clicked nucleus."""

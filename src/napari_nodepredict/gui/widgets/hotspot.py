@@ -132,7 +132,9 @@ class Hotspot(Panel):
     def refresh(self) -> None:
         super().refresh()
         now = self.session.recipe
-        self.he_settings.setHidden(now.stain is None or is_ihc(now.stain))
+        self.he_settings.setHidden(
+            now.stain is None or is_ihc(now.stain) or bool(now.tumour_network())
+        )
         self.ranking.setVisible(self._ranked_with == now.affecting(Stage.REGION))
         if not self.hint.text():
             self.show_hint(why_hotspot_outdated(self.session, self.image.layer))
@@ -213,9 +215,7 @@ class Hotspot(Panel):
 def _search(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress
 ) -> Found:
-    stain = lazy.adapt_stain(recipe.chosen_stain(), slide)
-    hotspot = lazy.find_hotspot(slide, stain, recipe.hotspot, within=within, progress=progress)
-    return Found(recipe, within, hotspot)
+    return Found(recipe, within, *lazy.search_hotspot(slide, recipe, within, progress))
 
 
 def _ranking_row(
@@ -232,13 +232,16 @@ def _ranking_row(
 def _describe(found: Found) -> str:
     hotspot, survey, recipe = found.hotspot, found.hotspot.survey, found.recipe
     if survey is None:
-        what = "image" if found.within is None else "area"
+        what = "specimen" if found.specimen else "image" if found.within is None else "area"
         return f"The {what} fits in the {recipe.hotspot.window_mm:g} mm window, and is used whole."
-    stained = "Positive stain covers" if is_ihc(recipe.chosen_stain()) else "Larger nuclei cover"
+    stained = "Tumour nuclei cover" if recipe.tumour_network() else "Larger nuclei cover"
+    stained = "Positive stain covers" if is_ihc(recipe.chosen_stain()) else stained
     lines = [
         f"{stained} {hotspot.stained_share:.1%} of the tissue in the window, and "
         f"{survey.stained_share:.1%} of all {survey.tissue_mm2:,.1f} mm². Drag it to move it."
     ]
+    if found.specimen:
+        lines.append("Separate tissue, such as a control, was not searched.")
     if survey.artefacts.any():
         lines.append("Orange marks ink, dust, folds or a coverslip's edge, which did not count.")
     if hotspot.lymphocyte_rich:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.stain.settings import StainChoice, checked_stain
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
-from napari_nodepredict.tissue.hotspot import find_hotspot
+from napari_nodepredict.tissue.hotspot import Hotspot, find_hotspot
 from napari_nodepredict.workflow.areas import (
     DRAWN,
     HOTSPOT,
@@ -30,7 +31,7 @@ from napari_nodepredict.workflow.areas import (
     region_on,
 )
 from napari_nodepredict.workflow.recipe import Recipe
-from napari_nodepredict.workflow.results import Analysis, Areas, refusal_of, with_pooled
+from napari_nodepredict.workflow.results import Analysis, refusal_of
 from napari_nodepredict.workflow.tabulating import source_of, tabulate
 
 
@@ -72,13 +73,6 @@ class RegionAnalysis(Analysis):
     def nests(self) -> Nests:
         """For pooling with other fields."""
         return _nests(self.region, self.runs, self.nuclei, self.recipe)
-
-    def score_table(self, areas: Areas) -> pd.DataFrame:
-        """A row of scores for the whole region, then for each named area and for them all."""
-        whole = {"analysed_mm2": self.region.geometry_um.area / 1e6, "analysed_percent": 100.0}
-        rows = [(self.region.covers, whole | self.measurement.scores)]
-        rows += self.score_areas(with_pooled(areas)).items()
-        return pd.DataFrame([{"covers": name, **scores} for name, scores in rows])
 
 
 def analyze_region(
@@ -142,24 +136,40 @@ def analyze_slide(
     return _analyze(hotspot, recipe, stage(progress, 0.3, 1))
 
 
-def hotspot_region(
+class Search(NamedTuple):
+    """A hotspot, the specimen to which its search was kept, and what its window covers."""
+
+    hotspot: Hotspot
+    specimen: shapely.Geometry | None
+    scope: str
+
+
+def search_hotspot(
     slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress = silent
-) -> Region:
-    """The most stained window of a slide's specimen, as far as it lies `within` an area."""
+) -> Search:
+    """Find the most stained window `within` an area, or else of the slide's specimen."""
     stain = adapt_stain(recipe.chosen_stain(), slide)
     groups = {} if within is not None else tissue_groups(slide, stain, stage(progress, 0, 0.4))
-    within = groups.get(SPECIMEN, within)
     found = find_hotspot(
         *(slide, stain, recipe.hotspot),
-        within=within,
+        within=groups.get(SPECIMEN, within),
         network=recipe.tumour_network(),
         progress=stage(progress, 0.4, 1),
     )
-    area = found.geometry if within is None else found.geometry.intersection(within)
     is_searched = found.survey is not None  # Else all of the area fits in the window.
     scope = HOTSPOT if is_searched else DRAWN
     if groups:
         scope = f"{HOTSPOT} of the {SPECIMEN}" if is_searched else SPECIMEN
+    return Search(found, groups.get(SPECIMEN), scope)
+
+
+def hotspot_region(
+    slide: Slide, recipe: Recipe, within: shapely.Geometry | None, progress: Progress = silent
+) -> Region:
+    """The most stained window of a slide's specimen, as far as it lies `within` an area."""
+    found, specimen, scope = search_hotspot(slide, recipe, within, progress)
+    within = within if specimen is None else specimen
+    area = found.geometry if within is None else found.geometry.intersection(within)
     return region_on(slide, area, recipe, scope=scope)
 
 

@@ -146,6 +146,7 @@ def _write_tiles(
     view, origin_text = tiler.view, to_json(origin).decode()
     labels, maps = LabelWriter(folder / LABELS, view, origin), HeatMaps(view)
     results = map_on_threads(tiler.analyze, tiler.tiles, stage(progress, 0, 0.95), "Finding nuclei")
+    covered = to_json({"scope": tiler.region.scope, "area": tiler.region.geometry.wkb_hex})
     count, parquet = 0, None
     with ExitStack() as files:
         for tile, found in zip(tiler.tiles, results, strict=True):
@@ -158,7 +159,7 @@ def _write_tiles(
             maps.add(found.nuclei)
             table = pa.Table.from_pandas(found.nuclei, preserve_index=False)
             if parquet is None:
-                schema = table.schema.with_metadata({"nodepredict": origin_text})
+                schema = table.schema.with_metadata({"nodepredict": origin_text, "region": covered})
                 writer = pq.ParquetWriter(folder / NUCLEI, schema, use_dictionary=[CELL_CLASS])
                 parquet = files.enter_context(writer)
             parquet.write_table(table)

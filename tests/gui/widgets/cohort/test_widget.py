@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt
 
+from napari_nodepredict.classes.marks import Mark
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.overruled import overrule
 from napari_nodepredict.gui.session.cases import open_case
 from napari_nodepredict.gui.widgets.cohort import gallery as cohort_gallery
 from napari_nodepredict.gui.widgets.cohort.widget import Cohort
@@ -112,6 +114,22 @@ def test_corrected_nuclei_are_guarded_saved_and_withdrawn(widget, settle):
     widget.review.withdraw()
     settle(widget)
     assert first_row(widget).nuclei_found == nuclei.data.max() == before
+
+
+def test_overruled_cells_are_guarded_saved_and_shown_again(widget, settle):
+    case, before = widget.session.case, first_row(widget).positive_count
+    live = widget.session.measurement(layer(widget, "nuclei"))
+    settle(widget)
+    cell = live.current.nuclei.query("kept and not positive").iloc[0]
+    overrule(live.layer, case.image, [Mark(y_um=cell.y_um, x_um=cell.x_um, positive=True)])
+    assert case.has_unsaved_changes()
+    widget.review.save_button.click()
+    settle(widget)
+    assert not case.has_unsaved_changes() and first_row(widget).positive_count == before + 1
+    assert live.current.nuclei["positive"].sum() == before + 1
+    widget.review.withdraw()
+    settle(widget)
+    assert live.current.nuclei["positive"].sum() == before
 
 
 def test_edits_made_while_saving_stay(widget, settle):

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,10 @@ PLACE = {"scale": (0.5, 0.5), "translate": (40, -25), "units": ("um", "um")}
 
 @pytest.fixture(scope="module")
 def field():
-    return synthetic_ihc_field((260, 300), mpp=0.5, positive_share=0.5, seed=2)
+    """Repainted as H&E: purple nuclei on pink."""
+    made = synthetic_ihc_field((260, 300), mpp=0.5, positive_share=0.5, seed=2)
+    tint = np.where(made.labels[..., None] > 0, (0.8, 0.55, 1), (1, 0.8, 0.92))
+    return SimpleNamespace(rgb=(made.rgb[..., :1] * tint).astype(np.uint8), labels=made.labels)
 
 
 @pytest.fixture(scope="module")
@@ -252,3 +256,21 @@ def test_measuring_can_be_cancelled_and_resumed(panel, settle):
     panel.stop_button.click()
     settle()
     assert panel.sheet.nuclei.label[0] == 1
+
+
+def test_class_is_in_the_table_the_filter_and_the_colours(cells, open_panel, settle):
+    layer = cells(["TTTTTTll"] * 8)
+    panel = open_panel(FeatureTable)
+    panel.session.update_recipe(stain=None)
+    settle()
+    panel.table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
+    shown = [panel.table.model().index(row, 1).data() for row in (0, 63)]
+    assert shown == ["lymphocyte", "tumour"] == layer.features["cell_class"][[8, 1]].tolist()
+    assert panel.colour_choice.currentText() == "Class" and "16 not tumour" in panel.counts.text()
+    before = panel.colours.overlay.data[10, [10, 150]]
+    panel.set_filters("cell_class = lymphocyte")
+    panel.descriptive.click()
+    settle()
+    assert panel.sheet.nuclei.query("kept")["cell_class"].tolist() == ["lymphocyte"] * 16
+    assert (panel.colours.overlay.data[10, [10, 150]] == before).tolist() == [False, True]
+    assert panel.summary.model().index(3, 1).data() == "11.25"

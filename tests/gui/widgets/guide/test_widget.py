@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 from napari.layers._layer_actions import _duplicate_layer
+from qtpy.QtWidgets import QFileDialog
 
+from napari_nodepredict import Recipe
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.gui.widgets.guide.steps import State
 from napari_nodepredict.gui.widgets.guide.widget import Guide
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+from napari_nodepredict.stain.training import train_stain
 
 MICROMETRES = {"scale": (0.5, 0.5), "units": "um"}
 LEFT_HALF = [[-1, -1], [300, 200]]
@@ -114,8 +117,8 @@ def test_later_steps_are_marked_and_a_new_guide_resumes(viewer, image, guide, op
     guide.show_widget("Correct nuclei").correct("delete", np.array([[150, 0], [150, 399]]))
     guide.advance()
     settle()
-    assert marked(guide, State.DONE)[4:] == ["Table", "Correct", "IHC"]
-    assert open_panel(Guide).position == 6
+    assert marked(guide, State.DONE)[4:] == ["Table", "Correct", "Scores"]
+    assert open_panel(Guide).position == 7
     guide.session.update_recipe(watershed={"sensitivity": 0.9})
     assert open_panel(Guide).position == 3
 
@@ -149,3 +152,47 @@ def test_cytology_is_marked_to_its_end_and_resumed(viewer, open_panel, settle):
     settle()
     assert marked(guide, State.DONE) == ["Open", "Snake", "Table", "Diagnosis"]
     assert type(open_panel(Guide).current) is type(guide.widget("Diagnosis"))
+
+
+def test_the_steps_suit_the_recipe(image, open_panel):
+    guide = open_panel(Guide)
+    guide.session.recipe = Recipe(stain="he")
+    guide.show_step(3)
+    assert guide.current is guide.widget("Find nuclei") and guide.steps[7].title == "Tumour areas"
+    guide.segmenter.controls["segmenter"].value = "watershed"
+    assert guide.current is guide.widget("Watershed nuclei")
+    guide.session.recipe = Recipe(stain="ihc")
+    assert guide.current is guide.widget("Find nuclei") and guide.steps[7].title == "IHC scoring"
+    colours = np.repeat([[240, 240, 240], [90, 100, 170]], 40, axis=0).astype(np.uint8)
+    trained = train_stain(colours, np.repeat([0, 1], 40), np.repeat([0, 1], 40)).model
+    guide.session.update_recipe(stain=trained)
+    assert guide.current is guide.widget("Watershed nuclei")
+
+
+@pytest.mark.parametrize("window_mm", [3, 0.1])
+def test_a_tumour_index_is_reported_in_four_clicks(
+    viewer, cells, open_panel, settle, tmp_path, monkeypatch, window_mm
+):
+    viewer.layers.remove(cells(["PPPTTTTTTTTTlllll"] * 6))
+    guide, clicks = open_panel(Guide), []
+    guide.session.update_recipe(stain=None, hotspot={"window_mm": window_mm})
+    guide.show_step(0)
+    for dialog, answer in (
+        ("getSaveFileName", (str(tmp_path / "report.html"), "")),
+        ("getExistingDirectory", str(tmp_path)),
+    ):
+        monkeypatch.setattr(QFileDialog, dialog, lambda *_, x=answer: clicks.append(x) or x)
+
+    def click(button):
+        assert button.isVisibleTo(guide) and button.isEnabled()
+        clicks.append(button.click())
+        settle()
+
+    click(guide.stain_buttons["ihc"])
+    click(guide.score_button)
+    # A whole slide's folder has its report already.
+    if not (tmp_path / "report.html").exists():
+        click(guide.current.report_button)
+    page = (tmp_path / "report.html").read_text()
+    assert "tumour cells in the whole" in page and "<b>25.0%</b>" in page
+    assert guide.current.answers.shown[0].figure == "25.0%" and len(clicks) <= 4

@@ -109,9 +109,10 @@ class Review(QWidget):
             self._panel.say("Nothing has changed. Move the region or correct nuclei first.")
             return
         case, window, edits = shown.case, shown.moved_window(), shown.nuclei()
+        marks = shown.marks()
 
         def store(progress: Progress) -> None:
-            lazy.save_correction(case, window=window, edits=edits, progress=progress)
+            lazy.save_correction(case, window=window, edits=edits, marks=marks, progress=progress)
 
         self._change(shown, store, f"Saved {case.job.id}, and updated the feature table.")
 
@@ -129,6 +130,7 @@ class Review(QWidget):
     def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
         part = shown.case.number
         job, window, before = shown.case.job, shown.moved_window(), shown.labels().copy()
+        marks = shown.marks()
 
         def work(progress: Progress) -> Loaded:
             change(stage(progress, 0, 0.6))
@@ -138,7 +140,9 @@ class Review(QWidget):
             if loaded.case.slide.subject != shown.case.slide.subject:
                 show_case(self._session, loaded)
                 self._panel.say(message)
-            elif shown.moved_window() == window and np.array_equal(before, shown.labels()):
+            elif (shown.moved_window(), shown.marks()) == (window, marks) and np.array_equal(
+                before, shown.labels()
+            ):
                 shown.show(loaded)
                 self._panel.say(message)
             else:

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
-from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTabWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHeaderView, QLineEdit, QTabWidget
 from superqt.utils import signals_blocked
 
-from napari_nodepredict.columns import CYTOLOGY_FEATURES
+from napari_nodepredict.columns import CELL_CLASS, CYTOLOGY_FEATURES
 from napari_nodepredict.errors import InputError, explain
 from napari_nodepredict.features.register import FEATURES
 from napari_nodepredict.features.settings import Limit, parse_limits
+from napari_nodepredict.gui.controls.cells_choice import CellsChoice
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
 from napari_nodepredict.gui.controls.layout import COMPACT, dim, side_by_side, stacked, text_label
 from napari_nodepredict.gui.controls.legend import Legend
@@ -33,7 +34,7 @@ from napari_nodepredict.gui.widgets.feature_table.filters import (
 from napari_nodepredict.gui.work.derived import Derived
 from napari_nodepredict.progress import Progress
 
-HISTOLOGY, CYTOLOGY = "Histology (9 features)", "Cytology (10 features)"
+HISTOLOGY, CYTOLOGY = "Histology", "Cytology"
 
 
 class FeatureTable(MeasuredPanel):
@@ -46,11 +47,12 @@ class FeatureTable(MeasuredPanel):
             QComboBox(), "Features", "Zarella's for tissue sections, or Wolberg's for aspirates."
         )
         self.feature_set.addItems([HISTOLOGY, CYTOLOGY])
+        self.cells = CellsChoice(self)
         self.filters = self.add(
             QLineEdit(placeholderText="anything (see Filter)", clearButtonEnabled=True),
             "Keep",
-            "Conditions such as 'area_um2 >= 25, circularity > 0.5'. Other nuclei stay in the "
-            "table, and are left out of the summary and the scores.",
+            "Conditions such as 'area_um2 >= 25, cell_class = lymphocyte'. Other nuclei stay in "
+            "the table, and are left out of the summary and the scores.",
         )
         self.colour_choice = self.add(QComboBox(), "Colour by", "Filtered nuclei turn grey.")
         self.legend = self.add(Legend(), "")
@@ -113,7 +115,8 @@ class FeatureTable(MeasuredPanel):
     def restore_defaults(self) -> None:
         super().restore_defaults()
         self.set_filters("")
-        self.colour_choice.setCurrentIndex(0)
+        self.cells.setCurrentIndex(0)
+        self.colour_choice.setCurrentIndex(max(self.colour_choice.findData(CELL_CLASS), 0))
 
     def refresh(self) -> None:
         super().refresh()
@@ -132,7 +135,11 @@ class FeatureTable(MeasuredPanel):
         if not self.filters.isModified():
             self.filters.setText(", ".join(map(str, limits)))
         dim(self.counts, self.table, self.summary, self.distributions, is_stale=not self.sheet)
-        self.architecture.setVisible(not self.is_cytology)
+        for part in (self.architecture, self.descriptive):
+            part.setVisible(not self.is_cytology)
+        self.rows.setRowVisible(
+            self.cells, self.session.recipe.classes.enabled and not self.is_cytology
+        )
         self._show_colours()
 
     def pending(self) -> Derived[Any] | None:
@@ -153,7 +160,12 @@ class FeatureTable(MeasuredPanel):
         self.filter_tab.limited.connect(self._limited)
         self.distributions = Plot(self)
         self.architecture = self.form("measure", ["closing_width_um"])
-        summary_tab = stacked(self.summary, self.architecture, grow=[self.summary])
+        tip = "Of every nuclear feature, in place of the paper's moments."
+        self.descriptive = QCheckBox("Median, SD and CV", toolTip=tip)
+        self.descriptive.toggled.connect(self._show_summary)
+        summary_tab = stacked(
+            self.descriptive, self.summary, self.architecture, grow=[self.summary]
+        )
         self.tabs = self.add(QTabWidget())
         for title, tab, tooltip in (
             ("Table", self.table, "Click a row to go to its nucleus, or a nucleus for its row."),
@@ -192,18 +204,23 @@ class FeatureTable(MeasuredPanel):
     def _show(self, sheet: Sheet | None) -> None:
         self._shown = sheet
         self.counts.setText(sheet.counts() if sheet else "")
-        self.summary.show_table(sheet.summary_table().rename(columns=title_of) if sheet else None)
-        if sheet and sheet.summary:
-            header = self.summary.horizontalHeader()
-            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self._show_summary()
         self.distributions.draw(partial(draw_distributions, sheet=sheet) if sheet else None)
         self.table.show_table(sheet.shown_table() if sheet else None)
         self.canvas.show_sheet(sheet)
         if sheet:
             self.case_tab.show_case(sheet.slide, sheet.is_cytology)
-            graded = ("intensity",) if "intensity" in sheet.nuclei else ()
-            list_columns(self.colour_choice, (None, "included", *graded, *sheet.features), None)
+            kinds = (x for x in (CELL_CLASS, "included", "intensity") if x in sheet.nuclei)
+            list_columns(self.colour_choice, (None, *kinds, *sheet.features), None)
+
+    def _show_summary(self) -> None:
+        sheet, is_descriptive = self._shown, self.descriptive.isChecked() and not self.is_cytology
+        table = sheet.summary_table(descriptive=is_descriptive) if sheet else None
+        self.summary.show_table(None if table is None else table.rename(columns=title_of))
+        if sheet and sheet.summary:
+            header = self.summary.horizontalHeader()
+            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
 
     def _show_colours(self) -> None:
         column, legend = (x.column, x.legend) if (x := self.colours) else (None, [])

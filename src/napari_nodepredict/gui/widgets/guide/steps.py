@@ -13,18 +13,23 @@ from napari_nodepredict.gui.layers.nuclei import edit_history
 from napari_nodepredict.gui.layers.snakes import snake_count
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.widgets.cell_classifier.widget import CellClassifier
 from napari_nodepredict.gui.widgets.cohort.widget import Cohort
 from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
 from napari_nodepredict.gui.widgets.diagnosis.widget import Diagnosis
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
+from napari_nodepredict.gui.widgets.find_nuclei import FindNuclei
 from napari_nodepredict.gui.widgets.hotspot import Hotspot
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
 from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
 from napari_nodepredict.gui.widgets.open_slide.widget import OpenSlide
 from napari_nodepredict.gui.widgets.snake.widget import Snake
 from napari_nodepredict.gui.widgets.stain_classifier.widget import StainClassifier
+from napari_nodepredict.gui.widgets.tumour_areas import TumourAreas
 from napari_nodepredict.gui.widgets.validation.widget import Validation
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
+from napari_nodepredict.stain.settings import is_ihc
+from napari_nodepredict.workflow.recipe import Recipe
 
 
 class State(Enum):
@@ -117,15 +122,26 @@ _VALIDATE = Step(
 )
 STAIN = Step("Stain", "Stain classifier", StainClassifier, lambda x: _state(x.recipe.stain))
 
+NUCLEI = Step("Nuclei", "Find nuclei", FindNuclei, _segmented, "Find the nuclei")
+SCORES = Step("Scores", "IHC scoring", IhcScoring, _scored)
+WATERSHED = NUCLEI._replace(title="Watershed nuclei", widget=WatershedNuclei)
+_AREAS = SCORES._replace(title="Tumour areas", widget=TumourAreas)
+
 ANALYSES = {
     "Histology": (
         _OPEN,
         STAIN,
         Step("Hotspot", "Hotspot", Hotspot, _hotspot_found, "Find the hotspot"),
-        Step("Nuclei", "Watershed nuclei", WatershedNuclei, _segmented, "Find the nuclei"),
+        NUCLEI,
         _TABLE,
+        Step(
+            "Classes",
+            "Cell classifier",
+            CellClassifier,
+            lambda x: _state(x.recipe.classes.classifier),
+        ),
         Step("Correct", "Correct nuclei", CorrectNuclei, _corrected),
-        Step("IHC", "IHC scoring", IhcScoring, _scored),
+        SCORES,
         Step("Cohort", "Cohort", Cohort, _cohort_run),
         Step("Model", "Metastasis model", MetastasisModel, _trained),
         _VALIDATE,
@@ -138,3 +154,13 @@ ANALYSES = {
         _VALIDATE,
     ),
 }
+STEPS = {x.title: x for x in (*ANALYSES["Histology"], *ANALYSES["Cytology"], WATERSHED, _AREAS)}
+
+
+def steps_for(analysis: str, recipe: Recipe) -> tuple[Step, ...]:
+    """An analysis's steps, with the widgets that suit the recipe's segmenter and stain."""
+    others = {
+        NUCLEI: WATERSHED if recipe.segmenter == "watershed" else NUCLEI,
+        SCORES: _AREAS if recipe.stain and not is_ihc(recipe.stain) else SCORES,
+    }
+    return tuple(others.get(step, step) for step in ANALYSES[analysis])

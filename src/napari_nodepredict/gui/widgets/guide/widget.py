@@ -4,15 +4,26 @@ from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QComboBox, QGridLayout, QPushButton, QStackedWidget, QWidget
+from qtpy.QtWidgets import QComboBox, QPushButton, QStackedWidget
 
 from napari_nodepredict.gui.controls.layout import side_by_side
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.recipe_buttons import recipe_buttons
-from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.widgets.guide.steps import ANALYSES, STAIN, State, Step
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.widgets.guide.steps import (
+    ANALYSES,
+    NUCLEI,
+    SCORES,
+    STAIN,
+    STEPS,
+    WATERSHED,
+    State,
+    Step,
+    steps_for,
+)
 
-_COLUMNS = 5
+_COLUMNS = 6
 _STATE_WORDS = {State.OPEN: "", State.DONE: ": done", State.OUTDATED: ": out of date, run it again"}
 
 
@@ -21,7 +32,7 @@ class Guide(Panel):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.position = 0
+        self.position, self._is_switching = 0, False
         self.widgets: dict[str, Any] = {}
         self._stack = QStackedWidget()
         self.analysis = QComboBox(toolTip="Tissue sections, or fine needle aspirates.")
@@ -32,15 +43,15 @@ class Guide(Panel):
         self.analysis.currentIndexChanged.connect(self._resume)
         self.add(side_by_side(self.analysis, recipe_buttons(self)))
 
-        grid = QGridLayout(self.add(QWidget()))
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(2)
         self.step_buttons = []
         for position in range(max(map(len, ANALYSES.values()))):
-            button = QPushButton(checkable=True, autoExclusive=True)
+            button = QPushButton(checkable=True, styleSheet="padding: 4px 2px")
             button.clicked.connect(lambda checked=False, to=position: self.show_step(to))
-            grid.addWidget(button, *divmod(position, _COLUMNS))
             self.step_buttons.append(button)
+        for first in range(0, len(self.step_buttons), _COLUMNS):
+            self.add(
+                side_by_side(*self.step_buttons[first : first + _COLUMNS])
+            ).layout().setSpacing(2)
 
         tip = "Go on to the next step."
         self.next_button = self.button(
@@ -55,8 +66,13 @@ class Guide(Panel):
         for button in self.stain_buttons.values():
             button.setCheckable(True)
             button.clicked.connect(self.follow_session)
-        row = self.add(side_by_side(*self.stain_buttons.values(), self.next_button))
+        self.segmenter = self.form(None, ["segmenter"])
+        row = self.add(side_by_side(*self.stain_buttons.values(), self.segmenter, self.next_button))
         row.layout().setSpacing(2)
+        tip = "Find and score the cells of all tissue. A large slide's results need a folder."
+        self.score_button = self.add(
+            self.button("Or score the whole image at once", self.score, tip, blocker=self._why_wait)
+        )
         self.add(self._stack)
         self.rows.setContentsMargins(2, 2, 2, 0)
         self.listen(self.session.results_changed, self.follow_session)
@@ -64,7 +80,7 @@ class Guide(Panel):
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return ANALYSES[self.analysis.currentText()]
+        return steps_for(self.analysis.currentText(), self.session.recipe)
 
     @property
     def current(self) -> Any:
@@ -82,8 +98,7 @@ class Guide(Panel):
     def widget(self, name: str) -> Any:
         """The Guide's own copy of a widget, made when it is first needed."""
         if name not in self.widgets:
-            step = next(step for steps in ANALYSES.values() for step in steps if step.title == name)
-            widget = self.widgets[name] = step.widget(self.viewer)
+            widget = self.widgets[name] = STEPS[name].widget(self.viewer)
             widget.runner.busy_changed.connect(self._update_actions)
             self._stack.addWidget(widget)
         return self.widgets[name]
@@ -92,17 +107,19 @@ class Guide(Panel):
         active = self.viewer.layers.selection.active
         if position != self.position and active is not None:
             active.mode = "pan_zoom"  # The last step's tool would draw at the next attempt to pan.
-        self._stack.setCurrentWidget(self.widget(self.steps[position].title))
+        widget = self.widget(self.steps[position].title)
         self.position = position
-        self.step_buttons[position].setChecked(True)
+        self._stack.setCurrentWidget(widget)
         self.refresh()
 
     def show_widget(self, name: str) -> Any:
         """Go to the step of this widget, in the other analysis if need be, and return it."""
+        if STEPS[name] in (NUCLEI, WATERSHED):
+            self.session.update_recipe(segmenter=self.widget(name).SEGMENTER)
         for analysis in (self.analysis.currentText(), *ANALYSES):
-            if name in (names := [step.title for step in ANALYSES[analysis]]):
+            if (label := STEPS[name].label) in (labels := [x.label for x in ANALYSES[analysis]]):
                 self.analysis.setCurrentText(analysis)
-                self.show_step(names.index(name))
+                self.show_step(labels.index(label))
                 break
         return self.current
 
@@ -112,13 +129,38 @@ class Guide(Panel):
         if self.steps[self.position].action and not self.is_done():
             self.current.start()
 
+    def score(self) -> None:
+        """Find the nuclei of all the image's tissue, and go on to their scores."""
+        image, places = self.session.image, ANALYSES["Histology"].index
+
+        def show_scores() -> None:
+            if self.current is not finding or self.session.image is not image:
+                return  # The user has moved on.
+            self.show_step(places(SCORES))
+            is_whole = finding.whole_slide.isChecked()
+            nuclei = self.session.result(roles.ALL_NUCLEI if is_whole else roles.NUCLEI)
+            self.current.nuclei_choice.follow(nuclei)
+            if folder := nuclei and notes(nuclei).folder:
+                self.current.offer_report(folder / "report.html")
+
+        self.show_step(places(NUCLEI))
+        (finding := self.current).run_everywhere(show_scores)
+
     def refresh(self) -> None:
         if self.current is None:
             return
+        # The recipe may call for another widget. Making one refreshes the Guide too.
+        if not self._is_switching:
+            self._is_switching = True
+            self._stack.setCurrentWidget(self.widget(self.steps[self.position].title))
+            self._is_switching = False
         super().refresh()
         states = self.states()
         for position, button in enumerate(self.step_buttons):
             button.setVisible(position < len(states))
+            button.setChecked(position == self.position)
+        self.rows.setRowVisible(self.step_buttons[-1].parent(), len(states) > _COLUMNS)
+        self.segmenter.setVisible(self.steps[self.position].label == NUCLEI.label)
         for button, step, state in zip(self.step_buttons, self.steps, states, strict=False):
             button.setText(state.value + step.label)
             button.setToolTip(step.title + _STATE_WORDS[state])
@@ -128,6 +170,7 @@ class Guide(Panel):
         for stain, button in self.stain_buttons.items():
             button.setVisible(asks_stain)
             button.setChecked(stain == self.session.recipe.stain)
+        self.rows.setRowVisible(self.score_button, asks_stain and not self._needs_stain())
         is_last = self.position + 1 == len(self.steps)
         self.next_button.setVisible(not is_last and not (asks_stain and self._needs_stain()))
         following = self.steps[self._next_position()]

@@ -1,0 +1,85 @@
+"""A widget's answers in large figures, and the scores in words."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+
+from napari_nodepredict.gui.controls.layout import BOLD, WARNING, text_label
+from napari_nodepredict.workflow.areas import HOTSPOT
+
+_PLACES = 2
+
+
+class Answer(NamedTuple):
+    title: str
+    figure: str
+    detail: str
+
+
+class Answers(QWidget):
+    """Up to two, side by side, or the reason why there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        grid = QGridLayout(self, verticalSpacing=0)
+        grid.setContentsMargins(0, 0, 0, 0)
+        self._columns: list[list[QLabel]] = []
+        for column in range(_PLACES):
+            styles = "", f"{BOLD}; font-size: 22pt", "font-size: 8pt"
+            self._columns.append([text_label(style=style) for style in styles])
+            for row, label in enumerate(self._columns[-1]):
+                grid.addWidget(label, row, column)
+            grid.setColumnStretch(column, 1)
+        self.refusal = text_label(style=WARNING)
+        grid.addWidget(self.refusal, 3, 0, 1, _PLACES)
+        self.show_answers([], None)
+
+    @property
+    def shown(self) -> list[Answer]:
+        return [Answer(*(x.text() for x in parts)) for parts in self._columns if parts[1].text()]
+
+    def show_answers(self, answers: list[Answer], refusal: str | None) -> None:
+        for column, labels in enumerate(self._columns):
+            texts = answers[column] if column < len(answers) else ("", "", "")
+            for label, text in zip(labels, texts, strict=True):
+                label.setText(text)
+                label.setHidden(not text)
+        self.refusal.setText(refusal or "")
+        self.refusal.setHidden(not refusal)
+
+
+def coverage(scores: pd.DataFrame, image_name: str) -> str:
+    """What the rows of a score table speak for."""
+    whole, areas = scores.iloc[0], scores.iloc[1:-1] if len(scores) > 2 else scores.iloc[1:]
+    lines = [f"Of {whole['scored_nuclei']} in the {whole['covers']} of {image_name}."]
+    if whole["covers"].startswith(HOTSPOT) and "percent_positive" in whole:
+        lines.append("A hotspot overstates the global index: score the whole slide for that.")
+    partial = areas[areas["analysed_percent"] < 99]
+    lines += [
+        f"Only {area.analysed_percent:.0f}% of '{area.covers}' was segmented."
+        for area in partial.head(3).itertuples()
+    ]
+    if len(partial) > 3:
+        lines.append(f"So were only parts of {len(partial) - 3} more areas.")
+    return " ".join([*lines, "For research use only."])
+
+
+def cell_counts(scores: Mapping[str, Any]) -> str:
+    """An area's cells per class, its cellularity and its lymphocytes, as far as it has those."""
+    if "tumour_cellularity_percent" not in scores:
+        return ""
+    counts = ", ".join(
+        f"{count:,.0f} {name.removesuffix('_cells').replace('_', ' ')}"
+        for name, count in scores.items()
+        if name.endswith("_cells")
+    )
+    title, share = scores["covers"], scores["tumour_cellularity_percent"]
+    densities = ", ".join(
+        f"{scores[name]:,.0f} {where} it"
+        for where in ("in", "beside")
+        if (name := f"lymphocytes_{where}_per_mm2") in scores
+    )
+    text = f"{title[0].upper()}{title[1:]}: {counts}; cellularity {share:.0f}%."
+    return f"{text} Lymphocytes per mm²: {densities}." if densities else text

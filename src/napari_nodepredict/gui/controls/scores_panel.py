@@ -1,0 +1,389 @@
+"""The frame of the widgets that score a region or a whole slide, area by area, and report on it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from napari.components import ViewerModel
+from napari.layers import Image, Shapes
+from qtpy.QtCore import QTimer, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QTabWidget
+
+from napari_nodepredict import lazy
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.gui.controls.answers import Answer, Answers, cell_counts, coverage
+from napari_nodepredict.gui.controls.cells_choice import CellsChoice
+from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
+from napari_nodepredict.gui.controls.layout import COMPACT, dim, side_by_side, stacked, text_label
+from napari_nodepredict.gui.controls.legend import Legend
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.controls.table_view import TableView
+from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles, scored_areas
+from napari_nodepredict.gui.layers.notes import notes, role_of
+from napari_nodepredict.gui.layers.nucleus_colours import colouring
+from napari_nodepredict.gui.layers.whole_slide import colour_whole_slide, show_whole_slide
+from napari_nodepredict.gui.work.derived import Job, same
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.settings import Stage
+
+_Areas = dict[str, shapely.Geometry]
+
+_ZOOM_REST_MS = 150
+_COUNTS = {
+    "analysed_mm2": "mm²",
+    "tumour_cellularity_percent": "% tumour",
+    "tumour_cells": "Tumour",
+    "lymphocyte_cells": "Lymph.",
+    "stroma_cells": "Stroma",
+    "lymphocytes_in_per_mm2": "Lymph./mm² in",
+    "lymphocytes_beside_per_mm2": "Lymph./mm² beside",
+}
+
+
+class Scored(NamedTuple):
+    image: Image
+    analysis: "lazy.Analysis"
+    row: dict[str, Any]
+    """The case's."""
+    areas: _Areas
+    table: pd.DataFrame
+    """A row for all that was analysed, then one for each area, and one for them all."""
+
+
+class ScoresPanel(MeasuredPanel):
+    """Draws the tumour's areas, unless the user has edited them or chosen others.
+
+    A subclass gives its `answers_to` a case's row, adds any tabs, and calls `refresh`.
+    """
+
+    TAKES_WHOLE_SLIDES = True
+    HEADINGS: ClassVar[dict[str, str]] = {}
+    """The table's first columns."""
+    COLOUR_BY: ClassVar[str]
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self._scored = self.derive(self._plan, self._show_state)
+        self._shown: Scored | None = None
+        self._drawn: object = None
+        self._coloured: object = None
+        self._recorded: pd.DataFrame | None = None
+        self._report: Path | None = None
+        self.cells = CellsChoice(self)
+        self.answers = self.add(Answers())
+        self.coverage = self.add(text_label())
+        self.coverage.setStyleSheet(COMPACT)
+        self.colour_box, self.legend = QCheckBox("Colour", shortcut="Alt+G"), Legend()
+        self.colour_box.setToolTip("Colour the nuclei as the legend says. Key: Alt+G.")
+        self.colour_box.clicked.connect(self._colour)
+        self.add(side_by_side(self.colour_box, self.legend)).layout().setStretch(1, 1)
+        self._add_outputs()
+        self.tabs = self.add(QTabWidget())
+        self.tabs.addTab(self._areas_page(), "Areas")
+        self.listen(self.viewer.layers.events, self._area_renamed)
+        zoomed = QTimer(self, singleShot=True, interval=_ZOOM_REST_MS)
+        zoomed.timeout.connect(
+            lambda: self.image and scored_areas.fit_lines(self.viewer, self.image)
+        )
+        self.listen(self.viewer.scene.camera.events.zoom, lambda _: zoomed.start())
+
+    def answers_to(self, row: dict[str, Any]) -> list[Answer]:
+        raise NotImplementedError
+
+    def why_unfit(self) -> str | None:
+        """Why the chosen nuclei are none that this widget scores."""
+        return None
+
+    def show_scored(self, scored: Scored | None) -> None:
+        """A subclass extends it."""
+        answers, refusal = (
+            (self.answers_to(x.row), x.row["no_score"]) if (x := scored) else ([], None)
+        )
+        self.answers.show_answers(answers, refusal)
+        self.coverage.setText(coverage(scored.table, scored.image.name) if scored else "")
+        self.table.show_table(self._titled(scored.table) if scored else None)
+        self.table.resizeColumnsToContents()
+        self._describe_area()
+        if scored and self.is_whole_slide and self._coloured is self.layer:
+            self._colour(self.colour_box.isChecked())
+
+    @property
+    def scores(self) -> pd.DataFrame | None:
+        return scored.table if (scored := self._scored.latest) else None
+
+    def draw_area(self) -> None:
+        """Hand the user the lasso, in a new layer unless one is chosen."""
+        self.show_layer()
+        style = roles.SCORED_AREAS, scored_areas.AREA_COLOUR
+        self.area_choice.layer = drawn_shapes.start_lasso(
+            self.viewer, self.image, *style, chosen=self.area_choice.layer
+        )
+
+    def find_areas(self) -> None:
+        """Draw the tumour's areas anew. Those that the user has edited stay, in a hidden layer."""
+        image = self.image
+        if (own := adapter.result_of(self.viewer, image, roles.SCORED_AREAS)) is not None:
+            if scored_areas.is_as_found(own, image):
+                return self.area_choice.follow(own)
+            notes(own).role, own.name, own.visible = roles.COPY, f"My areas · {image.name}", False
+            self.say(f"Your areas stay as '{own.name}'.")
+        notes(image).had_tumour_areas, self._drawn = False, None
+        self.area_choice.follow(None)
+        return self.follow_session()
+
+    def rename_area(self, name: str) -> None:
+        """Rename the area whose row is chosen."""
+        shapes, old = self.area_choice.layer, self._chosen_area()
+        names = scored_areas.names_in(shapes) if shapes else []
+        if old not in names or not (name := name.strip()) or name == old:
+            return
+        if name in (*names, lazy.POOLED):
+            raise InputError(f"Another area is called '{name}'. Choose a name of its own.")
+        scored_areas.rename_areas(shapes, [name if x == old else x for x in names])
+
+    def export(self, path: Path) -> None:
+        _, score = self._job()
+
+        def make(progress: Progress) -> Any:
+            scored = score(progress)
+            return scored.table, scored.analysis.region.view.slide, scored.analysis.recipe
+
+        self.write_table(path, make)
+
+    def report(self, path: Path) -> None:
+        """Write the one-page report on the nuclei as they are now."""
+        _, score = self._job()
+
+        def work(progress: Progress) -> None:
+            _, analysis, _, areas, _ = score(progress)
+            lazy.write_case_report(path, analysis, areas, lazy.other_groups(analysis, progress))
+
+        self.runner.start(work, lambda _: self.offer_report(path))
+
+    def offer_report(self, path: Path) -> None:
+        self._report = path
+        self.view_button.show()
+        self.say(f"The report is {path}.")
+
+    def open_results(self, folder: Path) -> None:
+        """Lay a whole slide's results on the image in use, and take over their settings."""
+        image = self.session.image
+        slide = adapter.fit_slide(image)
+
+        def show(stored: "tuple[lazy.Region, lazy.Recipe]") -> None:
+            self.session.recipe = stored[1].taking(self.session.recipe, Stage.CYTOLOGY)
+            show_whole_slide(self.viewer, image, folder, stored[1])
+            self.say("The settings are now those that these results were made with.")
+
+        self.runner.start(lambda _: lazy.stored_analysis(folder, slide), show, needs=[image])
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._show_state()
+
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        self.follow_session()
+
+    def hideEvent(self, event: Any) -> None:
+        if not event.spontaneous():
+            self._coloured = None
+
+    def _add_outputs(self) -> None:
+        def ask_report() -> None:
+            name = f"{Path(self.image.name).stem} report.html"
+            self.ask_save("Save the report", name, "Web page (*.html)", self.report)
+
+        tip = "Write one page on this case, with pictures, scores and settings."
+        self.report_button = self.button(
+            "Report…", ask_report, tip, blocker=self._why_unscored, main=True
+        )
+        self.view_button = self.button(
+            "View",
+            lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report))),
+            "Show the last report in your browser.",
+        )
+        self.export_button = self.button(
+            "Export…",
+            partial(self.ask_save, "Export scores", "scores.csv", TABLES_OUT, self.export),
+            "Write the areas' scores as CSV, xlsx or Parquet.",
+            blocker=self._why_unscored,
+        )
+        self.open_button = self.button(
+            "Open results…",
+            partial(self.ask_folder, "The folder of a whole slide's results", self.open_results),
+            "Score a whole slide that was analysed earlier, from its folder.",
+            blocker=lambda: adapter.why_unfit(self.session.image),
+        )
+        buttons = self.report_button, self.view_button, self.export_button, self.open_button
+        self.add(side_by_side(*buttons)).layout().setSpacing(2)
+        self.view_button.hide()
+
+    def _areas_page(self) -> Any:
+        self.area_choice = self.layer_choice(
+            Shapes,
+            none="(no areas)",
+            prefer=roles.SCORED_AREAS,
+            accept=lambda layer: adapter.may_serve(
+                self.viewer, layer, self.image, roles.SCORED_AREAS, roles.LIMIT
+            ),
+        )
+        self.area_choice.setToolTip("Each shape of this layer gets its own row.")
+        self.table, self.area_text = TableView(height=92), text_label()
+        self.table.setToolTip("Click an area to go to it.")
+        self.table.row_chosen.connect(self._go_to_area)
+        self.area_name = QLineEdit(placeholderText="Its name", toolTip="Rename the chosen area.")
+        self.area_name.editingFinished.connect(
+            lambda: self.attempt(lambda: self.rename_area(self.area_name.text()))
+        )
+        self.draw_button = self.button(
+            "Draw area",
+            self.draw_area,
+            "Outline an area, such as the invasive tumour, to score it alone.",
+            blocker=lambda: None if self.image else "Find nuclei first.",
+        )
+        self.find_button = self.button(
+            "Find anew",
+            self.find_areas,
+            "Draw the tumour's areas afresh. Any that you have edited stay, in a hidden layer.",
+            blocker=lambda: self._why_unscored() or self._why_no_tumour(),
+        )
+        for part in (self.table, self.area_text):
+            part.setStyleSheet(COMPACT)
+        tools = side_by_side(self.area_choice, self.draw_button, self.find_button)
+        tools.layout().setStretch(0, 1)
+        return stacked(self.table, self.area_name, self.area_text, tools, grow=[self.table])
+
+    def _why_unscored(self) -> str | None:
+        return self.why_unmeasured() or self.why_unfit() or self._scored.problem
+
+    def _why_no_tumour(self) -> str | None:
+        scored = self._scored.latest
+        return None if scored and scored.row.get("tumour_mm2") else "No tumour area was found."
+
+    def _area_renamed(self, event: Any) -> None:
+        if event.type == "features" and self.area_choice.layer in event.sources:
+            self.follow_session()
+
+    def _areas(self) -> _Areas | None:
+        """None for the tumour's, as they are found."""
+        shapes, image = self.area_choice.layer, self.image
+        if shapes is not None:
+            is_found = scored_areas.is_as_found(shapes, image)
+            return None if is_found else scored_areas.areas_in(shapes, image)
+        has_own = adapter.result_of(self.viewer, image, roles.SCORED_AREAS) is not None
+        return {} if has_own or notes(image).had_tumour_areas else None
+
+    def _job(self, known: "lazy.Analysis | None" = None) -> Job[Scored]:
+        """Its work analyses the layer as it is now, unless that analysis is `known`."""
+        image, areas, recipe = self.image, self._areas(), self.session.recipe
+        analyse: Callable[[Progress], lazy.Analysis]
+        if known:
+            inputs, analyse = known, lambda _: known
+        elif self.measurement:
+            inputs, analyse = self.measurement.histology_job()
+        else:
+            stored = notes(self.layer).folder, adapter.fit_slide(image), recipe
+            inputs = self.layer, stored[:2], recipe.ihc, recipe.measure
+            analyse = lambda _: lazy.rescore_whole_slide(*stored)  # noqa: E731
+
+        def work(progress: Progress) -> Scored:
+            analysis = analyse(progress)
+            scored = dict(analysis.tumour_areas) if areas is None else areas
+            return Scored(
+                image, analysis, analysis.case_row(), scored, analysis.score_table(scored)
+            )
+
+        return (inputs, areas and list(areas.items()), image), work
+
+    def _plan(self) -> Job[Scored] | None:
+        is_there = self.latest is not None or self.is_whole_slide
+        return self._job(self.latest) if is_there and self.image and not self.why_unfit() else None
+
+    def _show_state(self) -> None:
+        scored, current = self._scored.latest, self._scored.current
+        if scored is not self._shown:
+            self._shown = scored
+            self.show_scored(scored)
+        is_stale = current is None or self.is_measuring
+        dim(self.answers, self.table, self.coverage, is_stale=is_stale)
+        if current and not is_stale and current.image.visible:
+            self._draw_areas(current)
+        if not scored:
+            self.coverage.setText("Scoring…" if self._scored.is_working else "")
+        self._show_colours()
+        if (scores := current.table if current else None) is not self._recorded:
+            self._recorded = scores
+            self.session.record(self.image, scores=scores)
+
+    def _show_colours(self) -> None:
+        """Each layer is coloured once, as the panel comes to it. Then it is the user's choice."""
+        scored = self._scored.current
+        is_fit = scored is not None and self.COLOUR_BY in scored.analysis.columns
+        if (
+            is_fit
+            and not (self.is_measuring or self.is_put_away)
+            and self._coloured is not self.layer
+        ):
+            self._coloured = self.layer
+            self._colour(True)
+        self.colour_box.setEnabled(self._shown is not None)
+        if colours := self.colours:
+            self.colour_box.setChecked(colours.column == self.COLOUR_BY)
+            self.legend.show_entries(colours.legend if self.colour_box.isChecked() else [])
+
+    def _colour(self, is_on: bool) -> None:
+        if self.colours:
+            self.colours.colour_by(self.COLOUR_BY if is_on else None)
+        elif self._shown and self.is_whole_slide:
+            table: Any = self._shown.analysis.columns
+            limits, is_on = (
+                self._shown.analysis.recipe.measure.limits,
+                is_on and self.COLOUR_BY in table,
+            )
+            codes, legend = colouring(table, self.COLOUR_BY, limits) if is_on else (None, [])
+            self.colour_box.setChecked(is_on)
+            self.legend.show_entries(legend)
+            colour_whole_slide(self.viewer, self.layer, codes)
+
+    def _draw_areas(self, scored: Scored) -> None:
+        shapes, areas = self.area_choice.layer, list(scored.areas.items())
+        if self._areas() is None:
+            if not same((scored.image, areas), self._drawn) and (areas or shapes):
+                self._drawn = scored.image, areas
+                with self.session.at_once():
+                    scored_areas.show_tumour_areas(self.viewer, scored.image, scored.areas)
+        elif shapes is not None and role_of(shapes) == roles.SCORED_AREAS:
+            scored_areas.name_new_areas(shapes)
+
+    def _titled(self, table: pd.DataFrame) -> pd.DataFrame:
+        headings = {"covers": "Area", **self.HEADINGS, **_COUNTS}
+        shown = table[[name for name in headings if name in table]].infer_objects()
+        digits = {name: 1 if "percent" in name else 0 for name in shown} | {"analysed_mm2": 2}
+        return shown.round(digits).rename(columns=headings)
+
+    def _chosen_area(self) -> str | None:
+        row, scored = self.table.chosen_row(), self._shown
+        name = scored.table["covers"].iloc[row] if scored and row else None
+        return name if scored and name in scored.areas else None
+
+    def _describe_area(self) -> None:
+        """The chosen row in words, or else the last: all the areas together."""
+        row, scored, name = self.table.chosen_row(), self._shown, self._chosen_area()
+        chosen = scored.table.iloc[-1 if row is None else row] if scored else None
+        self.area_text.setText("" if chosen is None else cell_counts(chosen.dropna().to_dict()))
+        self.area_name.setText(name or "")
+        self.area_name.setVisible(name is not None)
+
+    def _go_to_area(self) -> None:
+        self._describe_area()
+        if self._shown and (name := self._chosen_area()):
+            corners = np.reshape(self._shown.areas[name].bounds, (2, 2))
+            span = 1.2 * np.ptp(corners, axis=0).max()
+            self.show_layer()
+            adapter.go_to(self.viewer, self._shown.image, corners.mean(axis=0), span=span)

@@ -1,0 +1,149 @@
+"""Tools that take clicks and strokes on a layer of nuclei."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from napari.layers import Vectors
+from qtpy.QtCore import QEvent, QObject, Signal
+from qtpy.QtWidgets import QPushButton
+
+from napari_nodepredict.arrays import Floats, Mask
+from napari_nodepredict.classes.marks import Mark, marked_rows
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.geometry.raster import enclosed_area, holds
+from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
+from napari_nodepredict.gui.layers import adapter
+
+_TRACE: Any = {"vector_style": "line", "edge_color": "#f0e442", "opacity": 1, "ndim": 2}
+
+
+class StrokeTools(QObject):
+    """Calls `use(tool, stroke)` with (row, column) points of the panel's layer. One is a click.
+
+    A tool works in the layer's picker mode, in which dragging does not pan and Space does.
+    """
+
+    changed = Signal()
+
+    def __init__(self, panel: MeasuredPanel, use: Callable[[str, Floats], object]) -> None:
+        super().__init__(panel)
+        self.tool: str | None = None
+        self.buttons: dict[str, QPushButton] = {}
+        self._panel, self._use = panel, use
+        self._armed: Any = None
+        self._trace: Any = None
+        panel.installEventFilter(self)
+
+    @property
+    def ready(self) -> str | None:
+        """The tool that the next press would use."""
+        layer = self._panel.viewer.layers.selection.active
+        return self.tool if layer and layer is self._armed and layer.mode == "pick" else None
+
+    def button(self, tool: str, text: str, tooltip: str, **options: Any) -> QPushButton:
+        """It takes up a tool, and puts it away. `options` are those of `Panel.button`."""
+        toggle = partial(self._toggle, tool)
+        self.buttons[tool] = self._panel.button(text, toggle, tooltip, **options)
+        self.buttons[tool].setCheckable(True)
+        return self.buttons[tool]
+
+    def choose(self, tool: str | None) -> None:
+        """Take up a tool, or give the mouse back."""
+        layer = self._panel.layer
+        if tool is None or layer is not self._armed:
+            self._disarm()
+        if tool:
+            self._panel.show_layer()
+            self._panel.viewer.layers.selection.active = layer
+            layer.mode = "pick"
+            if self._armed is None:
+                self._arm(layer)
+        self.tool = tool
+        self.refresh()
+
+    def refresh(self, event: Any = None) -> None:
+        layer = self._armed
+        if layer and (layer is not self._panel.layer or layer.mode not in ("pick", "pan_zoom")):
+            self._disarm()
+        for tool, button in self.buttons.items():
+            button.setChecked(tool == self.ready)
+        self.changed.emit()
+
+    def in_micrometres(self, stroke: Floats) -> Floats:
+        layer, image = self._panel.layer, self._panel.image
+        size = adapter.fit_slide(image).require_pixel_size()
+        return adapter.moved(stroke, adapter.between(layer, image)) * size
+
+    def cells_at(self, stroke: Floats) -> pd.DataFrame:
+        """The rows of the nuclei that a stroke encircles, or else touches."""
+        if (latest := self._panel.latest) is None:
+            raise InputError(self._panel.why_unmeasured())
+        points, nuclei = self.in_micrometres(stroke), latest.nuclei
+        rows = np.flatnonzero(encircled(points, nuclei[["y_um", "x_um"]].to_numpy()))
+        if not len(rows):
+            rows = np.unique(marked_rows(nuclei, [Mark(y_um=y, x_um=x) for y, x in points]))
+        if not (rows >= 0).any():
+            raise InputError("There is no nucleus here. Click inside an outline.")
+        return nuclei.iloc[rows[rows >= 0]]
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # A tool that cannot be seen must not go on changing nuclei.
+        if event.type() == QEvent.Type.Hide and not event.spontaneous():
+            self.choose(None)
+        return False
+
+    def _toggle(self, tool: str) -> None:
+        self.choose(None if tool == self.ready else tool)
+
+    def _arm(self, layer: Any) -> None:
+        # Another widget's tool lets go, or one click would serve both.
+        for callback in list(layer.mouse_drag_callbacks):
+            if isinstance(other := getattr(callback, "__self__", None), StrokeTools):
+                other.choose(None)
+        self._armed, layer.mode = layer, "pick"
+        # The trace is added once, since adding a layer would stall the start of each stroke.
+        self._trace = adapter.show_result(
+            self._panel.viewer, layer, "stroke", Vectors, None, helper=True, name="Stroke", **_TRACE
+        )
+        layer.mouse_drag_callbacks.append(self._drag)
+        layer.events.mode.connect(self.refresh)
+
+    def _disarm(self) -> None:
+        layer, self._armed, self.tool = self._armed, None, None
+        if layer is not None:
+            layer.mouse_drag_callbacks.remove(self._drag)
+            layer.events.mode.disconnect(self.refresh)
+            adapter.discard(self._panel.viewer, self._trace)
+            if layer.mode == "pick":
+                layer.mode = "pan_zoom"
+
+    def _drag(self, layer: Any, event: Any) -> Iterator[None]:
+        tool = self.tool
+        if tool is None or layer.mode != "pick" or event.button != 1:
+            return
+        start, is_click = np.array(event.pos), True
+        points = [layer.world_to_data(event.position)]
+        yield
+        while event.type == "mouse_move":
+            points.append(layer.world_to_data(event.position))
+            is_click &= bool(np.hypot(*(event.pos - start)) < adapter.CLICK_SCREEN_PIXELS)
+            if not is_click:
+                self._show_trace(np.array(points))
+            yield
+        if not is_click:
+            self._show_trace(np.empty((0, 2)))
+        self._panel.attempt(lambda: self._use(tool, np.array(points[:1] if is_click else points)))
+
+    def _show_trace(self, points: Floats) -> None:
+        trace = self._trace
+        trace.edge_width = 3 / adapter.magnification(self._panel.viewer, trace)
+        trace.data = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
+
+
+def encircled(stroke: Floats, points: Floats) -> Mask:
+    """Which points lie inside a stroke."""
+    return holds(enclosed_area(shapely.Polygon(stroke if len(stroke) > 2 else None)), *points.T)

@@ -1,0 +1,1 @@
+"""The Cell classifier widget."""

@@ -1,0 +1,94 @@
+"""The Find nuclei widget: the network's nuclei, each outlined in the colour of its class."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from napari.components import ViewerModel
+
+from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array
+from napari_nodepredict.columns import CELL_CLASSES
+from napari_nodepredict.gui.controls.layout import side_by_side, text_label
+from napari_nodepredict.gui.controls.legend import Legend
+from napari_nodepredict.gui.controls.segmenting_panel import SegmentingPanel
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.nucleus_colours import class_codes, class_legend
+from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.nuclei.network.settings import NetworkSettings
+from napari_nodepredict.progress import Progress
+from napari_nodepredict.workflow.areas import Region, pixel_area, region_on
+from napari_nodepredict.workflow.recipe import Recipe
+
+
+class FindNuclei(SegmentingPanel):
+    SEGMENTER = "network"
+    FIELDS = ("sensitivity", "min_area_um2")
+    PREVIEW_SIDE = 900
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.legend = self.add(Legend())
+        self.network_name = text_label()
+        ask = partial(self.ask_open, "Your own network", "Network (*.onnx)", self.use_network)
+        self.own_button = self.button("Own…", ask, "Use a network that you have fine-tuned.")
+        self.bundled_button = self.button(
+            "Use bundled",
+            partial(self.use_network, None),
+            "Go back to the network that comes with the plugin.",
+            blocker=lambda: None if self.session.recipe.network.file else "It is in use.",
+        )
+        self.add(side_by_side(self.network_name, self.own_button, self.bundled_button), "Network")
+        self._ahead, self._looked_around = Runner(self.viewer, self, visible=False), object()
+        for runner in (self.live, self.runner):
+            runner.busy_changed.connect(self._look_around)
+        self.refresh()
+
+    def use_network(self, file: Path | None) -> None:
+        """Take this file into the recipe, with its hash as it is now, if it is a fit network."""
+
+        def check(progress: Progress) -> NetworkSettings:
+            (chosen := NetworkSettings(file=file)).load()
+            return chosen
+
+        def use(chosen: NetworkSettings) -> None:
+            named = {"file": chosen.file, "sha256": chosen.sha256}
+            self.session.update_recipe(network=dict(self.session.recipe.network) | named)
+            self.preview.setChecked(True)
+
+        self.runner.start(check, use)
+
+    def refresh(self) -> None:
+        super().refresh()
+        recipe = self.session.recipe
+        self.network_name.setText(file.name if (file := recipe.network.file) else "Bundled")
+        names = recipe.classes.classifier.classes if recipe.classes.classifier else CELL_CLASSES
+        self.legend.show_entries(class_legend(names) if recipe.classes.enabled else [])
+
+    @staticmethod
+    def outlines(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
+        if not recipe.classes.enabled or found.table is None:
+            return SegmentingPanel.outlines(region, found, recipe)
+        runs = lazy.find_runs(found.labels)
+        known = found.table.reindex(runs.identities)
+        if recipe.classes.classifier:  # It reads our own features too.
+            view, box = region.view, region.box
+            rgb = np.ascontiguousarray(view.read(box))
+            known = lazy.tabulate(view, box, rgb, runs, recipe, described=found.table).measured
+        classes = lazy.classify(known, recipe.classes.classifier, recipe.network.weights)
+        return lazy.paint_nuclei(runs, class_codes(classes)) * lazy.edges(found.labels)
+
+    def _look_around(self) -> None:
+        """While nothing else runs, the network reads on around the view, ready for a pan."""
+        image, recipe = self._previewed(), self.session.recipe
+        if self.live.busy or self.runner.busy or not self.preview.isChecked() or image is None:
+            self._looked_around = None if self._ahead.busy else self._looked_around
+            return self._ahead.cancel()
+        slide, seen = adapter.slide_of(image), adapter.field_of_view(self.viewer, image)
+        wanted = slide, seen, recipe.stain, recipe.resolution_um, recipe.network.weights
+        if wanted != self._looked_around and seen.area and self.preview_note.isHidden():
+            self._looked_around, around = wanted, seen.grown(max(seen.shape) // 2)
+            recipe = recipe.model_copy(update={"segmenter": self.SEGMENTER})
+            region = region_on(slide, pixel_area(around), recipe)
+            self._ahead.start(partial(lazy.segment_region, region, recipe), lambda _: None)
+        return None

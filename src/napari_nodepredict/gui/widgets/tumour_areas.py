@@ -1,0 +1,28 @@
+"""The Tumour areas widget: where the tumour is, and which cells lie in and beside it."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+
+from napari_nodepredict.columns import CELL_CLASS
+from napari_nodepredict.gui.controls.answers import Answer
+from napari_nodepredict.gui.controls.scores_panel import ScoresPanel
+
+
+class TumourAreas(ScoresPanel):
+    COLOUR_BY = CELL_CLASS
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.tabs.setTabBarAutoHide(True)
+        self.refresh()
+
+    def answers_to(self, row: dict[str, Any]) -> list[Answer]:
+        answers = []
+        if (share := row.get("tumour_cellularity_percent")) is not None:
+            detail = f"{row['tumour_cells']:,} tumour cells\n{row['tumour_mm2']:.2f} mm² of tumour"
+            answers.append(Answer("Tumour cellularity", f"{share:.0f}%", detail))
+        if (median := row.get("area_um2_median")) is not None:
+            detail = f"SD {row['area_um2_sd']:.0f} µm²\nof {row['nuclei_included']:,} nuclei"
+            answers.append(Answer("Median nucleus", f"{median:.0f} µm²", detail))
+        return answers

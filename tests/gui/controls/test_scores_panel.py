@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
+from napari_nodepredict.gui.widgets.tumour_areas import TumourAreas
+from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
+from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
+
+# A brown tumour of 600 cells and a blue one of 400, with 600 lymphocytes between them.
+KINDS = ["P" * 30 + "l" * 30 + "T" * 20] * 20
+
+
+@pytest.fixture
+def panel(cells, open_panel, settle):
+    cells(KINDS)
+    panel = open_panel(IhcScoring)
+    settle()
+    return panel
+
+
+def test_the_answer_is_of_tumour_cells_or_of_all_or_is_withheld(panel, settle):
+    index, hottest = panel.answers.shown
+    assert index == ("Global index", "60.0%", "600 of 1,000 cells\n95% interval 56.9 to 63.0")
+    assert hottest.figure == "100.0%" and panel.spot.data[0].mean(axis=0)[1] < 600
+    panel.cells.setCurrentText("All nuclei")
+    settle()
+    assert panel.answers.shown[0].figure == "37.5%" and "all nuclei" in panel.coverage.text()
+    panel.cells.setCurrentText("Tumour cells")
+    panel.layer.data = panel.layer.data * (np.abs(np.arange(1600) - 900) < 300)
+    settle()
+    assert not panel.answers.shown and not panel.spot.nshapes
+    assert panel.answers.refusal.text().startswith("No tumour score")
+
+
+def test_areas_follow_the_cells_until_they_are_edited(panel, viewer, settle, tmp_path):
+    areas, scores = panel.area_choice.layer, panel.scores.set_index("covers")
+    assert viewer.layers.selection.active is panel.layer
+    assert areas.text.values.tolist() == ["Tumour 1", "Tumour 2"]
+    assert scores["percent_positive"].iloc[1:].to_dict() == {
+        "Tumour 1": 100,
+        "Tumour 2": 0,
+        "all areas": 60,
+    }
+    assert scores.loc["all areas", "lymphocytes_beside_per_mm2"] == pytest.approx(10_000, rel=0.1)
+    whole = panel.layer.data
+    panel.layer.data = whole * (np.arange(1600) < 1200)
+    settle()
+    assert areas.nshapes == 1
+
+    panel.table.selectRow(1)
+    panel.rename_area("Invasive")
+    panel.layer.data = whole
+    settle()
+    assert panel.scores["covers"].tolist()[1:] == ["Invasive"]
+    snapshot(panel.session)[0].save(tmp_path / "a.nodepredict")
+    panel.find_button.click()
+    settle()
+    assert areas in viewer.layers and panel.area_choice.layer.nshapes == 2
+    viewer.layers.remove(panel.area_choice.layer)
+    panel.cells.setCurrentText("All nuclei")
+    settle()
+    assert panel.session.result(roles.SCORED_AREAS) is None
+
+    viewer.layers.clear()
+    restore(panel.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    settle()
+    assert panel.area_choice.layer.text.values.tolist() == ["Invasive"]
+
+
+def test_tumour_areas_reports_cellularity(cells, open_panel, settle, tmp_path):
+    cells(["T" * 15 + "l" * 5] * 10)
+    panel = open_panel(TumourAreas)
+    settle()
+    assert panel.answers.shown[0][:2] == ("Tumour cellularity", "75%")
+    assert "150 tumour" in panel.area_text.text()
+    panel.report(tmp_path / "report.html")
+    settle()
+    assert "<b>75%</b>" in (page := (tmp_path / "report.html").read_text()) and "Tumour 1" in page
+
+
+def test_a_whole_slide_is_scored_from_its_folder(viewer, cells, open_panel, settle, tmp_path):
+    viewer.layers.remove(cells(KINDS))
+    panel = open_panel(IhcScoring)
+    slide, recipe = adapter.slide_of(viewer.layers[0]), panel.session.recipe
+    done = analyze_whole_slide(slide, recipe, tmp_path)
+    panel.open_results(tmp_path)
+    settle()
+    row, expected = panel._scored.current.row, done.case_row()
+    assert row == pytest.approx({name: expected[name] for name in row})
+    assert panel.answers.shown[0].figure == "60.0%" and not panel.outdated.text()
+    colours = adapter.result_of(viewer, panel.image, "colours of all nuclei")
+    picture = np.asarray(adapter.finest(colours))
+    assert len({0, picture[10, 10], picture[10, 910], picture[10, 1510]}) == 4
+    panel.cells.setCurrentText("All nuclei")
+    settle()
+    assert panel.scores["nuclei_kept"][0] == expected["nuclei_found"] > expected["nuclei_kept"]
+
+    cells(KINDS[:5], "another")
+    for folder, reason in ((tmp_path, "results are of 'cells'"), (tmp_path / "no", "holds no")):
+        panel.open_results(folder)
+        settle()
+        assert reason in panel.status.text()

@@ -1,0 +1,78 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_nodepredict import Recipe, analyze_slide
+from napari_nodepredict.classes.colours import class_colours
+from napari_nodepredict.geometry.labels import edges
+from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.widgets.find_nuclei import FindNuclei
+from napari_nodepredict.nuclei.network.runtime import BUNDLED
+from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+
+
+@pytest.fixture
+def panel(viewer, open_panel, settle):
+    rgb = synthetic_ihc_field((240, 300), positive_share=0.4, seed=3).rgb
+    viewer.add_image(rgb, scale=(0.5, 0.5), translate=(40, 9), units="um")
+    panel = open_panel(FindNuclei)
+    panel.session.recipe = Recipe(stain="ihc")
+    settle()
+    return panel
+
+
+def test_preview_result_and_python_agree(panel, settle):
+    previewed, colour_of = panel.preview.layer.data.copy(), panel.preview.layer.get_color
+    panel.run_button.click()
+    settle()
+    nuclei = panel.session.result(roles.NUCLEI)
+    live = panel.session.measurements[nuclei]
+    expected = analyze_slide(adapter.slide_of(panel.image.layer), panel.session.recipe)
+    pd.testing.assert_frame_equal(live.current.nuclei, expected.nuclei, check_exact=True)
+    assert live.current.case_row() == expected.case_row()
+    assert np.array_equal(previewed, live.colours.overlay.data * edges(expected.labels))
+    classes = nuclei.features["cell_class"].dropna()
+    for label, name in classes.drop_duplicates().items():
+        colour = colour_of(previewed[expected.labels == label].max())[:3]
+        assert 255 * colour == pytest.approx(class_colours([name])[name])
+    assert len(classes) == len(expected.nuclei) > 20
+
+
+def test_earlier_nuclei_make_way_for_the_preview(panel, settle):
+    panel.run()
+    settle()
+    nuclei = panel.session.result(roles.NUCLEI)
+    panel.settings.controls["min_area_um2"].value = 40
+    settle()
+    assert (
+        not nuclei.visible
+        and 0 < panel.preview.layer.data.astype(bool).sum() < edges(nuclei.data).sum()
+    )
+    panel.preview.setChecked(False)
+    settle()
+    assert nuclei.visible
+
+
+def test_an_own_network_is_checked_and_its_hash_renewed(panel, viewer, settle, tmp_path):
+    own, bundled = tmp_path / "own.onnx", panel.session.recipe.network.weights
+    own.write_text("no network")
+    panel.use_network(own)
+    settle()
+    assert panel.session.recipe.network.file is None and "own.onnx" in panel.status.text()
+    for remark in (b"a", b"b"):
+        shutil.copy(BUNDLED, own)
+        own.write_bytes(own.read_bytes() + b"\x32\x01" + remark)  # Another doc_string.
+        before = panel.session.recipe.network.weights
+        panel.use_network(own)
+        settle()
+        assert panel.session.recipe.network.weights not in (before, bundled)
+
+    others = viewer.add_labels(np.eye(240, 300, dtype=int), **adapter.placement(panel.image.layer))
+    live = panel.session.measurement(others)
+    settle()
+    assert live.current.recipe.network.file == own
+    panel.bundled_button.click()
+    settle()
+    assert live.current.recipe.network.weights == bundled
