@@ -77,7 +77,7 @@ class Evidence:
 
     @cached_property
     def site_effects(self) -> SiteEffects | None:
-        return self.cases.sites and site_effects(self.cases)
+        return site_effects(self.cases) if self.cases.sites else None
 
     @cached_property
     def holds_sites_out(self) -> bool:

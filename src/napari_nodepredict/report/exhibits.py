@@ -177,12 +177,15 @@ def _site_features(differences: pd.DataFrame) -> Exhibit:
 
 
 def _comparison(evidence: Evidence) -> Exhibit:
+    first = evidence.validation.metrics.auc.value
     rows = [
         {
             "Model": each.model.title,
             "Predictors": each.predictors,
             "AUC": f"{each.validation.metrics.auc:.2f}",
-            "Against the first": "" if each.gain is None else compared(each.gain),
+            "Against the first": compared(each.validation.metrics.auc.value, first, each.gain)
+            if each.gain
+            else "",
             "Accuracy": f"{each.validation.metrics.accuracy.value:.1%}",
             "Called": f"{each.validation.metrics.share_called.value:.0%}",
         }

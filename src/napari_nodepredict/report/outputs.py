@@ -83,7 +83,11 @@ def outlook(table: pd.DataFrame, request: Request) -> str:
     for outcome, name in enumerate(cases.class_names):
         texts = [text for text, read_as in cases.mapping.items() if read_as == name]
         lines.append(f"{sum(cases.outcome == outcome)} {name}: {listed(texts, 8)}")
-    lines += [cases.told_apart, wording.sites_found(cases), *cases.remarks]
+    lines += [
+        f"Patients: {cases.groups.max() + 1}. {cases.told_apart}",
+        wording.sites_found(cases),
+        *cases.remarks,
+    ]
     return "\n".join(lines)
 
 

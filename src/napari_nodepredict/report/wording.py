@@ -6,11 +6,7 @@ from napari_nodepredict.errors import listed
 from napari_nodepredict.outcome.cases.selection import Cases
 from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.outcome.metrics import USEFUL_AUC, Estimate
-from napari_nodepredict.outcome.validation.comparison import (
-    CLINICAL_ALONE,
-    FEATURES_ALONE,
-    MARKER_ALONE,
-)
+from napari_nodepredict.outcome.validation.comparison import MARKER_ALONE
 from napari_nodepredict.outcome.validation.permutation import PermutationTest
 
 RESEARCH_USE = "For research use only. This is not a diagnostic device."
@@ -75,40 +71,35 @@ def higher_or_lower(difference: float) -> str:
     return f"{abs(difference):.2f} {'lower' if round(difference, 2) < 0 else 'higher'}"
 
 
-def compared(gain: Estimate) -> str:
-    """A difference of two AUCs, in words that say which is the better."""
-    size = higher_or_lower(gain.value) if round(gain.value, 2) else "the same"
+def compared(auc: float, other: float, gain: Estimate) -> str:
+    """How an AUC stands to another, in words that say which is the better."""
+    # Between the figures as they are shown, so that the reader's own subtraction agrees.
+    shown = round(auc, 2) - round(other, 2)
+    size = higher_or_lower(shown) if shown else "the same"
     if not round(gain.high - gain.low, 2):
         return size
     return f"{size} (95% interval: {higher_or_lower(gain.low)} to {higher_or_lower(gain.high)})"
 
 
-def _auc_of(evidence: Evidence, predictors: str) -> str:
-    baseline = evidence.contender(predictors)
-    return f"{baseline.validation.metrics.auc.value:.2f}" if baseline else ""
-
-
 def _image(evidence: Evidence) -> str:
     """Without this, what the clinical columns know is credited to the images."""
-    if (added := evidence.image_adds) is None:
+    added, whole = evidence.image_adds, evidence.validation
+    if not (added and whole.image and whole.clinical):
         return ""
-    finding = (
-        "The image adds to" if added.low > 0 else "There is no evidence that the image adds to"
-    )
+    both, image, clinical = (x.metrics.auc.value for x in (whole, whole.image, whole.clinical))
+    finding = "The image adds" if added.low > 0 else "There is no evidence that the image adds"
     return (
-        f"{finding} the clinical columns. They alone reach {_auc_of(evidence, CLINICAL_ALONE)}, "
-        f"and with the image the AUC is {compared(added)}. The image alone reaches "
-        f"{_auc_of(evidence, FEATURES_ALONE)}."
+        f"{finding} to the clinical columns. They alone reach {clinical:.2f}, and with the image "
+        f"the AUC is {compared(both, clinical, added)}. The image alone reaches {image:.2f}."
     )
 
 
 def _marker(evidence: Evidence) -> str:
     if (marker := evidence.contender(MARKER_ALONE)) is None or marker.gain is None:
         return ""
-    return (
-        f"The marker alone reaches {_auc_of(evidence, MARKER_ALONE)}. The model's AUC is "
-        f"{compared(-marker.gain)}."
-    )
+    own, alone = evidence.validation.metrics.auc.value, marker.validation.metrics.auc.value
+    words = compared(own, alone, -marker.gain)
+    return f"The marker alone reaches {alone:.2f}. The model's AUC is {words}."
 
 
 def sites_found(cases: Cases) -> str:

@@ -51,7 +51,7 @@ class Grouping(NamedTuple):
             r"|[ycp]{0,2}[tnm]$|tnm|nodes?|nodal|status|lvi|invasion|margins?|side|laterality"
             r"|er|pr|her|ki|bcl|marker|\w*therapy|treatment|surgery|diagnosis|outcome|recur\w*"
             r"|metasta\w*|surviv\w*|death|days|months|years|time|percent|score|allred|nuclei"
-            r"|mm|cm|analysis|review|covers|corrected|lymphocyte|looks|measured"
+            r"|cells|count|mm|cm|analysis|review|covers|corrected|lymphocyte|looks|measured"
         )
 
 

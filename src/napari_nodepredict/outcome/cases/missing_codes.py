@@ -46,7 +46,7 @@ class Codes(Settings):
     ) -> None:
         """Stop at a code that lies far from its column's other values, or from the `usual` ones."""
         values = predictors.to_numpy()
-        for position in np.flatnonzero(np.isin(values, _CODES).any(axis=0)):
+        for position in np.flatnonzero(np.isin(values, _CODES).any(axis=0)).tolist():
             column, cells = predictors.columns[position], values[:, position]
             known = np.unique(cells[~np.isnan(cells)])
             for code in set(known[np.isin(known, _CODES)]) - _values(self.real, column):

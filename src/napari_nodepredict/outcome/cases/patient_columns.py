@@ -135,9 +135,8 @@ def _are_patients(
     if agree.mean() < _AGREEING_SHARE:
         # Such as a benign and a malignant sample of each patient.
         are_ids = _look_like_ids(grouping) and not (grouping.is_start or is_named_as_site(grouping))
-        return (
-            are_ids and groups["size"].max() <= _FEW_ROWS and _are_alike(merged, unit, predictors)
-        )
+        is_design = groups["size"].max() <= _FEW_ROWS and len(merged) > _AGREEING_SHARE * unit.max()
+        return are_ids and is_design and _are_alike(merged, unit, predictors)
     if grouping.is_start:
         # Serial numbers in a table that is sorted by outcome agree too.
         return _are_alike(merged, unit, predictors)
@@ -189,10 +188,9 @@ def _is_measurement(grouping: Grouping, outcome: Array) -> bool:
 
 def told_apart(patients: Array, groupings: Sequence[Grouping]) -> str:
     """How patients were told apart, in a sentence for the report."""
-    rows, count = len(patients), len(set(patients))
     if groupings:
         columns = " and ".join(each.label for each in groupings)
-        return f"Patients were told apart by {columns}: {rows} cases are {count} patients."
-    if count < rows:
-        return f"Rows with one case id or the same measurements are one patient: {count} in all."
+        return f"Patients were told apart by {columns}."
+    if len(set(patients)) < len(patients):
+        return "Rows with one case id or the same measurements count as one patient."
     return "Each case counts as a patient, since no column ties cases together."
