@@ -22,11 +22,13 @@ from .nuclei.snake.refine import is_click as is_click
 from .nuclei.snake.refine import loosened as loosened
 from .nuclei.watershed.learn import Learned as Learned
 from .nuclei.watershed.learn import learn_settings as learn_settings
+from .outcome.cases.missing_codes import Codes as Codes
 from .outcome.cases.outcomes import parse_outcome as parse_outcome
 from .outcome.cases.selection import Cases as Cases
 from .outcome.diagnosis.verdict import require_cytology_model as require_cytology_model
 from .outcome.evidence import Evidence as Evidence
 from .outcome.evidence import with_permutations as with_permutations
+from .outcome.trained import WITHHELD as WITHHELD
 from .outcome.trained import TrainedModel as TrainedModel
 from .report.case_figures import draw_among_training as draw_among_training
 from .report.case_figures import draw_shares as draw_shares

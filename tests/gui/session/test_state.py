@@ -57,7 +57,7 @@ def test_model_and_validation_outlast_their_docks_and_follow_their_table(
     cohort.run()
     settle()
     few = Request(model="logistic", features="area_um2_mean", folds=3, permutations=0)
-    session.training_request = session.validation_request = few
+    session.request = few
     docks = MetastasisModel(viewer), Validation(viewer)
     settle()
     docks[0].train(), docks[1].run()

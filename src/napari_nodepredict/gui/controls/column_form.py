@@ -1,4 +1,4 @@
-"""The Validation widget's form for the part that each column of the table plays."""
+"""The form for the part that each column of the table plays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QComboBox,
+    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QMenu,
@@ -18,24 +19,25 @@ from superqt.utils import signals_blocked
 
 from napari_nodepredict.columns import DIAGNOSIS, MEASURED_WITH, NODE_STATUS, split_column
 from napari_nodepredict.gui.controls.layout import labelled_rows
+from napari_nodepredict.outcome.cases.choices import NONE, split_at_commas
 from napari_nodepredict.workflow.request import ColumnChoice
 
 
 class OneColumn(QComboBox):
-    """A column, or none, which `unset` describes."""
+    """A column, or what `unset` describes. With `may_be_none`, the user can also rule all out."""
 
     changed = Signal()
 
-    def __init__(self, unset: str) -> None:
+    def __init__(self, unset: str, *, may_be_none: bool = False) -> None:
         super().__init__()
-        self._unset = unset
+        self._first = [unset, *[NONE] * may_be_none]
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.currentIndexChanged.connect(self.changed)
         self.offer([])
 
     def offer(self, names: Sequence[str]) -> None:
         self.clear()
-        self.addItems([self._unset, *names])
+        self.addItems([*self._first, *names])
 
     @property
     def value(self) -> str | None:
@@ -89,6 +91,25 @@ class SomeColumns(QPushButton):
         self.changed.emit()
 
 
+class SomeNumbers(QLineEdit):
+    """A list that is typed with commas, and counts once it is finished."""
+
+    changed = Signal()
+
+    def __init__(self, example: str) -> None:
+        super().__init__(placeholderText=f"such as {example}")
+        self.value: tuple[str, ...] = ()
+        self.editingFinished.connect(lambda: self.choose(split_at_commas(self.text())))
+
+    def offer(self, names: Sequence[str]) -> None:
+        """Any number may be typed, whatever the table's columns."""
+
+    def choose(self, numbers: Sequence[str]) -> None:
+        self.value = tuple(numbers)
+        self.setText(", ".join(numbers))
+        self.changed.emit()
+
+
 class ColumnForm(QWidget):
     """Edits a ColumnChoice. `controls` holds the control of each of its fields."""
 
@@ -101,8 +122,10 @@ class ColumnForm(QWidget):
             "features": SomeColumns("All measured features"),
             "clinical": SomeColumns("None"),
             "describe": SomeColumns("Grade and markers"),
-            "patient": OneColumn("patient, or else case"),
-            "site": OneColumn("None: use folds"),
+            "patient": OneColumn("Find it in the table", may_be_none=True),
+            "site": OneColumn("Find it in the table", may_be_none=True),
+            "missing": SomeNumbers("999, or size=999"),
+            "real": SomeNumbers("age=99"),
         }
         self._columns: list[str] = []
         rows = labelled_rows(self)

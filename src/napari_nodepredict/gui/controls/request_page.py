@@ -24,12 +24,10 @@ _MORE = "Folds, calls and tuning"
 
 
 class RequestPage(QWidget):
-    """Edits one of the session's requests, and says which cases of its table that uses.
+    """Edits the session's request, and says which cases of its table that uses.
 
     Parameters
     ----------
-    name
-        The session's field that holds the request.
     buttons
         The panel's actions on the request. `why_unfit` says why they cannot run.
     extras
@@ -37,17 +35,18 @@ class RequestPage(QWidget):
     """
 
     def __init__(
-        self, panel: Panel, name: str, buttons: Sequence[QWidget], extras: Sequence[str] = ()
+        self, panel: Panel, buttons: Sequence[QWidget], extras: Sequence[str] = ()
     ) -> None:
         super().__init__()
-        self._panel, self._session, self._name = panel, panel.session, name
+        self._session = panel.session
         self.table_name, self.outlook = text_label("No case table"), text_label()
         self.columns = ColumnForm()
         self.columns.changed.connect(lambda: self._choose_columns(self.columns.value))
-        tuning = [name for name in ModelSettings.model_fields if name not in ("model", "seed")]
+        first = ["model", "harmonise_colour"]
+        tuning = [name for name in ModelSettings.model_fields if name not in (*first, "seed")]
         self.model_form, self.folds_form, self.tuning_form = (
-            panel.form(None, fields, of=name)
-            for fields in (["model", *extras], list(ValidationSettings.model_fields), tuning)
+            panel.form(None, fields, of="request")
+            for fields in ([*first, *extras], list(ValidationSettings.model_fields), tuning)
         )
         self._rows = panel.derive(self._plan_reading, self._show_table)
         self._outlook = panel.derive(self._plan_outlook, self._show_outlook)
@@ -66,7 +65,7 @@ class RequestPage(QWidget):
 
     @property
     def request(self) -> Request:
-        return getattr(self._session, self._name)
+        return self._session.request
 
     def why_unfit(self) -> str | None:
         is_read = self._rows.current is not None
@@ -79,7 +78,7 @@ class RequestPage(QWidget):
         self._choose_columns(ColumnChoice())
 
     def _choose_columns(self, choice: ColumnChoice) -> None:
-        setattr(self._session, self._name, self.request.model_copy(update=dict(choice)))
+        self._session.request = self.request.model_copy(update=dict(choice))
 
     def _plan_reading(self) -> Job[pd.DataFrame]:
         if (table := self._session.table) is None:

@@ -50,8 +50,8 @@ class Session:
     case: ShownCase | None = None
     table: CaseTable | None = None
     """It follows its file. While there is none, it becomes that of the study."""
-    training_request: Request = field(default_factory=lambda: Request(permutations=0))
-    validation_request: Request = field(default_factory=Request)
+    request: Request = field(default_factory=Request)
+    """The columns and the model, for training and for validating alike."""
     metastasis_model: ModelInUse | None = None
     diagnosis_model: ModelInUse | None = None
     validated: Validated | None = None
@@ -116,7 +116,7 @@ class Session:
     def is_validation_outdated(self) -> bool:
         if (done := self.validated) is None:
             return False
-        return done.table != self.table or done.request not in (None, self.validation_request)
+        return done.table != self.table or done.request not in (None, self.request)
 
     def show_only(self, image: Image) -> None:
         """Slides lie on top of each other, so hide the others and what is on them, for now."""

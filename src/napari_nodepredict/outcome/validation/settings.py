@@ -6,7 +6,6 @@ from pydantic import Field, field_validator
 
 from napari_nodepredict.settings import Settings
 
-DEFAULT_PERMUTATIONS = 199
 MIN_PERMUTATIONS = 19
 
 

@@ -65,7 +65,10 @@ def test_the_score_is_the_tables_and_follows_corrections(viewer, nuclei, panel, 
     settle()
     before = panel.result["score"]
     assert before == pytest.approx(panel.model.predict(study.table())["score"][0])
-    assert "training set" in panel.details.text() and f"{before:.2f}" in panel.call.text()
+    assert (
+        "training set" in panel.details.text()
+        and f"{panel.result['probability']:.0%} likely" in panel.call.text()
+    )
     assert len(panel.shares_plot.figure.axes[0].patches) == 11
     nuclei.data_setitem(np.nonzero(nuclei.data % 4 == 1), 0)
     assert panel.result is None
@@ -100,7 +103,7 @@ def test_clinical_values_are_asked_for_and_forgotten(viewer, nuclei, panel, sett
     assert panel.result is None and "no number" in panel.details.text()
     panel.clinical.fields["age"].setText("61")
     settle()
-    assert panel._score.current[1]["age"] != 0
+    assert "age" in panel._score.current[1]
     viewer.layers.remove(nuclei)
     assert panel.clinical.values == {"age": ""}
 

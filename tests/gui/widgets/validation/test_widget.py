@@ -4,6 +4,7 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 
 from napari_nodepredict.gui.session.results import CaseTable
+from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
 from napari_nodepredict.gui.widgets.validation.widget import Validation
 from napari_nodepredict.report.outputs import validate_table
 from napari_nodepredict.samples.case_table import random_case_table
@@ -58,6 +59,31 @@ def test_an_unfit_set_up_says_why_before_the_run(panel, settle):
     assert (panel.set_up.request.model, panel.set_up.request.features) == ("ensemble", ())
 
 
+def test_training_and_validating_share_one_form(validated, open_panel, settle):
+    model = open_panel(MetastasisModel)
+    settle()
+    assert model.training.columns.controls["features"].value == ("area_um2_mean",)
+    model.train()
+    settle()
+    assert model.model.metrics == validated.session.validated.evidence.validation.metrics
+    model.training.columns.controls["clinical"].choose(["grade"])
+    settle()
+    assert validated.set_up.columns.controls["clinical"].value == ("grade",)
+
+
+def test_a_code_is_declared_in_the_form(panel, settle, qtbot, table):
+    rows = random_case_table(40).assign(size=[999, *range(10, 49)])
+    rows.to_csv(table.with_name("sizes.csv"), index=False)
+    panel.set_up.load_table(table.with_name("sizes.csv"))
+    settle()
+    panel.set_up.columns.controls["clinical"].choose(["size"])
+    settle()
+    assert "size is 999 in row 2" in panel.hint.text() and not panel.run_button.isEnabled()
+    qtbot.keyClicks(panel.set_up.columns.controls["missing"], "999\r")
+    settle()
+    assert "missing in 1 of the cases" in panel.set_up.outlook.text()
+
+
 def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch):
     opened = []
     monkeypatch.setattr(
@@ -70,15 +96,19 @@ def test_results_follow_the_user(validated, settle, qtbot, tmp_path, monkeypatch
     validated.results.choose("scores")
     qtbot.wait(150)
     settle(validated)
-    middle = validated.session.validated.evidence.predictions.sort_values("score").iloc[19]
-    x, y = plot.figure.axes[0].transData.transform((20, middle["score"])) / plot.figure.bbox.size
+    middle = validated.session.validated.evidence.predictions.sort_values(
+        ["probability", "score"]
+    ).iloc[19]
+    x, y = (
+        plot.figure.axes[0].transData.transform((20, middle["probability"])) / plot.figure.bbox.size
+    )
     where = QPoint(round(x * plot.width()), round((1 - y) * plot.height()))
     qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=where)
     assert opened == [middle["case"]]
 
     validated.save_figure(tmp_path / "scores.svg")
     settle(validated)
-    assert "Held-out score" in (tmp_path / "scores.svg").read_text("utf-8")
+    assert "Probability of positive" in (tmp_path / "scores.svg").read_text("utf-8")
 
     validated.shuffles.setValue(19)
     validated.permute_button.click()

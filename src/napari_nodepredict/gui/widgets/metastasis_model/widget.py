@@ -49,7 +49,7 @@ class MetastasisModel(MeasuredPanel):
             key="Alt+M",
         )
         self.train_button.setStyleSheet(BOLD)
-        self.training: RequestPage = RequestPage(self, "training_request", [self.train_button])
+        self.training: RequestPage = RequestPage(self, [self.train_button])
         columns = self.training.columns
         columns.layout().setRowVisible(columns.controls["describe"], False)
         self.summary, self.scores_plot = text_label(), Plot(self, 180)
@@ -84,7 +84,7 @@ class MetastasisModel(MeasuredPanel):
     def train(self) -> None:
         if self.session.table is None:
             raise InputError("Open a case table first.")
-        self.files.train(self.session.table, self.session.training_request)
+        self.files.train(self.session.table, self.session.request)
 
     def use_model_settings(self) -> None:
         if (held := self.session.metastasis_model) and held.recipe:
@@ -109,10 +109,12 @@ class MetastasisModel(MeasuredPanel):
         if (model := self.model) is None:
             return None
         known = _MEASURED.union(self.latest.measurement.scores if self.latest else ())
-        self.clinical.ask_for([name for name in model.columns if name not in known], self.image)
+        sites = model.harmonisation.levels if model.harmonisation else []
+        self.clinical.ask_for([x for x in (*model.columns, *sites) if x not in known], self.image)
+        codes = lazy.Codes(missing=self.session.request.missing, real=self.session.request.real)
         typed, measured, problem = self.clinical.values, self.measured, self.why_unmeasured()
-        return (model, measured, problem, typed), lambda _: _score(
-            model, measured or problem, typed
+        return (model, measured, problem, typed, codes), lambda _: _score(
+            model, measured or problem, typed, codes
         )
 
     def _show(self) -> None:
@@ -120,22 +122,28 @@ class MetastasisModel(MeasuredPanel):
         if (model := self.model) is None:
             return
         result, shares = self._score.current or (None, None)
-        score = None if result is None else result["score"]
+        # A withheld case's probability would contradict its call.
+        is_plain = result is not None and not result["note"].startswith(lazy.WITHHELD)
+        probability = result["probability"] if result is not None and is_plain else None
         chance = "Whether it beats chance takes a permutation test, in the Validation widget."
         self.summary.setText("\n".join([model.summary(), *model.notes, chance]))
-        self.scores_plot.draw(lambda figure: lazy.draw_among_training(figure, model, score))
+        self.scores_plot.draw(lambda figure: lazy.draw_among_training(figure, model, probability))
         if result is None:
             self.call.setText("No score")
             self.details.setText(self._score.problem or "Scoring…")
             self.shares_plot.draw(None)
         else:
-            self.call.setText(f"{result['call'].capitalize()}: score {score:.2f}")
+            likely = f": {probability:.0%} likely {model.class_names[1]}" if is_plain else ""
+            self.call.setText(result["call"].capitalize() + likely)
             self.details.setText(_details(model, result))
             self.shares_plot.draw(lambda figure: lazy.draw_shares(figure, shares, model))
 
 
 def _score(
-    model: "lazy.TrainedModel", measured: "lazy.RegionAnalysis | str | None", typed: dict[str, str]
+    model: "lazy.TrainedModel",
+    measured: "lazy.RegionAnalysis | str | None",
+    typed: dict[str, str],
+    codes: "lazy.Codes",
 ) -> tuple[pd.Series, pd.Series]:
     """The region's result and each feature's share, given its analysis or why there is none."""
     if set(model.columns) & set(CYTOLOGY_COLUMNS):
@@ -149,21 +157,21 @@ def _score(
         raise InputError(f"Enter this patient's {', '.join(blank)}.")
     names = {CASE: Path(slide.name).stem, "slide": str(slide.path or "")}
     table = pd.DataFrame([row | typed | names])
-    return model.predict(table).iloc[0], model.shares(table).iloc[0]
+    return model.predict(table, codes).iloc[0], model.shares(table, codes).iloc[0]
 
 
 def _details(model: "lazy.TrainedModel", result: pd.Series) -> str:
     (negative, _, positive), calibration = model.call_names, model.calibration
-    limits = {
-        f"{negative} below": calibration.negative_below,
-        f"{positive} above": calibration.positive_above,
-    }
-    calls = " and ".join(f"{call} {at:.2f}" for call, at in limits.items() if at is not None)
+    low, high = calibration.negative_below, calibration.positive_above
+    limits = {f"{negative} below": low, f"{positive} above": high}
+    calls = " and ".join(
+        f"{call} {calibration.probability(at):.0%}" for call, at in limits.items() if at is not None
+    )
+    silent = "This model showed too little on held-out cases to call any."
     lines = [
-        "This case was in the training set, so its score flatters." * bool(result["in_training"]),
-        f"Probability of {model.class_names[1]}: {result['probability']:.0%}.",
-        f"The model calls {calls}." if calls else "No score of this model is enough for a call.",
+        "This case was in the training set, so its result flatters." * bool(result["in_training"]),
         result["note"],
+        f"The model calls {calls}." if calls else silent,
         f"Held-out AUC {model.metrics.auc:.2f} on {model.metrics.cases} cases.",
         "For research use only.",
     ]

@@ -12,18 +12,17 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.file_dialogs import MODEL_FILES
 from napari_nodepredict.gui.controls.layout import BOLD, WARNING, side_by_side, stacked, text_label
 from napari_nodepredict.gui.controls.panel import Panel
-from napari_nodepredict.gui.controls.request_page import RequestPage
+from napari_nodepredict.gui.controls.request_page import ColumnChoice, RequestPage
 from napari_nodepredict.gui.session.cases import open_case
 from napari_nodepredict.gui.session.results import CaseTable, Validated
 from napari_nodepredict.gui.widgets.validation.results import Results
-from napari_nodepredict.outcome.validation.settings import (
-    DEFAULT_PERMUTATIONS,
-    MIN_PERMUTATIONS,
-)
+from napari_nodepredict.outcome.validation.settings import MIN_PERMUTATIONS
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import write_bytes
 from napari_nodepredict.workflow.request import Request
+
+_FINER_SHUFFLES = 199
 
 
 class Validation(Panel):
@@ -60,19 +59,19 @@ class Validation(Panel):
             blocker=lambda: None if self.session.table else self.set_up.why_unfit(),
         )
         self.set_up: RequestPage = RequestPage(
-            self, "validation_request", [self.run_button, saved], ["compare", "paper_scoring"]
+            self, [self.run_button, saved], ["compare", "paper_scoring"]
         )
         return self.set_up
 
     def _answer_page(self) -> QWidget:
         self.verdict, self.details = text_label(style=BOLD), text_label()
         self.shuffles = QSpinBox(minimum=MIN_PERMUTATIONS, maximum=99_999, suffix=" shuffles")
-        self.shuffles.setValue(DEFAULT_PERMUTATIONS)
+        self.shuffles.setValue(_FINER_SHUFFLES)
         self.shuffles.setToolTip("The most shuffles. More give a finer p-value, and take longer.")
         self.permute_button = self.button(
-            "Permutation test",
+            "Finer p-value",
             self.run_permutations,
-            "Rerun the whole fit on shuffled outcomes. Cancel keeps the other results.",
+            "Run the permutation test again with more shuffles. Cancel keeps the other results.",
         )
         ask = partial(self.ask_folder, "Choose a folder for the report", self.save_report)
         saving = side_by_side(
@@ -97,25 +96,33 @@ class Validation(Panel):
 
     def restore_defaults(self) -> None:
         super().restore_defaults()
-        self.shuffles.setValue(DEFAULT_PERMUTATIONS)
+        self.shuffles.setValue(_FINER_SHUFFLES)
         self.set_up.restore_columns()
 
     def run(self, saved_model: Path | None = None) -> None:
         """Validate as the set-up page says, or score a saved model on the table."""
         table = self.session.table
-        asked = request = self.session.validation_request
+        asked = request = self.session.request
         assert table is not None
         if saved_model:
-            kept = request.model_dump(include={"target", "patient", "describe"})
+            kept = request.model_dump(
+                include=set(ColumnChoice.model_fields) - {"features", "clinical"}
+            )
             asked = Request(saved_model=saved_model, **kept)
+        # The figures are shown first, so that cancelling a long test keeps them.
+        untested = asked.model_copy(update={"permutations": 0})
         self._work_out(
-            lambda progress: lazy.examine(table.rows, asked, table.path, progress),
+            lambda progress: lazy.examine(table.rows, untested, table.path, progress),
             table,
             None if saved_model else request,
+            then=lambda: self._test(asked.permutations),
         )
 
     def run_permutations(self) -> None:
-        done, shuffles = self._validated, self.shuffles.value()
+        self._test(self.shuffles.value())
+
+    def _test(self, shuffles: int | None) -> None:
+        done = self._validated
         self._work_out(
             partial(lazy.with_permutations, done.evidence, shuffles), done.table, done.request
         )
@@ -161,7 +168,11 @@ class Validation(Panel):
         return self.session.validated
 
     def _work_out(
-        self, work: "Callable[[Progress], lazy.Evidence]", table: CaseTable, request: Request | None
+        self,
+        work: "Callable[[Progress], lazy.Evidence]",
+        table: CaseTable,
+        request: Request | None,
+        then: Callable[[], object] = lambda: None,
     ) -> None:
         def with_exhibits(progress: Progress) -> Validated:
             from napari_nodepredict.report.wording import headline
@@ -170,14 +181,18 @@ class Validation(Panel):
             exhibits = [each for part in lazy.chapters(evidence).values() for each in part]
             return Validated(evidence, headline(evidence), exhibits, table, request)
 
-        self.runner.start(with_exhibits, partial(setattr, self.session, "validated"))
+        def done(validated: Validated) -> None:
+            self.session.validated = validated
+            then()
+
+        self.runner.start(with_exhibits, done)
 
     def _show(self) -> None:
         if done := self.session.validated:
             self.verdict.setText(done.headline[0])
-            self.details.setText("\n\n".join([*done.headline[1:], *done.evidence.cases.notes]))
+            self.details.setText("\n\n".join([*done.headline[1:], *done.evidence.cases.remarks]))
             self.results.show_results(done.exhibits)
-            self.tabs.setCurrentIndex(1)
+            self.tabs.setCurrentIndex(self.tabs.currentIndex() or 1)
 
     def _needs_figure(self) -> str | None:
         exhibit = self.results.exhibit
