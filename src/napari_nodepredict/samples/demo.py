@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from napari_nodepredict.outcome.trained import WITHHELD
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report.outputs import REPORT, validate_table
 from napari_nodepredict.report.wording import headline
@@ -54,9 +55,10 @@ def _cohort(out: Path, overwrite: bool, progress: Progress) -> list[str]:
     model = train_on_request(read_table(features), Request(), features, stage(progress, 0.7, 0.9))
     model.save(out / MODEL, overwrite=overwrite)
     scored = predict_files(model, [sample_slide_path()], progress=stage(progress, 0.9, 1)).iloc[0]
+    likely = f" ({scored['probability']:.0%} likely positive)" * (WITHHELD not in scored["note"])
     return [
         f"Cohort: {' '.join(headline(evidence))}",
-        f"That cohort's model gives the slide a score of {scored['score']:.2f}: {scored['call']}.",
+        f"That cohort's model calls the slide {scored['call']}{likely}.",
     ]
 
 
