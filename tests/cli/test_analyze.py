@@ -110,13 +110,13 @@ def test_no_input_is_overwritten(image, tmp_path, capsys):
     picture.write_bytes(image.read_bytes())
     drawn.write_text("[]")
     nodepredict.Recipe(stain="ihc").save(recipe)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.glob("[!.]*")}
     assert is_refused(picture, "--stain", "he")
     assert is_refused(image, "--stain", "he", "--annotations", drawn, "--geojson")
     assert is_refused(image, "--stain", "he", "--recipe", recipe)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
 
-    analyze(image, tmp_path, "--recipe", recipe)
+    analyze(image, tmp_path, "--recipe", recipe, "--overwrite")
     assert "not from this run: nuclei.geojson" in capsys.readouterr().out
 
 

@@ -107,5 +107,5 @@ def test_a_table_of_other_cases_is_not_overwritten(sample, tmp_path, capsys):
     (tmp_path / "features.csv").write_text(cases := "case,diagnosis\na,benign\nb,malignant\n")
     files = [tmp_path / "a.png", tmp_path / "a.csv", "--out", tmp_path]
     assert main(["diagnose", *map(str, files), *STATED]) == 1
-    assert "other cases" in capsys.readouterr().err
+    assert "not from an earlier diagnosis" in capsys.readouterr().err
     assert (tmp_path / "features.csv").read_text() == cases

@@ -59,7 +59,7 @@ def evidence():
 @pytest.fixture(scope="module")
 def out(evidence, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    write_evidence(folder, evidence, "<u>cases</u>.csv")
+    write_evidence(folder, evidence, "<u>cases.csv")
     return folder
 
 

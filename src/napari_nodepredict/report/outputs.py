@@ -57,7 +57,7 @@ def validate_table(
     outputs = _outputs(Path(out), [path, request.saved_model], overwrite)
     evidence = examine(rows, request, path, stage(progress, 0, 0.85))
     with outputs:
-        write_evidence(out, evidence, path.name if path else "", stage(progress, 0.85, 1))
+        write_evidence(out, evidence, path or "", stage(progress, 0.85, 1))
     return evidence
 
 
@@ -104,11 +104,11 @@ def _examine_outside(table: pd.DataFrame, model: TrainedModel, request: Request)
 
 
 def write_evidence(
-    out: PathLike, evidence: Evidence, source: str = "", progress: Progress = silent
+    out: PathLike, evidence: Evidence, table: PathLike = "", progress: Progress = silent
 ) -> None:
     """Write report.html, metrics.json, predictions.csv and figures/ into the folder `out`."""
-    out = Path(out)
-    with _outputs(out, [], overwrite=False):
+    out, source = Path(out), Path(table).name
+    with _outputs(out, [Path(table) if table else None], overwrite=False):
         write_report(
             out / REPORT, evidence, source=source, figure_folder=out / FIGURES, progress=progress
         )

@@ -133,7 +133,7 @@ class Validation(Panel):
                 lazy.write_evidence,
                 folder,
                 self._validated.evidence,
-                self._validated.table.path.name,
+                self._validated.table.path,
             ),
             lambda _: self.say(f"Saved {folder / lazy.REPORT}."),
         )
