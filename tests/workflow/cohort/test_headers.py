@@ -49,6 +49,11 @@ def test_the_slide_is_the_column_that_names_files(table):
     assert (case.id, case.slides[0].name) == ("12", "a.ndpi")
 
 
+def test_a_thumbnail_does_not_stand_in_for_a_slide_that_is_out_of_reach(table, tmp_path):
+    (tmp_path / "a.png").touch()
+    assert read_cases(table("Image", "a.png")).cases[0].slides[0].name == "a.svs"
+
+
 @pytest.mark.parametrize(
     ("header", "cell", "meant"),
     [

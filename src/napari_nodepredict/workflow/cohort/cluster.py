@@ -15,10 +15,10 @@ from napari_nodepredict.progress import Cancelled, Progress
 from napari_nodepredict.storage import write_bytes
 from napari_nodepredict.workflow.cohort.case import run_case
 from napari_nodepredict.workflow.cohort.records import CaseResult
-from napari_nodepredict.workflow.cohort.study import PLAN, CaseJob
+from napari_nodepredict.workflow.cohort.study import PERMIT, PLAN, CaseJob
 
 _POLL_SECONDS = 0.1
-_PERMIT, _PERMIT_POLLS = ".cluster-run", 700
+_PERMIT_POLLS = 700
 
 # A worker's own: the run of each case that it is working on, and the runs that have ended.
 _at_work: list[str] = []
@@ -56,7 +56,7 @@ def run_on_cluster(
             f"No dask scheduler answers at {address} ({error}). Check that it runs, and that the "
             "address is the one it printed."
         ) from error
-    permit = _Permit(jobs[0].study_folder / _PERMIT, uuid.uuid4().hex)
+    permit = _Permit(jobs[0].study_folder / PERMIT, uuid.uuid4().hex)
     write_bytes(permit.path, permit.run.encode())
     with client:
         futures = client.map(_run_on_worker, jobs, permit=permit, pure=False)

@@ -14,14 +14,8 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.tables.rows import header_of
 from napari_nodepredict.workflow.cohort.markers import NAMES, marker_key
 
-SLIDE, MPP, ANNOTATION, LABELS, SCENE, CORE = (
-    "slide",
-    "mpp",
-    "annotation",
-    "labels",
-    "scene",
-    "core",
-)
+SLIDE, MPP, ANNOTATION, LABELS = "slide", "mpp", "annotation", "labels"
+SCENE, CORE = "scene", "core"
 MEANINGS = {
     CASE: "the case",
     SLIDE: "the slide",
@@ -79,7 +73,8 @@ def understand(table: pd.DataFrame, source: Path) -> dict[str, str]:
         if part in (SLIDE, ANNOTATION, LABELS):
             tests: list[Callable[[str], object]] = [holds.get, partial(_says_file, part=part)]
             if part == SLIDE:
-                tests[:1] = [lambda x: _lie_in(table[x], source), lambda x: SLIDE in holds[x]]
+                tests[0] = lambda x: SLIDE in holds[x] or _lie_in(table[x], source)
+                ranks[1].sort(key=lambda x: not _lie_in(table[x], source))
             ranks = [list(filter(test, rank)) for test in tests for rank in ranks]
         if best := next(filter(None, ranks), None):
             if len(best) > 1 and part not in (CASE, SLIDE):

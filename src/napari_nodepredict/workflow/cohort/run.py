@@ -27,6 +27,7 @@ from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.cohort.slides import close_shared_slides
 from napari_nodepredict.workflow.cohort.study import (
     FEATURES,
+    PERMIT,
     PLAN,
     QUANTILES,
     RECIPE,
@@ -165,6 +166,7 @@ def run_study(
     """The second half of `run_cohort`: store the plan, and do what is missing."""
     outputs = study_outputs(study, overwrite)
     with locked(study.folder):
+        (study.folder / PERMIT).unlink(missing_ok=True)  # The tasks of a killed run stop.
         for leftover in filter(Path.is_file, study.folder.glob(".partial-*")):
             leftover.unlink()
         with outputs:

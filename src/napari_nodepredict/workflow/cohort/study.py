@@ -41,6 +41,7 @@ from napari_nodepredict.workflow.recipe import Recipe
 
 PLAN, FEATURES, QUANTILES, RECIPE = "study.json", "features.csv", "quantiles.csv", "recipe.json"
 UNMATCHED, THUMBNAIL = "unmatched.csv", "thumbnail.jpg"
+PERMIT = ".cluster-run"
 STUDY = "study"
 """The kind of a study's outputs."""
 
