@@ -6,7 +6,7 @@ from PIL import Image
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
-from napari_nodepredict.tissue.mask import find_artefacts, find_tissue
+from napari_nodepredict.tissue.mask import find_artefacts, find_tissue, map_tissue
 from napari_nodepredict.tissue.scan import scan_slide
 
 
@@ -50,6 +50,17 @@ def test_a_cord_of_tumour_and_a_thin_core_are_no_folds(section, scatter):
     assert not find_artefacts(scan_of(section, "he")).any()
     section[:400] = section[500:] = 243
     assert not find_artefacts(scan_of(section, "he")).any()
+
+
+def test_dust_and_fibres_on_the_glass_are_no_tissue(section):
+    rgb = np.pad(section, ((0, 0), (0, 400), (0, 0)), constant_values=243)
+    cv2.line(rgb, (1200, 100), (1500, 300), (170, 170, 168), 12)
+    cv2.circle(rgb, (1300, 700), 10, (150, 110, 160), -1)
+    slide = Slide.from_arrays([rgb], mpp=2)
+    found = map_tissue(slide, adapt_stain("he", slide))
+    assert found.tissue[:, :125].all() and not found.tissue[:, 126:].any()
+    assert found.artefacts[25, 168] and found.artefacts[87, 162]
+    assert not found.artefacts[:, :126].any()
 
 
 def test_a_grey_image_is_not_all_dust(section):

@@ -81,7 +81,8 @@ def _sample(slide: Slide) -> SlideSample:
         patches += map_on_threads(plane.read, boxes)
         tissue = np.vstack(patches)
         # An overview of solid tissue shows no glass, but the gaps between its cells do.
-        sample = _with_sound_part(tissue, np.maximum(white, _glass(cv2.blur(tissue, (3, 3)))))
+        gaps = _glass(cv2.blur(tissue, (3, 3)))
+        sample = _with_sound_part(tissue, np.where(gaps > 1.03 * white, gaps, white))
         if sample.is_sound.sum() > 0.3 * PATCHES * rows * columns:
             break
     return sample

@@ -24,8 +24,6 @@ _STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]],
 _HAEMATOXYLIN = np.linalg.inv(_STAINS)[:, 0]
 
 _GLASS = 245
-_DARKER_NUCLEI = 98.5
-"""The percentile of the tissue's haematoxylin that is brought to a standard level."""
 _HE_LEVEL, _HE_GAINS = 0.6, (0.5, 5.0)
 _IHC_LEVEL, _DAB_LEVEL, _EOSIN = 0.85, 0.6, 0.12
 _DAB_STRENGTH = 0.8
@@ -71,9 +69,15 @@ def _densities(white: Floats) -> Floats:
     return np.log10((white[:, None] + 1) / np.arange(1, 257, dtype=np.float32))
 
 
+def _darker_nuclei(amounts: Floats) -> float:
+    """Their haematoxylin. Where nuclei are few, a fixed percentile would fall on the stroma."""
+    usual, darkest = np.percentile(amounts, [98.5, 99.9])
+    return float(max(usual, np.percentile(amounts[amounts >= min(darkest / 2, darkest)], 75)))
+
+
 def _rescaling(sample: SlideSample) -> Conversion:
     smooth = cv2.blur(sample.tissue, (3, 3))[::2, ::2][sample.is_sound[::2, ::2]]
-    level = np.percentile(haematoxylin(smooth, sample.white), _DARKER_NUCLEI)
+    level = _darker_nuclei(haematoxylin(smooth, sample.white))
     gain = np.clip(_HE_LEVEL / level, *_HE_GAINS) if level > _LEAST_CONTRAST else 1
     # The third component is only what two stains leave unexplained. It differs by scanner.
     return _mixing(sample, gain, 0)
@@ -100,8 +104,9 @@ def _counterstain(sample: SlideSample, dab: Floats) -> tuple[Floats, float, floa
     # Heavy DAB and its blurred rim pass for haematoxylin.
     is_blue = cv2.dilate((seen_dab > 0.2).view(np.uint8), np.ones((5, 5), np.uint8)) == 0
     usable = cv2.blur(seen, (3, 3))[::2, ::2][(is_blue & sample.is_sound)[::2, ::2]]
-    low, high = np.percentile(usable, [30, _DARKER_NUCLEI]) if usable.size else (0, _IHC_LEVEL)
-    return amounts, float(low), float(high)
+    if not usable.size:
+        return amounts, 0, _IHC_LEVEL
+    return amounts, float(np.percentile(usable, 30)), _darker_nuclei(usable)
 
 
 def _repainting(sample: SlideSample) -> Conversion:

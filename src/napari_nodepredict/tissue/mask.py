@@ -20,6 +20,7 @@ _FOLD_LENGTH = 60
 _FOLD_WIDTH = 35
 _FOLD_LAYERS = 1.55
 _PALEST_FOLDED_OD = 0.05
+_LARGEST_SPECK, _LEAST_TINT = 40, 0.3
 _FOLD_DEGREES = 5
 """How far a fold's optical density may turn from that of the tissue beside it."""
 
@@ -55,7 +56,9 @@ def map_tissue(slide: Slide, stain: SlideStain, progress: Progress = silent) -> 
     """The map of a slide under a stain that was adapted to it. It lasts as long as that does."""
     if stain not in _maps:
         scan = scan_slide(slide, stain, progress)
-        _maps[stain] = TissueMap(scan, find_tissue(scan), find_artefacts(scan))
+        tissue = find_tissue(scan)
+        debris = _debris(scan, tissue)
+        _maps[stain] = TissueMap(scan, tissue & ~debris, find_artefacts(scan) | _grown(debris, 1))
     return _maps[stain]
 
 
@@ -80,6 +83,18 @@ def find_artefacts(scan: Scan) -> Mask:
         found |= _strokes(scan) | _dust(scan)
     rough = (found | _folds(scan, found | scan.inked)) & ~_grown(scan.inked, 1)
     return _grown(rough, 2) | scan.inked
+
+
+def _debris(scan: Scan, tissue: Mask) -> Mask:
+    """Dust, fibres and smudges on the glass: specks, and minor pieces of no stain's colour."""
+    count, pieces = cv2.connectedComponents(tissue.view(np.uint8))
+    owners, density = pieces[tissue], np.log((scan.white + 1) / (scan.colour[tissue] + 1.0))
+    tint, depth = (np.bincount(owners, x, count) for x in (np.ptp(density, 1), density.mean(1)))
+    sizes = np.bincount(owners, minlength=count)
+    is_speck = sizes < min(_LARGEST_SPECK, 0.002 * len(owners))
+    is_grey = (sizes < 0.05 * len(owners)) & (tint < _LEAST_TINT * depth)
+    is_grey &= tint.sum() > _LEAST_TINT * depth.sum()  # In a grey image, colour tells nothing.
+    return (is_speck | is_grey)[pieces] & tissue
 
 
 def _strokes(scan: Scan) -> Mask:
