@@ -96,7 +96,8 @@ def _glass(rgb: Rgb) -> Floats:
     white = np.percentile(scanned, 99, axis=0) if len(scanned) else np.zeros(3)
     # Pure white is what was never scanned, unless nothing else looks like glass.
     is_common = len(scanned) and np.mean((scanned > 0.95 * white).all(axis=1)) > 0.5
-    if is_white.mean() > 0.1 and white.min() < 235 and not is_common:
+    is_eosin = white[1] < 0.92 * min(white[0], white[2])
+    if is_white.mean() > 0.1 and white.min() < 235 and (is_eosin or not is_common):
         white = np.full(3, 255)
     return np.maximum(white, 1).astype(np.float32)
 
