@@ -27,7 +27,7 @@ def rows() -> Iterator[Row]:
 
     # The slowest kind of table: its first look is not clear, and it needs every shuffle.
     planted = ["area_um2_mean", "circularity_mean", "hue_mean"]
-    table = random_case_table(CASES, seed=1, best_auc=0.9, planted_in=planted)
+    table = random_case_table(CASES, seed=1000, best_auc=0.9, planted_in=planted)
     with tempfile.TemporaryDirectory() as out:
         took = seconds(lambda: validate_table(table, out))
     yield limit_row("Default validation of 101 cases that needs every shuffle", took, 120, "s")

@@ -124,8 +124,8 @@ def node_status(tables):
     return [
         f"Node status is known, and there are enough tumour nuclei, in "
         f"{size(primary.validation.metrics, primary.cases.class_names)} from "
-        f"{len(set(primary.cases.sites.held_out))} hospitals; {len(primary.cases.left_out)} are "
-        f"left out. **{verdict(primary)}** {headline(primary)[-1]}",
+        f"{len(set(primary.cases.sites.held_out))} hospitals (left out: "
+        f"{len(primary.cases.left_out)}). **{verdict(primary)}** {headline(primary)[-1]}",
         markdown(["Nuclei", "Held out", "SVM ensemble", "L2 logistic regression"], rows),
         "Each cell is an AUC with its 95% interval, within hospital and data set except in the "
         "last row. Only the bold one was planned to decide anything.",

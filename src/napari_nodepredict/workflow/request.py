@@ -47,12 +47,12 @@ class ColumnChoice(Settings):
     )
     missing: Names = Field(
         (),
-        title="Codes for 'not known'",
+        title="Declared missing",
         description="Numbers that stand for a missing value, as in 999 or tumour_size_mm=999.",
     )
     real: Names = Field(
         (),
-        title="Real values",
+        title="Declared real",
         description="Numbers that look like such codes and are not, as in age=99.",
     )
     describe: Names = Field(
