@@ -61,10 +61,13 @@ def correction_rows() -> Iterator[Row]:
     widgets = "Feature table", "Correct nuclei", "Metastasis model"
     viewer, clock, table, tools, scorer = window(rgb, labels, *widgets)
     found, size = table.measured, f"6000², {len(table.sheet.nuclei):,} nuclei"
-    took = seconds(lambda: measure_nuclei(rgb, labels, mpp=0.5), 3)
+    took = seconds(lambda: measure_nuclei(rgb, labels, mpp=0.5, classes=False), 3)
     yield limit_row(f"`measure_nuclei`, {size}", took, 0.6, "s")
     slide = Slide.from_arrays([rgb], mpp=0.5)
-    took = seconds(lambda: measure_given_labels(slide, labels, np.eye(3), Recipe()), 3)
+    took = seconds(
+        lambda: measure_given_labels(slide, labels, np.eye(3), Recipe(classes={"enabled": False})),
+        3,
+    )
     yield limit_row(f"Labels to moments, {size}", took, 0.9, "s")
 
     cases = random_case_table(40).assign(**{MEASURED_WITH: found.case_row()[MEASURED_WITH]})

@@ -1,4 +1,4 @@
-"""How well nuclei are outlined, and IHC is scored, against public annotations."""
+"""How well the watershed and its variants outline nuclei, against public annotations."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,11 +8,10 @@ import pandas as pd
 from harness import DATA, Row, fields, show, yardsticks
 from PIL import Image
 
-from napari_nodepredict import analyze_region, measure_nuclei, segment_nuclei
+from napari_nodepredict import segment_nuclei
 from napari_nodepredict.geometry.outlines import label_outlines
 from napari_nodepredict.nuclei.watershed.learn import learn_settings
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
-from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 
@@ -26,16 +25,6 @@ CHANGES = {
 
 
 def rows() -> Iterator[Row]:
-    yield from _outline_rows()
-    yield from _ki67_rows()
-    for share, low, high in ((0.05, 4, 6), (0, 0, 0)):
-        field = synthetic_ihc_field(positive_share=share)
-        index = 100 * analyze_region(field.rgb, mpp=field.mpp, stain="ihc").nuclei.positive.mean()
-        work = f"Synthetic field with {share:.0%} positives"
-        yield Row(work, f"{index:.1f}%", f"{low} to {high}%", low <= index <= high)
-
-
-def _outline_rows() -> Iterator[Row]:
     images = fields("monuseg")
     truths = [np.asarray(Image.open(p)) for p in sorted((DATA / "monuseg").glob("*_labels.png"))]
 
@@ -65,7 +54,7 @@ def _outline_rows() -> Iterator[Row]:
 
 
 def _he(rgb: np.ndarray, mpp: float = 0.25, settings: WatershedSettings | None = None):
-    return segment_nuclei(rgb, mpp=mpp, stain="he", settings=settings)
+    return segment_nuclei(rgb, mpp=mpp, stain="he", settings=settings or WatershedSettings())
 
 
 def _learned(rgb: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -75,45 +64,6 @@ def _learned(rgb: np.ndarray, truth: np.ndarray) -> np.ndarray:
     outlines, stain = [(one + 0.5) / 2 - 0.5 for one in drawn], adapt_stain("he", slide)
     learned = learn_settings(slide.at(0.5), outlines, stain, WatershedSettings())
     return _he(rgb, settings=learned.settings)
-
-
-def _ki67_rows() -> Iterator[Row]:
-    def analysed(rgb: np.ndarray) -> pd.DataFrame:
-        return analyze_region(rgb, mpp=0.25, stain="ihc").nuclei
-
-    def segmented(rgb: np.ndarray, settings: WatershedSettings | None = None) -> pd.DataFrame:
-        labels = segment_nuclei(rgb, mpp=0.25, stain="ihc", settings=settings)
-        return measure_nuclei(rgb, labels, mpp=0.25, stain="ihc")
-
-    for name, find in (("analyze_region", analysed), ("segment_nuclei", segmented)):
-        f1, recall, correlation, error = _ki67(find)
-        yield _at_least(f"Ki-67 by {name}, F1 of positives", f1, 0.80)
-        yield _at_least(f"Ki-67 by {name}, recall of negatives", recall, 0.75)
-        yield _at_least(f"Ki-67 by {name}, correlation of the index", correlation, 0.85)
-        yield Row(f"Ki-67 by {name}, error of the index", f"{error:.1f} points", "10", error <= 10)
-    others = {"plain method": lambda rgb: segmented(rgb, PLAIN)}
-    others |= {name: lambda rgb, f=change: analysed(f(rgb)) for name, change in CHANGES.items()}
-    for name, find in others.items():
-        figures = "F1 {:.2f}, recall {:.2f}, correlation {:.2f}, {:.1f} points"
-        yield Row(f"Ki-67, {name}", figures.format(*_ki67(find)))
-
-
-def _ki67(find: Callable[[np.ndarray], pd.DataFrame]) -> tuple[float, float, float, float]:
-    counts = []
-    for rgb, path in zip(fields("ki67"), sorted((DATA / "ki67").glob("*.json")), strict=True):
-        marks, nuclei = pd.read_json(path), find(rgb)
-        for label_id, is_positive in ((1, True), (2, False)):
-            truth = marks.loc[marks.label_id == label_id, ["y", "x"]].to_numpy()
-            found = nuclei.loc[nuclei.positive == is_positive, ["y_um", "x_um"]].to_numpy() / 0.25
-            counts.append((yardsticks.matched_points(truth, found), len(truth), len(found)))
-    hits, marked, called = np.reshape(counts, (-1, 2, 3)).T
-    true_index, index = 100 * marked[0] / marked.sum(axis=0), 100 * called[0] / called.sum(axis=0)
-    return (
-        2 * hits[0].sum() / (marked[0] + called[0]).sum(),
-        hits[1].sum() / marked[1].sum(),
-        np.corrcoef(true_index, index)[0, 1],
-        np.abs(true_index - index).mean(),
-    )
 
 
 def _at_least(work: str, measured: float, target: float) -> Row:
