@@ -83,7 +83,7 @@ class User:
         return pressed and stain is not None and stain.currentText().startswith("Trained")
 
     def segment(self) -> Action:
-        yield from self._show("Watershed nuclei")
+        yield from self._show(self.random.choice(["Find nuclei", "Watershed nuclei"]))
         for box in self.hands.controls(QAbstractButton):
             if words(box) == "Whole slide" and box.isChecked():
                 self.hands.click_button(box)
@@ -96,12 +96,27 @@ class User:
         if not self._nuclei():
             yield from self.segment()
         yield from self._show("Correct nuclei")
-        tool = self.random.choice(["Split", "Merge", "Delete", "Add"])
+        tool = self.random.choice(["Split", "Merge", "Delete", "Add", "Set class", "Flip + / −"])
         if not any(
             words(x) == tool and x.isChecked() for x in self.hands.controls(QAbstractButton)
         ):
             self.hands.press(tool)
         return self.viewer.layers.selection.active in self._nuclei() and (yield from self._draw())
+
+    def mark_cells(self) -> Action:
+        if not self._nuclei():
+            yield from self.segment()
+        yield from self._show("Cell classifier")
+        yield from self.wait()
+        before = [_content(layer) for layer in self._layers(Points)]
+        self.hands.press("Tumour", "Lymphocyte", "Stroma", "Ignore", "Erase")
+        yield from self._draw()
+        return before != [_content(layer) for layer in self._layers(Points)]
+
+    def report(self) -> Action:
+        yield from self._show(self.random.choice(["IHC scoring", "Tumour areas"]))
+        yield from self.wait()
+        return self.hands.press("Report…")
 
     def undo_or_redo(self) -> Action:
         yield from self._show("Correct nuclei")
@@ -146,7 +161,7 @@ class User:
 
     def cancel(self) -> Action:
         widget, button = self.random.choice(
-            [("Watershed nuclei", "Segment"), ("Hotspot", "Find the hotspot")]
+            [("Find nuclei", "Segment"), ("Hotspot", "Find the hotspot")]
         )
         if self.hands.press("Cancel"):
             return True
@@ -301,6 +316,8 @@ WEIGHTS = {
     User.zoom: 12,
     User.pan: 8,
     User.mark_stain: 6,
+    User.mark_cells: 6,
+    User.report: 3,
     User.train_stain: 1,
     User.cancel: 4,
     User.switch_image: 10,

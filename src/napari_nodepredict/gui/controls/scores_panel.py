@@ -1,6 +1,5 @@
 """The frame of the widgets that score a region or a whole slide, area by area, and report on it."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -87,9 +86,7 @@ class ScoresPanel(MeasuredPanel):
         self.tabs.addTab(self._areas_page(), "Areas")
         self.listen(self.viewer.layers.events, self._area_renamed)
         zoomed = QTimer(self, singleShot=True, interval=_ZOOM_REST_MS)
-        zoomed.timeout.connect(
-            lambda: self.image and scored_areas.fit_lines(self.viewer, self.image)
-        )
+        zoomed.timeout.connect(self._fit_lines)
         self.listen(self.viewer.scene.camera.events.zoom, lambda _: zoomed.start())
 
     def answers_to(self, row: dict[str, Any]) -> list[Answer]:
@@ -126,7 +123,7 @@ class ScoresPanel(MeasuredPanel):
 
     def find_areas(self) -> None:
         """Draw the tumour's areas anew. Those that the user has edited stay, in a hidden layer."""
-        image = self.image
+        image: Any = self.image
         if (own := adapter.result_of(self.viewer, image, roles.SCORED_AREAS)) is not None:
             if scored_areas.is_as_found(own, image):
                 return self.area_choice.follow(own)
@@ -196,7 +193,7 @@ class ScoresPanel(MeasuredPanel):
 
     def _add_outputs(self) -> None:
         def ask_report() -> None:
-            name = f"{Path(self.image.name).stem} report.html"
+            name = f"{Path(adapter.fit_slide(self.image).name).stem} report.html"
             self.ask_save("Save the report", name, "Web page (*.html)", self.report)
 
         tip = "Write one page on this case, with pictures, scores and settings."
@@ -266,6 +263,10 @@ class ScoresPanel(MeasuredPanel):
         scored = self._scored.latest
         return None if scored and scored.row.get("tumour_mm2") else "No tumour area was found."
 
+    def _fit_lines(self) -> None:
+        if self.image is not None:
+            scored_areas.fit_lines(self.viewer, self.image)
+
     def _area_renamed(self, event: Any) -> None:
         if event.type == "features" and self.area_choice.layer in event.sources:
             self.follow_session()
@@ -279,18 +280,22 @@ class ScoresPanel(MeasuredPanel):
         has_own = adapter.result_of(self.viewer, image, roles.SCORED_AREAS) is not None
         return {} if has_own or notes(image).had_tumour_areas else None
 
+    def _analysis_job(self) -> "Job[lazy.Analysis]":
+        if self.measurement:
+            return self.measurement.histology_job()
+        folder, slide, recipe = (
+            notes(self.layer).folder,
+            adapter.fit_slide(self.image),
+            self.session.recipe,
+        )
+        assert folder
+        inputs = self.layer, slide, recipe.ihc, recipe.measure
+        return inputs, lambda _: lazy.rescore_whole_slide(folder, slide, recipe)
+
     def _job(self, known: "lazy.Analysis | None" = None) -> Job[Scored]:
         """Its work analyses the layer as it is now, unless that analysis is `known`."""
-        image, areas, recipe = self.image, self._areas(), self.session.recipe
-        analyse: Callable[[Progress], lazy.Analysis]
-        if known:
-            inputs, analyse = known, lambda _: known
-        elif self.measurement:
-            inputs, analyse = self.measurement.histology_job()
-        else:
-            stored = notes(self.layer).folder, adapter.fit_slide(image), recipe
-            inputs = self.layer, stored[:2], recipe.ihc, recipe.measure
-            analyse = lambda _: lazy.rescore_whole_slide(*stored)  # noqa: E731
+        image, areas = self.image, self._areas()
+        inputs, analyse = (known, lambda _: known) if known else self._analysis_job()
 
         def work(progress: Progress) -> Scored:
             analysis = analyse(progress)

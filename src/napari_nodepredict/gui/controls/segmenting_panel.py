@@ -22,7 +22,7 @@ from napari_nodepredict.gui.controls.preview import Preview
 from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.hotspot import region_in, scope_of
-from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
 from napari_nodepredict.gui.layers.nucleus_colours import PLAIN, palette
 from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
@@ -108,7 +108,7 @@ class SegmentingPanel(Panel):
             )
 
     @staticmethod
-    def outlines(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
+    def picture_of(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
         """The preview's picture, in places of the palette. It is made on a thread."""
         return lazy.edges(found.labels) * np.uint8(PLAIN)
 
@@ -234,7 +234,8 @@ class SegmentingPanel(Panel):
         nuclei = adapter.result_of(self.viewer, previewed, roles.NUCLEI)
         if self._covered and nuclei not in self._covered:
             image = adapter.source_of(self.viewer, covered := self._covered.pop())
-            covered.visible = image is not None and image.visible
+            if image and image.visible and role_of(covered) == roles.NUCLEI and not covered.visible:
+                covered.visible = True
         if nuclei is not None and nuclei.visible:
             self._covered, nuclei.visible = [nuclei], False
 
@@ -263,4 +264,4 @@ class SegmentingPanel(Panel):
         middle = area.centroid.buffer(cls._reach(slide, recipe), cap_style="square")
         region = region_on(slide, area & middle, recipe)
         found = lazy.segment_region(region, recipe, progress)
-        return cls.outlines(region, found, recipe), region.to_slide_pixels
+        return cls.picture_of(region, found, recipe), region.to_slide_pixels

@@ -58,7 +58,7 @@ class Notes(_Sparse):
 
     # Drawings.
     snakes: "list[Record] | None" = None
-    suggested_areas: tuple[list[str], list[Floats]] | None = None  # Names and outlines.
+    suggested_areas: tuple[list[str], list[Array]] | None = None  # Names and outlines.
     stain_class: int = 0
     marked_image: str | None = None
 

@@ -66,9 +66,9 @@ class FindNuclei(SegmentingPanel):
         self.legend.show_entries(class_legend(names) if recipe.classes.enabled else [])
 
     @staticmethod
-    def outlines(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
+    def picture_of(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Array:
         if not recipe.classes.enabled or found.table is None:
-            return SegmentingPanel.outlines(region, found, recipe)
+            return SegmentingPanel.picture_of(region, found, recipe)
         runs = lazy.find_runs(found.labels)
         known = found.table.reindex(runs.identities)
         if recipe.classes.classifier:  # It reads our own features too.

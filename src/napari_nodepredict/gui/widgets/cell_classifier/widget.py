@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 from qtpy.QtCore import QTimer
@@ -115,7 +116,8 @@ class CellClassifier(MeasuredPanel):
         is_dropped = encircled(self.tools.in_micrometres(stroke), marked.places_um)
         if tool != ERASE or not is_dropped.any():
             cells = self.tools.cells_at(stroke)
-            is_dropped |= marked_rows(cells, marked.marks()) >= 0
+            assert self.latest
+            is_dropped |= np.isin(marked_rows(self.latest.nuclei, marked.marks()), cells.index)
         marked = marked.without(is_dropped)
         if tool != ERASE:
             marked = marked.with_stroke(cells[["y_um", "x_um"]].to_numpy(), tool)

@@ -141,7 +141,9 @@ class Guide(Panel):
             nuclei = self.session.result(roles.ALL_NUCLEI if is_whole else roles.NUCLEI)
             self.current.nuclei_choice.follow(nuclei)
             if folder := nuclei and notes(nuclei).folder:
-                self.current.offer_report(folder / "report.html")
+                from napari_nodepredict.workflow.region.outputs import REPORT
+
+                self.current.offer_report(folder / REPORT)
 
         self.show_step(places(NUCLEI))
         (finding := self.current).run_everywhere(show_scores)
