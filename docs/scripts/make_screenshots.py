@@ -54,15 +54,15 @@ def shoot(viewer, name):
 
 
 def mark_some(classes, near_um):
-    """Confirm the four cells of each class that lie nearest to a point."""
-    nuclei, region = classes.measured.nuclei, classes.measured.region
+    """Confirm the four clear cells of each class that lie nearest to a point."""
+    nuclei, region = classes.measured.nuclei.query("confidence > 0.8"), classes.measured.region
     distances = np.hypot(*(nuclei[["y_um", "x_um"]] - near_um).to_numpy().T)
     for cell in nuclei.iloc[distances.argsort()].groupby("cell_class").head(4).itertuples():
         click = np.subtract([[cell.y_um, cell.x_um]], region.origin_um) / region.view.mpp
         classes.mark(cell.cell_class, click)
 
 
-def histology(study):
+def histology():
     viewer, guide = start("synthetic_slide", "Histology")
     slide = viewer.layers[0]
     guide.stain_buttons["ihc"].click()
@@ -87,7 +87,10 @@ def histology(study):
     spot = np.array([row["hottest_y_um"], row["hottest_x_um"]]) / SLIDE_MPP
     adapter.go_to(viewer, slide, spot, span=2.5 * row["hottest_radius_um"] / SLIDE_MPP)
     shoot(viewer, "ihc")
+    return viewer, guide
 
+
+def score(viewer, guide, study):
     viewer.open_sample(PLUGIN, "synthetic_cohort")
     guide.current.set_out(study)
     guide.current.run_button.click()
@@ -110,6 +113,7 @@ def cytology():
     viewer.close()
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    histology(Path(temporary) / "study")
-cytology()
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        score(*histology(), Path(temporary) / "study")
+    cytology()

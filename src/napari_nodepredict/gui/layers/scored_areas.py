@@ -99,6 +99,7 @@ def fit_lines(viewer: ViewerModel, image: Image) -> None:
         is_drawn = layer is not None and layer.nshapes and layer.mode in ("pan_zoom", "select")
         if is_drawn and not np.allclose(layer.edge_width, width, rtol=0.25, atol=0):
             layer.edge_width = width
+            layer.refresh()
 
 
 def _line_width(viewer: ViewerModel, image: Image) -> float:

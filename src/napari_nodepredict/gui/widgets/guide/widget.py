@@ -143,6 +143,7 @@ class Guide(Panel):
             if folder := nuclei and notes(nuclei).folder:
                 from napari_nodepredict.workflow.region.outputs import REPORT
 
+                finding.heat_maps.choose(0)  # It would tint the stain that is being scored.
                 self.current.offer_report(folder / REPORT)
 
         self.show_step(places(NUCLEI))
