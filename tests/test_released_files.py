@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import napari_nodepredict as nodepredict
+from napari_nodepredict.cli.main import main
 from napari_nodepredict.settings import Section, Since, marker_of
 from napari_nodepredict.workflow.cohort.corrections import load_case
 from napari_nodepredict.workflow.prediction import remember_study, training_recipe
@@ -111,3 +112,12 @@ def test_layers_on_a_picture_that_it_did_not_turn_stay_on_it(released):
     SavedAnalysis.load(released / "viewer.nodepredict").save(released / "again.nodepredict")
     again = SavedAnalysis.load(released / "again.nodepredict").layers[0].data
     assert np.array_equal(again.levels[0][:, :], before)
+
+
+def test_predicting_never_replaces_a_file_that_the_case_table_lists(released, capsys):
+    drawn, table = released / "areas.csv", released / "listed.csv"
+    drawn.write_text("index,shape-type,vertex-index,axis-0,axis-1\n")
+    table.write_text("case,slide,annotation\na,slides/c12.jpg,areas.csv\n")
+    arguments = "predict", released / "model.json", table, "--out", drawn, "--overwrite"
+    assert main(list(map(str, arguments))) == 1
+    assert "also the input" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """`nodepredict predict`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +55,13 @@ def predict(
     trained = TrainedModel.load(model)
     if out and out.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(f"--out takes a table's file name, such as {out / 'scores.csv'}.")
-    read = [model, recipe, *inputs]
+    read: list[Path | str | None] = [model, recipe, *inputs]
+    if out and out.exists() and inputs[0].suffix.lower() in TABLE_SUFFIXES:
+        from napari_nodepredict.workflow.cohort.case_list import read_cases
+
+        with suppress(InputError):  # A table of features need list no files.
+            cases = read_cases(inputs[0].absolute()).cases
+            read += [file for case in cases for slide in case.slides for file in slide.files]
     outputs = Outputs("prediction", [out] if out else [], read, overwrite=overwrite)
     typed = {name: value for name, value in (("stain", stain), ("recipe", recipe)) if value}
     given = AnalysisOptions.model_validate(typed).to_recipe() if typed else None
