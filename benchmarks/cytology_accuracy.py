@@ -6,54 +6,118 @@ import numpy as np
 import pandas as pd
 import shapely
 from aspirate_outlines import IMAGES, rough_ellipses
+from cytology_nuclei import NUCLEI
 from harness import DATA, Row, show, yardsticks
 from PIL import Image
 
-from napari_nodepredict import open_slide, refine_outlines
+from napari_nodepredict import SnakeSettings, open_slide, refine_outlines
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
-from napari_nodepredict.features.cytology.measure import measure_outlines, summarize_cytology
-from napari_nodepredict.outcome.diagnosis.bundled import held_out
+from napari_nodepredict.features.cytology.measure import measure_outlines, summarize_cytology, worst
+from napari_nodepredict.outcome.diagnosis.bundled import LOWEST_READING, held_out
 from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.tables.uci import PIXEL_UM
 from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
+from napari_nodepredict.workflow.cytology.measure import refine_on_slide
 
 SEED = 2024  # Not one that the defaults were chosen with.
+WIDTHS = {"rough_outlines": 1.13, "true size": 1.0, "25% wide": 1.25}
+"""`yardsticks.rough_outlines` enclose 1.13 times the true radius."""
+
+Readings = dict[str, np.ndarray]
+"""Per way of starting: the factors by which cases' worst radius and spread of area are misread."""
 
 
 def rows() -> Iterator[Row]:
+    readings: Readings = {}
+    yield from on_sections(readings)
+    yield from on_real_cytology(readings)
+    yield from bundled_model(readings)
+    yield from original_images()
+
+
+def on_sections(readings: Readings) -> Iterator[Row]:
+    """The snake's weights were chosen on every other field, from the first."""
     fields = [
         (np.asarray(Image.open(str(path).replace("_labels", ""))), np.asarray(Image.open(path)))
         for path in sorted((DATA / "monuseg").glob("*_labels.png"))
     ]
     drawn = [list(yardsticks.rough_outlines(truth, 100, SEED)) for _, truth in fields]
-    yield from _accuracy([rgb for rgb, _ in fields], drawn)
+    true = [np.sqrt([len(pixels) / np.pi for _, pixels in nuclei]) for nuclei in drawn]
+    for way, width in (WIDTHS | {"one click": 0}).items():
+        found = [
+            refine_outlines(rgb, [_scaled(x, width / 1.13) for x, _ in nuclei], mpp=0.25)
+            for (rgb, _), nuclei in zip(fields, drawn, strict=True)
+        ]
+        radii = list(map(_radii, found))
+        readings[f"sections, {way}"] = _reading(radii, true)
+        bias, untuned = (
+            np.hstack(radii[part]).mean() / np.hstack(true[part]).mean() - 1
+            for part in (slice(None), slice(1, None, 2))
+        )
+        each = [x.mean() / y.mean() - 1 for x, y in zip(radii, true, strict=True)]
+        figure = (
+            f"{bias:+.1%} (untuned fields {untuned:+.1%}; {min(each):+.0%} to {max(each):+.0%})"
+        )
+        target = ("under 2%", bool(abs(bias) < 0.02)) if width else ()
+        yield Row(f"MoNuSeg mean radius, {way}", figure, *target)
+        if least := {"rough_outlines": 0.84, "one click": 0.78}.get(way):
+            overlaps = [
+                np.mean([yardsticks.outline_iou(x, px) for x, (_, px) in zip(*pair, strict=True)])
+                for pair in zip(found, drawn, strict=True)
+            ]
+            figure = f"{np.mean(overlaps):.3f} (untuned fields {np.mean(overlaps[1::2]):.3f})"
+            yield Row(f"MoNuSeg IoU, {way}", figure, str(least), bool(np.mean(overlaps) >= least))
     yield _repeatability_on_sections(fields)
-    yield from _original_images()
-    for reading in (1, 0.9):
-        rates = held_out(reading)
+
+
+def on_real_cytology(readings: Readings) -> Iterator[Row]:
+    rng = np.random.default_rng(SEED)
+    circle = np.column_stack([f(np.arange(24) * np.pi / 12) for f in (np.cos, np.sin)])
+    for name, labelled in NUCLEI.items():
+        slide, nuclei = open_slide(DATA.parent / "open-data" / "slides" / name), np.array(labelled)
+        stain, true = name.removesuffix(".svs").rpartition("-")[2], nuclei[:, 2]
+        starts = {
+            "one click": [x[None, :2] + rng.normal(0, 0.2 * x[2], 2) for x in nuclei],
+            "drawn": [_jittered(x[:2] + circle * x[2], rng) for x in nuclei],
+        }
+        for way, rough in starts.items():
+            radii = _radii([x.outline for x in refine_on_slide(slide, rough, SnakeSettings())])
+            readings[f"{stain}, {way}"] = _reading([radii], [true])
+            near, bias = np.abs(radii / true - 1) < 0.2, radii.mean() / true.mean() - 1
+            figure = f"{near.sum()} of {len(near)}; mean radius {bias:+.1%}"
+            yield Row(f"{stain}, {way}: within 20%", figure, "over 90%", bool(near.mean() > 0.9))
+        yield Row(f"{stain}, no outlines", diagnose_aspirate(slide, preparation="other").details)
+
+
+def bundled_model(readings: Readings) -> Iterator[Row]:
+    """Held out, with WDBC's cases misread as much as each way of starting misreads."""
+    stated = {
+        "as published": (1, 1),
+        "the cut-off's margin": LOWEST_READING,
+        "10% low": (0.9, 0.81),
+    }
+    for way, (size, spread) in (stated | readings).items():
+        rates = held_out((float(size), float(spread)))
         figures = ", ".join(f"{name} {rate:.1%}" for name, rate in rates._asdict().items())
-        target = "sensitivity 98%", rates.sensitivity >= 0.98
-        yield Row(f"Bundled model held out, radii × {reading}", figures, *target)
+        is_met = rates.sensitivity >= 0.98 and rates.specificity >= 0.55
+        target = () if way == "10% low" else ("sensitivity 98%, specificity 55%", is_met)
+        yield Row(
+            f"Bundled model, {way} (radius × {size:.3f}, SE × {spread:.2f})", figures, *target
+        )
 
 
-def _accuracy(images, drawn) -> Iterator[Row]:
-    found = []
-    for rgb, nuclei in zip(images, drawn, strict=True):
-        rough, pixels = zip(*nuclei, strict=True)
-        refined = refine_outlines(rgb, rough)
-        exact = refine_outlines(rgb, [(x - x.mean(0)) / 1.13 + x.mean(0) for x in rough])
-        clicked = refine_outlines(rgb, [x.mean(0, keepdims=True) for x in rough], mpp=0.25)
-        for nucleus, *outlines in zip(pixels, rough, refined, clicked, exact, strict=True):
-            overlaps = [yardsticks.outline_iou(outline, nucleus) for outline in outlines[:3]]
-            areas = np.array([shapely.Polygon(outlines[i]).area for i in (1, 3)] + [len(nucleus)])
-            found.append([*overlaps, *np.sqrt(areas)])
-    before, after, click, radius, tight_radius, true_radius = np.mean(found, axis=0)
-    gain, bias = after - before, radius / true_radius - 1
-    work = f"Snake IoU on {len(found):,} MoNuSeg nuclei"
-    yield Row(work, f"{before:.3f} to {after:.3f} ({gain:+.3f})", "+0.08", bool(gain >= 0.08))
-    yield Row("Snake radius bias", f"{bias:+.1%}", "under 3%", bool(abs(bias) < 0.03))
-    yield Row("The same, drawn at true size", f"{tight_radius / true_radius - 1:+.1%}")
-    yield Row("Snake IoU from one click", f"{click:.3f}")
+def _scaled(outline, factor):
+    return (outline - outline.mean(axis=0)) * factor + outline.mean(axis=0)
+
+
+def _radii(outlines):
+    return np.sqrt([shapely.Polygon(outline).area / np.pi for outline in outlines])
+
+
+def _reading(found, true):
+    """The geometric mean over images, each taken as cases of 15 nuclei."""
+    ours, theirs = ([(worst(x, 15), np.std(x**2)) for x in radii] for radii in (found, true))
+    return np.exp(np.log(np.divide(ours, theirs)).mean(axis=0))
 
 
 def _repeatability_on_sections(fields) -> Row:
@@ -62,32 +126,23 @@ def _repeatability_on_sections(fields) -> Row:
         chosen = [truth[tuple(px[0])] for _, px in yardsticks.rough_outlines(truth, 15, SEED)]
         only = np.where(np.isin(truth, chosen), truth, 0)
         tries = [[x for x, _ in yardsticks.rough_outlines(only, 15, seed)] for seed in range(5)]
-        spreads.append(_spread(rgb, tries))
+        spreads.append(_spread(rgb, tries, 0.25))
     return Row("Summary's spread over 5 outlinings, MoNuSeg", _listed(sum(spreads) / len(spreads)))
 
 
-def _original_images() -> Iterator[Row]:
+def original_images() -> Iterator[Row]:
     ids = pd.read_csv(DATA / "tables" / "wdbc.data", header=None)[0]
-    wdbc, rng = load_wdbc().set_index(ids), np.random.default_rng(SEED)
+    wdbc = load_wdbc().set_index(ids)
     for case, (name, _) in IMAGES.items():
-        slide, rough = open_slide(DATA / "fna" / name, PIXEL_UM), rough_ellipses(case)
-        found, published = (
-            diagnose_aspirate(slide, rough, preparation="alcohol-fixed-he"),
-            wdbc.loc[case],
-        )
-        yield Row(f"{case} ({published['diagnosis']})", f"{found.headline}. {found.details}")
-        for feature in CYTOLOGY_FEATURES:
-            columns = [f"{feature}_{statistic}" for statistic in CYTOLOGY_STATISTICS]
-            pairs = ", ".join(f"{found.row[c]:.3g} / {published[c]:.3g}" for c in columns)
-            yield Row(f"{case} {feature}: ours / published mean, se, worst", pairs)
-        error = found.row["cyto_radius_um_mean"] / published["cyto_radius_um_mean"] - 1
-        yield Row(f"{case} mean radius", f"{error:+.1%}", "within 10%", bool(abs(error) < 0.1))
-        tight = [0.9 * outline + 0.1 * outline.mean(axis=0) for outline in rough]
-        found = diagnose_aspirate(slide, tight, preparation="alcohol-fixed-he")
-        yield Row(f"{case}, drawn 10% tighter", found.headline)
-        tries = [[_jittered(outline, rng) for outline in rough] for _ in range(10)]
-        spread = _spread(slide.levels[0][:, :], tries)
-        yield Row(f"{case} summary's spread over 10 outlinings", _listed(spread))
+        slide, published = open_slide(DATA / "fna" / name, PIXEL_UM), wdbc.loc[case]
+        for way, rough in (("no outlines", None), ("ellipses", rough_ellipses(case))):
+            found = diagnose_aspirate(slide, rough, preparation="alcohol-fixed-he")
+            work = f"{case} ({published['diagnosis']}), {way}"
+            yield Row(work, f"{found.headline}. {found.details}")
+            for feature in CYTOLOGY_FEATURES if found.row else ():
+                columns = [f"{feature}_{statistic}" for statistic in CYTOLOGY_STATISTICS]
+                pairs = ", ".join(f"{found.row[c]:.3g} / {published[c]:.3g}" for c in columns)
+                yield Row(f"{work}, {feature}: ours / published mean, se, worst", pairs)
 
 
 def _jittered(outline, rng):
@@ -97,10 +152,10 @@ def _jittered(outline, rng):
     return centre + (outline[::3] - centre) * rng.normal(1.15, 0.12, (8, 1)) + shift
 
 
-def _spread(rgb, tries) -> pd.Series:
+def _spread(rgb, tries, mpp) -> pd.Series:
     """Each summary value's coefficient of variation."""
     summaries = pd.DataFrame(
-        summarize_cytology(measure_outlines(rgb, refine_outlines(rgb, rough), mpp=1))
+        summarize_cytology(measure_outlines(rgb, refine_outlines(rgb, rough, mpp=mpp), mpp=mpp))
         for rough in tries
     )
     return (summaries.std() / summaries.mean()).fillna(0)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import napari
 import numpy as np
@@ -12,7 +13,7 @@ from qtpy.QtTest import QTest
 from skimage import color, filters
 from viewer_speed import PLUGIN, Clock
 
-from napari_nodepredict import refine_outlines
+from napari_nodepredict import SnakeSettings, refine_outlines
 from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.snakes import snake_count
 
@@ -23,15 +24,19 @@ def rows() -> Iterator[Row]:
         [outline for outline, _ in yardsticks.rough_outlines(np.asarray(Image.open(path)), 20, 1)]
         for path in sorted((DATA / "monuseg").glob("*_labels.png"))
     ]
-    yield _per_nucleus(images, rough)
+    yield from _per_nucleus(images, rough)
     yield from _after_release(images[0], rough[0])
 
 
-def _per_nucleus(images, rough) -> Row:
+def _per_nucleus(images, rough) -> Iterator[Row]:
     greys = [filters.gaussian(color.rgb2gray(rgb), 1) for rgb in images]
-    refine_outlines(images[0], rough[0])
+    guided = partial(refine_outlines, mpp=0.25)
+    unguided = partial(guided, settings=SnakeSettings(guided=False))
+    for refine in (guided, unguided):
+        refine(images[0], rough[0])
     yardsticks.library_snake(greys[0], rough[0][0])
-    ours = seconds(lambda: list(map(refine_outlines, images, rough)), 5)
+    alone = seconds(lambda: list(map(unguided, images, rough)), 5)
+    ours = seconds(lambda: list(map(guided, images, rough)))
     theirs = seconds(
         lambda: [
             yardsticks.library_snake(grey, outline)
@@ -40,7 +45,8 @@ def _per_nucleus(images, rough) -> Row:
         ]
     )
     count = sum(map(len, rough))
-    return ratio_row("A snake against library_snake", ours / count, theirs / count, 20)
+    yield ratio_row("An unguided snake against library_snake", alone / count, theirs / count, 20)
+    yield Row("A snake with the network's look at its nucleus", f"{1000 * ours / count:.1f} ms")
 
 
 def _after_release(rgb, rough) -> Iterator[Row]:

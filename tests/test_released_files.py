@@ -24,6 +24,7 @@ MEANT = nodepredict.Recipe(
     classes={"enabled": False},
     measure={"cells": "all", "filters": "area_um2 >= 10"},
     ihc={"weak_od": 0.2, "glow_percent": 0},
+    snake={"guided": False},
 )
 
 

@@ -19,7 +19,8 @@ from .geometry.runs import find_runs as find_runs
 from .nuclei.editing import Edit as Edit
 from .nuclei.segmenter import Nuclei as Nuclei
 from .nuclei.snake.refine import is_click as is_click
-from .nuclei.snake.refine import loosened as loosened
+from .nuclei.snake.sight import radius_of as radius_of
+from .nuclei.snake.unguided import loosened as loosened
 from .nuclei.watershed.learn import Learned as Learned
 from .nuclei.watershed.learn import learn_settings as learn_settings
 from .outcome.cases.missing_codes import Codes as Codes
@@ -77,6 +78,9 @@ from .workflow.cytology.measure import cytology_measured_with as cytology_measur
 from .workflow.cytology.measure import cytology_row as cytology_row
 from .workflow.cytology.measure import measure_tracings as measure_tracings
 from .workflow.cytology.measure import refine_on_slide as refine_on_slide
+from .workflow.cytology.pictures import nucleus_pictures as nucleus_pictures
+from .workflow.cytology.proposal import Proposal as Proposal
+from .workflow.cytology.proposal import propose_nuclei as propose_nuclei
 from .workflow.prediction import training_recipe as training_recipe
 from .workflow.recipe import Recipe as Recipe
 from .workflow.region.analysis import RegionAnalysis as RegionAnalysis

@@ -16,6 +16,11 @@ UPGRADE_STEP = (
     "another release measured them. Run the cohort again with this release (your corrections "
     "are kept), and train the model again"
 )
+GUIDED_KEY = "snake.guided"
+_GUIDED_STEP = (
+    "only one side's snake was guided by the network, which that of release 0.1.0 was not. Refine "
+    "your cases again and train the model again, or switch that off (--snake.no-guided)"
+)
 
 Marker = TypeVar("Marker")
 
@@ -84,6 +89,9 @@ def differences(expected: str, found: str) -> list[str]:
     )
     if len({wanted.get(ALGORITHMS_KEY), actual.get(ALGORITHMS_KEY)} - {None}) == 2:
         return [UPGRADE_STEP]
+    are_snakes = wanted.get("outlines") == actual.get("outlines") == "snake"
+    if are_snakes and wanted.get(GUIDED_KEY) != actual.get(GUIDED_KEY):
+        return [_GUIDED_STEP]
     return [
         f"{name} is {actual.get(name, 'not set')}, not {wanted.get(name, 'unset')}"
         for name in wanted | actual

@@ -91,11 +91,9 @@ def test_settings_come_from_the_recipe_and_the_options(run, sample, tmp_path):
 
 
 def test_mistakes_end_in_one_line(run, sample, tmp_path):
-    assert run(geojson(tmp_path, []), *STATED)[:2] == (
-        1,
-        "error: outlines.geojson holds 0 outlines, and 1 to 20,000 can be used. "
-        "Outline 10 to 20 nuclei.\n",
-    )
+    status, text, _ = run(geojson(tmp_path, []), *STATED)
+    assert (status, text.count("\n")) == (1, 1)
+    assert "outlines.geojson holds no annotations" in text
     status, text, _ = run(geojson(tmp_path, sample.rough))
     assert (status, text.count("\n")) == (1, 1)
     assert "--mpp" in text
@@ -109,3 +107,13 @@ def test_a_table_of_other_cases_is_not_overwritten(sample, tmp_path, capsys):
     assert main(["diagnose", *map(str, files), *STATED]) == 1
     assert "not from an earlier diagnosis" in capsys.readouterr().err
     assert (tmp_path / "features.csv").read_text() == cases
+
+
+def test_no_outlines_are_needed(sample, tmp_path, capsys):
+    Image.fromarray(sample.rgb).save(image := tmp_path / "a.png")
+    assert main(["diagnose", str(image), *STATED, "--out", str(tmp_path / "out")]) == 0
+    expected = diagnose_aspirate(sample.rgb, mpp=0.25, preparation=STATED[-1])
+    assert f"{expected.headline}.\n{expected.details}" in capsys.readouterr().out
+    with Image.open(tmp_path / "out" / "nuclei.png") as sheet:
+        assert sheet.size == (800, 640)
+    assert main(["diagnose", str(image), *STATED, "--as-drawn"]) == 1

@@ -8,8 +8,11 @@ from cyclopts import Parameter
 
 from napari_nodepredict.cli.options import AnalysisOptions, Overwrite
 from napari_nodepredict.cli.terminal import progress_bar
+from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.diagnosis.settings import Preparation
 from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
+from napari_nodepredict.workflow.recipe import Recipe
 
 if TYPE_CHECKING:
     from napari_nodepredict.workflow.cohort.records import CaseResult
@@ -24,6 +27,7 @@ def cohort(
     *,
     out: Path,
     clinical: Path | None = None,
+    preparation: Preparation | None = None,
     scheduler: str | None = None,
     overwrite: Overwrite = False,
     settings: Annotated[CohortSettings | None, Parameter(name="*", negative=())] = None,
@@ -42,11 +46,18 @@ def cohort(
         The study's folder.
     clinical
         A table to join by case.
+    preparation
+        In place of --stain, for aspirates: how they were prepared. They get the cytology features.
     scheduler
         The address of a dask.distributed scheduler whose workers see the same files.
     """
     options = options or AnalysisOptions()
     recipe = options.to_recipe()
+    if preparation:
+        typed = options.model_fields_set | (settings.model_fields_set if settings else set())
+        _refuse_histology_options(typed | ({"scheduler"} if scheduler else set()))
+        mpp = settings.mpp if settings else None
+        return _aspirates(cases, out, preparation, recipe, clinical, mpp, overwrite)
     recipe.chosen_stain()
 
     from napari_nodepredict.workflow.cohort.run import plan_study, run_study
@@ -73,6 +84,41 @@ def cohort(
     print(headline(views, study.plan), f"The table is {out / study.features_path.name}.")
     failed = any(view.result.state == "failed" or view.result.unreadable for view in views)
     return SOME_SLIDES_FAILED if failed else 0
+
+
+def _refuse_histology_options(typed: set[str]) -> None:
+    if unused := sorted(typed - {"recipe", "snake", "mpp"}):
+        raise InputError(
+            f"--{unused[0].replace('_', '-')} is for histology, and --preparation for aspirates. "
+            "Leave one of them out."
+        )
+
+
+def _aspirates(
+    cases: Path,
+    out: Path,
+    preparation: Preparation,
+    recipe: Recipe,
+    clinical: Path | None,
+    mpp: float | None,
+    overwrite: bool,
+) -> int:
+    from napari_nodepredict.workflow.cohort.summary import unmatched_ids
+    from napari_nodepredict.workflow.cytology.cohort import measure_aspirates
+
+    with progress_bar() as progress:
+        found = measure_aspirates(
+            cases,
+            out,
+            preparation=preparation,
+            recipe=recipe,
+            clinical=clinical,
+            mpp=mpp,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    print(*unmatched_ids(found.joined), *found.report, sep="\n")
+    return SOME_SLIDES_FAILED if found.has_failures else 0
 
 
 def _log(job: "CaseJob", result: "CaseResult") -> None:

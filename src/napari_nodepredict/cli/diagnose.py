@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from napari_nodepredict.cli.options import Overwrite, Switch
 from napari_nodepredict.cli.terminal import print_cautions, progress_bar
 from napari_nodepredict.columns import CYTOLOGY_FEATURES, CYTOLOGY_STATISTICS
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.outcome.diagnosis.settings import Preparation
 from napari_nodepredict.workflow.recipe import Recipe
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def diagnose(
     image: Path,
-    outlines: Path,
+    outlines: Path | None = None,
     /,
     *,
     mpp: float | None = None,
@@ -31,7 +32,7 @@ def diagnose(
     recipe: Path | None = None,
     snake: Annotated[SnakeSettings | None, Parameter(group="Snake")] = None,
 ) -> int:
-    """Turn rough outlines on an aspirate into features, a probability and a call.
+    """Measure an aspirate's nuclei, and give a probability and a call.
 
     The exit status is 3 if the case was measured but gets no call.
 
@@ -41,6 +42,7 @@ def diagnose(
         A slide or image file.
     outlines
         Outlines around, or points in, 10 to 20 nuclei: GeoJSON, napari's CSV, XML or ImageJ ROIs.
+        Without them, up to 20 nuclei are chosen by a fixed rule.
     mpp
         The pixel size in µm. Needed if the file has none; it replaces the file's.
     scene
@@ -52,16 +54,17 @@ def diagnose(
     as_drawn
         Measure the outlines as they are, without the snake.
     out
-        A folder for diagnosis.json, features.csv (the case's row) and nuclei.csv.
+        A folder for diagnosis.json, features.csv (the case's row), nuclei.csv and nuclei.png.
     recipe
         A saved recipe, for its snake settings.
     """
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.slides.opening import open_slide
     from napari_nodepredict.workflow.cytology import diagnosis as workflow
-    from napari_nodepredict.workflow.cytology.measure import refine_on_slide
     from napari_nodepredict.workflow.cytology.traced import Tracing
 
+    if as_drawn and outlines is None:
+        raise InputError("--as-drawn needs a file of outlines. Give one after the image.")
     if out:
         workflow.diagnosis_outputs(out, [image, outlines, model, recipe], overwrite)
     saved = (Recipe.load(recipe) if recipe else Recipe()).snake
@@ -69,14 +72,20 @@ def diagnose(
     trained = TrainedModel.load(model) if model else None
     slide = open_slide(image, mpp, scene)
     print_cautions(slide, scene)
-    rough = workflow.read_rough_outlines(outlines, slide)
+    rough = workflow.read_rough_outlines(outlines, slide) if outlines else None
     with progress_bar() as progress:
-        tracings = (
-            [Tracing(outline) for outline in rough]
-            if as_drawn
-            else refine_on_slide(slide, rough, settings, progress)
-        )
-        found = workflow.diagnose_tracings(slide, tracings, preparation, trained, progress)
+        if as_drawn and rough:
+            tracings = [Tracing(outline) for outline in rough]
+            found = workflow.diagnose_tracings(slide, tracings, preparation, trained, progress)
+        else:
+            found = workflow.diagnose_aspirate(
+                slide,
+                rough,
+                preparation=preparation,
+                settings=settings,
+                model=trained,
+                progress=progress,
+            )
     if out:
         workflow.write_diagnosis(out, found, slide, Recipe(snake=settings), overwrite=overwrite)
     hint = "" if preparation or not found.verdict.withheld else " See --preparation."

@@ -37,6 +37,7 @@ def _run_steps(rgb: Rgb, progress: Progress) -> None:
     paint_nuclei(found.runs, np.ones(len(found.nuclei), np.uint8))
     rough = np.array([[38, 48], [48, 58], [58, 48], [48, 38]], float)
     diagnose_aspirate(rgb, [rough, rough[:1]], preparation=None, mpp=0.5, progress=progress)
+    diagnose_aspirate(rgb, preparation=None, mpp=0.5, progress=progress)
     measure_label_outlines(rgb, found.region_labels, mpp=0.5, progress=progress)
 
     from napari_nodepredict.outcome.warm_up import warm_up_models  # It loads scikit-learn.

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -6,11 +9,14 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
-from napari_nodepredict import refine_outlines
+from napari_nodepredict import open_slide, refine_outlines
 from napari_nodepredict.geometry.raster import rasterize
 from napari_nodepredict.nuclei.snake.refine import fit_snakes
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.tiling import Box
+
+BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
 
 
 def ring(radii, centre=(60, 60), points=90):
@@ -29,6 +35,10 @@ def picture(*outlines, side=120):
 def iou(first, second):
     first, second = shapely.Polygon(first), shapely.Polygon(second)
     return first.intersection(second).area / first.union(second).area
+
+
+def widened(outline, factor):
+    return (outline - outline.mean(axis=0)) * factor + outline.mean(axis=0)
 
 
 NUCLEUS = ring(lambda angle: 18 + 3 * np.cos(2 * angle) + np.sin(3 * angle))
@@ -142,12 +152,13 @@ def test_other_pixel_types_give_the_same_outline():
         assert np.allclose(refine_outlines(image, rough)[0], expected)
 
 
-def test_sloppy_outlines_of_real_nuclei_improve_without_bias(data, yardsticks):
+def test_unguided_sloppy_outlines_of_real_nuclei_improve_without_bias(data, yardsticks):
     gains, ratios = [], []
     for path in sorted((data / "monuseg").glob("*_labels.png")):
         rgb = np.asarray(Image.open(str(path).replace("_labels", "")))
         drawn = list(yardsticks.rough_outlines(np.asarray(Image.open(path)), 40, seed=11))
-        refined = refine_outlines(rgb, [rough for rough, _ in drawn])
+        unguided = SnakeSettings(guided=False)
+        refined = refine_outlines(rgb, [rough for rough, _ in drawn], settings=unguided)
         for (rough, pixels), outline in zip(drawn, refined, strict=True):
             gains.append(
                 yardsticks.outline_iou(outline, pixels) - yardsticks.outline_iou(rough, pixels)
@@ -155,3 +166,60 @@ def test_sloppy_outlines_of_real_nuclei_improve_without_bias(data, yardsticks):
             ratios.append(np.sqrt(shapely.Polygon(outline).area / len(pixels)))
     assert np.mean(gains) >= 0.08
     assert np.mean(ratios) == pytest.approx(1, abs=0.03)
+
+
+def test_how_wide_real_nuclei_are_drawn_hardly_shows(data, yardsticks):
+    ratios, overlaps = {1.0: [], 1.25: []}, []
+    for path in sorted((data / "monuseg").glob("*_labels.png")):
+        rgb = np.asarray(Image.open(str(path).replace("_labels", "")))
+        drawn = list(yardsticks.rough_outlines(np.asarray(Image.open(path)), 15, seed=11))
+        for width, found in ratios.items():
+            rough = [widened(outline, width / 1.13) for outline, _ in drawn]
+            for outline, (_, pixels) in zip(
+                refine_outlines(rgb, rough, mpp=0.25), drawn, strict=True
+            ):
+                found.append(np.sqrt(shapely.Polygon(outline).area / len(pixels)))
+                overlaps.append(yardsticks.outline_iou(outline, pixels))
+    tight, wide = map(np.mean, ratios.values())
+    assert wide == pytest.approx(tight, rel=0.035)
+    assert (tight + wide) / 2 == pytest.approx(1, abs=0.03)
+    assert np.mean(overlaps) > 0.76
+
+
+def test_refining_one_at_a_time_gives_the_same_snakes():
+    sample, widths = synthetic_aspirate(), []
+    rough = sample.rough[:5]
+    for outline, expected in zip(rough, fit_snakes(sample.rgb, rough, mpp=0.25), strict=True):
+        (snake,) = fit_snakes(sample.rgb, [outline], mpp=0.25, earlier_widths=widths)
+        assert np.array_equal(snake.outline, expected.outline)
+        widths.append(snake.drawn_width)
+
+
+def test_the_nucleus_is_found_and_not_its_dark_cell():
+    sample = synthetic_aspirate()
+    rgb = (sample.rgb * 0.8).astype(np.uint8)
+    truth = sample.outlines[:12]
+    for rough in (
+        [x.mean(axis=0) + np.array([[5, -4]]) for x in truth],
+        [widened(x[::8], 1.0) for x in truth],
+        [widened(x[::8], 1.5) for x in truth],
+    ):
+        assert np.mean(list(map(iou, refine_outlines(rgb, rough, mpp=0.25), truth))) > 0.92
+
+
+def test_a_horseshoe_is_not_bridged():
+    arc = ring(20)[16:-16]
+    horseshoe = shapely.get_coordinates(shapely.LineString(arc).buffer(10))
+    drawn = shapely.get_coordinates(shapely.LineString(arc[::3]).buffer(13, 2))
+    (outline,) = refine_outlines(picture(horseshoe), [drawn], mpp=0.25)
+    assert iou(outline, horseshoe) > 0.92
+
+
+@pytest.mark.parametrize("stain", ["pap", "mgg"])
+def test_clicks_on_real_cytology_find_the_nucleus(data, stain):
+    name = f"breast-cytology-{stain}.svs"
+    nuclei = np.array(runpy.run_path(BENCHMARKS / "cytology_nuclei.py")["NUCLEI"][name])
+    slide = open_slide(data.parent / "open-data" / "slides" / name)
+    snakes = fit_snakes(slide.levels[0], nuclei[:, None, :2] + (4, -3), mpp=slide.mpp)
+    radii = np.sqrt([shapely.Polygon(snake.outline).area / np.pi for snake in snakes])
+    assert np.mean(abs(radii / nuclei[:, 2] - 1) < 0.2) > 0.9

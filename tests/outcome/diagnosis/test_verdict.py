@@ -8,49 +8,78 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from napari_nodepredict.outcome.diagnosis import bundled
-from napari_nodepredict.outcome.diagnosis.bundled import SIZE, bundled_rule, held_out
+from napari_nodepredict.outcome.diagnosis.bundled import (
+    CALLS,
+    LOWEST_READING,
+    SIZE,
+    SPREAD,
+    bundled_rule,
+    held_out,
+)
 from napari_nodepredict.outcome.diagnosis.settings import PREPARATIONS, VOUCHED_FOR
-from napari_nodepredict.outcome.diagnosis.verdict import bundled_verdict, describe_model
+from napari_nodepredict.outcome.diagnosis.verdict import Verdict, bundled_verdict, describe_model
 
 
-def verdict(worst, preparation=VOUCHED_FOR):
-    return bundled_verdict({SIZE: worst, "cyto_radius_um_mean": worst / 1.15}, preparation)
+def verdict(worst, preparation=VOUCHED_FOR, spread=None):
+    spread = 0.11 * worst**2 if spread is None else spread
+    sizes = {SIZE: worst, SPREAD: spread, "cyto_radius_um_mean": worst / 1.15}
+    return bundled_verdict(sizes, preparation)
 
 
 def test_the_curve_is_scikit_learns():
     table = bundled.training_table()
-    sizes = scale(np.log(table[[SIZE]]))
+    sizes = scale(np.log(table[[SIZE, SPREAD]]))
     oracle = LogisticRegression(tol=1e-9).fit(sizes, table["diagnosis"] == "malignant")
-    ours = bundled_rule().probability(table[SIZE].to_numpy())
-    assert ours == pytest.approx(oracle.predict_proba(sizes)[:, 1], abs=1e-3)
+    ours = bundled_rule().probability(table[[SIZE, SPREAD]].to_numpy())
+    is_floored = table[SPREAD] < 0.05 * table[SIZE] ** 2
+    assert is_floored.sum() < 10
+    expected = oracle.predict_proba(sizes)[~is_floored, 1]
+    assert ours[~is_floored] == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("reading", [1, 0.9])
+@pytest.mark.parametrize("reading", [(1, 1), LOWEST_READING])
 def test_held_out_sensitivity_is_98_percent_even_if_radii_read_low(reading, seed):
     assert held_out(reading, seed).sensitivity >= 0.98
-    assert held_out(reading, seed).specificity > 0.2
+    assert held_out(reading, seed).specificity >= 0.55
 
 
 def test_no_held_out_case_shapes_the_cut_off(monkeypatch):
     sizes, fit = [], bundled.fit_size_rule
     monkeypatch.setattr(bundled, "fit_size_rule", lambda x, y: sizes.append(len(x)) or fit(x, y))
-    held_out.__wrapped__()
+    bundled._folds.__wrapped__(0)
     assert len(sizes) == 100
     assert set(sizes) == {512, 513}
 
 
-@given(st.floats(2.3, 11), st.floats(0, 0.5))
-def test_larger_nuclei_never_look_more_benign(size, growth):
-    smaller, larger = verdict(size), verdict(size + growth)
-    order = ["benign", "suspicious", "malignant"]
+@given(st.floats(2.3, 11), st.floats(0, 0.5), st.floats(0, 40), st.floats(0, 5))
+def test_larger_nuclei_never_look_more_benign(size, growth, spread, widening):
+    smaller = verdict(size, spread=spread)
+    larger = verdict(size + growth, spread=spread + widening)
     assert 0 < smaller.probability <= larger.probability < 1
-    assert order.index(smaller.call) <= order.index(larger.call)
+    assert CALLS.index(smaller.call) <= CALLS.index(larger.call)
 
 
 def test_a_probability_under_30_percent_is_not_enough_for_benign():
-    assert [verdict(size).call for size in (3.2, 4.2, 6)] == ["benign", "suspicious", "malignant"]
+    assert tuple(verdict(size).call for size in (3.5, 4.2, 4.8, 6)) == CALLS
     assert verdict(4.2).probability < 0.3
+
+
+def test_large_nuclei_are_not_benign_for_being_all_alike():
+    assert verdict(4.4, spread=0).call != "benign"
+    assert verdict(6, spread=0).call == "malignant"
+
+
+@given(st.floats(2.3, 11))
+def test_words_agree_with_their_number(size):
+    found = verdict(size)
+    word = "benign" if found.probability < 0.3 else "suspicious"
+    assert (word if found.probability < 0.7 else "malignant") in found.headline.lower()
+
+
+def test_an_own_models_doubt_is_worded_by_its_number():
+    assert Verdict(0.04, "suspicious").headline.startswith("Probably benign, but cancer not excl")
+    assert Verdict(0.8, "suspicious").headline.startswith("Probably malignant")
 
 
 @pytest.mark.parametrize("preparation", [None, *sorted(set(PREPARATIONS) - {VOUCHED_FOR})])

@@ -11,6 +11,7 @@ from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.trained import train_model
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
+from napari_nodepredict.settings import differences
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
 from napari_nodepredict.workflow.cytology.measure import cytology_measured_with, left_out
@@ -35,9 +36,7 @@ def diagnose(sample, rough=None, **options):
 
 
 def test_the_samples_get_their_calls(benign, malignant):
-    # As with most real benign cases, size alone does not rule out a cancer.
-    assert diagnose(benign).verdict[:2] == (pytest.approx(0, abs=0.03), "suspicious")
-    assert diagnose(benign, mpp=0.22).verdict.call == "benign"
+    assert diagnose(benign).verdict[:2] == (pytest.approx(0, abs=0.03), "benign")
     assert diagnose(malignant).headline.startswith("Malignant: probability of malignancy")
 
 
@@ -105,6 +104,19 @@ def test_a_model_fitted_to_wdbc_never_judges_an_image(malignant):
         model = train_model(select_cases(table, "diagnosis"), ModelSettings(model="logistic"))
         with pytest.raises(InputError, match="not measured with this program"):
             diagnose(malignant, model=model)
+
+
+def test_the_snake_of_the_first_release_keeps_its_stamp_and_the_new_one_names_the_step():
+    released = (
+        "preparation=other | outlines=snake | snake.reach_percent=50.0 | snake.stiffness=1.0 | "
+        "snake.trust_in_drawing=1.0 | snake.looseness_percent=15.0"
+    )
+    old, new = (
+        cytology_measured_with([Tracing(np.eye(2), SnakeSettings(guided=guided))], "other")
+        for guided in (False, True)
+    )
+    assert old == released
+    assert "train the model again" in differences(released, new)[0]
 
 
 def test_rows_say_how_they_were_outlined():

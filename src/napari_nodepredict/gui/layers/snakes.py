@@ -5,9 +5,9 @@ some vertices lie, or else by its form. So it survives deleting, reordering and 
 notices when the user corrects a vertex or moves the whole snake.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from napari.layers import Image, Shapes
@@ -21,6 +21,7 @@ from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.workflow.cytology.traced import Tracing
 
 ROUGH_COLOUR, SNAKE_COLOUR, NO_EDGE_COLOUR = transform_color(["#56b4e9", "#1aff66", "#d55e00"])
+(REJECTED_COLOUR,) = transform_color("#707070")
 
 _ANCHOR_STEP = 8
 _SAME_PIXELS = 0.05
@@ -33,7 +34,9 @@ class Record(TypedDict):
     rough: list[list[float]]
     shape_type: str
     found_edge: bool
-    settings: dict[str, float]
+    settings: dict[str, Any]
+    drawn_width: NotRequired[float | None]
+    is_rejected: NotRequired[bool]
 
 
 class Shape(NamedTuple):
@@ -47,6 +50,10 @@ class Shape(NamedTuple):
     @property
     def key(self) -> bytes:
         return self.points.tobytes()
+
+    @property
+    def is_rejected(self) -> bool:
+        return bool(self.record and self.record.get("is_rejected"))
 
     @property
     def rough(self) -> tuple[Array, str]:
@@ -99,13 +106,17 @@ def snake_count(layer: Shapes) -> int:
 def tracings_of(layer: Shapes, image: Image) -> list[Tracing]:
     """Each shape's outline in the image's pixels, with what is known of its snake."""
     return [
-        Tracing(outline, SnakeSettings(**record["settings"]), record["found_edge"])
-        if (record := shape.record)
-        else Tracing(outline)
+        _tracing(outline, shape.record) if shape.record else Tracing(outline)
         for shape, outline in zip(
             shapes_of(layer), drawn_shapes.outlines_on(layer, image), strict=True
         )
     ]
+
+
+def _tracing(outline: Outline, record: Record) -> Tracing:
+    settings = SnakeSettings(**{"guided": False} | record["settings"])  # As saved by 0.1.0.
+    width, is_rejected = record.get("drawn_width"), record.get("is_rejected", False)
+    return Tracing(outline, settings, record["found_edge"], width, is_rejected)
 
 
 def rough_outlines(shapes: Sequence[Shape], layer: Shapes, image: Image) -> list[Outline]:
@@ -130,9 +141,12 @@ def show_snakes(layer: Shapes, image: Image, fitted: Mapping[bytes, Tracing]) ->
             shape_type=shape_type,
             found_edge=tracing.found_edge,
             settings=tracing.settings.model_dump(),
+            drawn_width=tracing.drawn_width,
+            is_rejected=shape.is_rejected,
         )
+        colour = REJECTED_COLOUR if shape.is_rejected else SNAKE_COLOUR
         changes[index] = (
-            _Change(adapter.moved(tracing.outline, matrix), "polygon", SNAKE_COLOUR, record)
+            _Change(adapter.moved(tracing.outline, matrix), "polygon", colour, record)
             if tracing.found_edge
             else _Change(rough, shape_type, NO_EDGE_COLOUR, record)
         )
@@ -148,6 +162,18 @@ def show_rough(layer: Shapes, indices: Sequence[int]) -> None:
     _replace(layer, shapes, changes)
 
 
+def toggle_rejected(layer: Shapes, key: bytes) -> None:
+    """Leave the snake with this key out of the case, or take it back. It stays as it is."""
+    for index, shape in enumerate(shapes_of(layer)):
+        if shape.key == key and shape.record:
+            shape.record["is_rejected"] = not shape.is_rejected
+            colour = REJECTED_COLOUR if shape.is_rejected else SNAKE_COLOUR
+            layer._data_view.update_edge_color(index, colour)
+            layer.refresh(thumbnail=False)
+            _announce(layer, [index])
+            return
+
+
 def _replace(layer: Shapes, shapes: list[Shape], changes: Mapping[int, _Change]) -> None:
     if not changes:
         return
@@ -161,8 +187,15 @@ def _replace(layer: Shapes, shapes: list[Shape], changes: Mapping[int, _Change])
         if change.record:
             change.record["snake"] = data[index].tolist()
     notes(layer).snakes = [record for record in records if record]
+    _announce(layer, changes)
+
+
+def _announce(layer: Shapes, changed: Iterable[int]) -> None:
     layer.events.data(
-        value=data, action=ActionType.CHANGED, data_indices=tuple(changes), vertex_indices=((),)
+        value=layer.data,
+        action=ActionType.CHANGED,
+        data_indices=tuple(changed),
+        vertex_indices=((),),
     )
 
 

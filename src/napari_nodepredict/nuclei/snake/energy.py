@@ -46,7 +46,7 @@ def fit_snake(
         light = sample_rays(rgb, y, x, rays)
         clutter = _clutter(light)
         energy = _energy(light, clutter, drawn, reach, trust, looseness)
-        radii = _expected_radii(energy, _BENDING * stiffness * (64 / count))
+        radii = expected_radii(energy, _BENDING * stiffness * (64 / count))
         contrast = _contrast(light, radii)
         # An edge that hardly stands out of the clutter is no better a guide than the drawing.
         clarity = max(contrast, 0.0) / (12 + 15 * clutter)
@@ -102,7 +102,7 @@ def _energy(
 
 
 @kernel
-def _expected_radii(energy: Floats, bending: float) -> Floats:
+def expected_radii(energy: Floats, bending: float) -> Floats:
     """The mean of all closed curves, each weighted by exp(−energy), as a column.
 
     Unlike the single best curve, it falls between steps and does not jump when the drawing moves.

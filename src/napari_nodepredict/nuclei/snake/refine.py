@@ -1,24 +1,26 @@
 """Snakes: from a rough outline or a click to the edge of a nucleus."""
 
+import statistics
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from napari_nodepredict.arrays import Array, Outline
 from napari_nodepredict.geometry.outlines import MAX_OUTLINE_PIXELS, as_outline, box_around
-from napari_nodepredict.nuclei.snake.energy import fit_snake
+from napari_nodepredict.nuclei.snake.guided import Fit, fit_freely, lean_on_drawing
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.nuclei.snake.sight import Eyes
+from napari_nodepredict.nuclei.snake.unguided import around_click, fit_unguided
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.colour import as_rgb
 from napari_nodepredict.slides.slide import checked_pixel_size
 from napari_nodepredict.tiling import Box, Plane
 
 _CLICK_PIXELS = 3
-_SMALLEST_CLICKED_UM = 3.5
-_UNCALIBRATED_CLICK_PIXELS = (9, 120)
-_CIRCLE = np.column_stack([f(np.arange(24) * np.pi / 12) for f in (np.cos, np.sin)])
+_REMEMBERED = 40
+"""How wide a hand draws is the median over this many of its last drawings."""
 
 
 class Snake(NamedTuple):
@@ -26,6 +28,8 @@ class Snake(NamedTuple):
 
     outline: Outline
     found_edge: bool
+    drawn_width: float | None = None
+    """How many times as wide as the nucleus it was drawn, if the network could tell."""
 
 
 def refine_outlines(
@@ -45,14 +49,20 @@ def refine_outlines(
         One (n, 2) array of (row, column) points per nucleus. It may wind either way and cross
         itself. Two points are a diameter, and one is a click inside the nucleus.
     mpp
-        µm per pixel. It only narrows the sizes that a click can find.
+        µm per pixel, by which the network sees nuclei at their true size. Without it the scale
+        is taken from each outline, and a click is less sure.
     settings
-        The defaults suit outlines drawn a little outside the nucleus.
+        The snake's.
 
     Returns
     -------
     list of (n, 2) arrays
         In the order given. One that found no edge is unchanged; `fit_snakes` says which.
+
+    Notes
+    -----
+    Pass an image's outlines together. Where an edge is faint the snake leans on the drawing, less
+    the width by which it and those before it were drawn too wide.
 
     References
     ----------
@@ -76,17 +86,25 @@ def fit_snakes(
     *,
     mpp: float | None = None,
     settings: SnakeSettings | None = None,
+    earlier_widths: Sequence[float] = (),
     progress: Progress = silent,
 ) -> list[Snake]:
-    """`refine_outlines` on 8-bit RGB of any size, of which only the nuclei are read."""
+    """`refine_outlines` on 8-bit RGB of any size, of which only the nuclei are read.
+
+    `earlier_widths` are the `drawn_width` of snakes that the same hand has drawn before.
+    """
     settings = settings or SnakeSettings()
-    snakes = []
+    eyes = Eyes(plane, mpp) if settings.guided else None
+    snakes, widths = [], deque(earlier_widths, _REMEMBERED)
     for done, points in enumerate(rough):
         progress(done / len(rough), "Fitting snakes")
         outline = as_outline(points)
-        if is_click(outline):
-            outline = _around_click(plane, outline.mean(axis=0), mpp, settings)
-        snakes.append(_fit(plane, outline, settings))
+        fit = _guided(eyes, outline, settings) if _is_in_reach(plane, outline) else None
+        if fit and fit.drawn_width:
+            widths.append(fit.drawn_width)
+        # Only earlier drawings count, so that refining as one draws gives the same snakes.
+        width = statistics.median(widths) if widths else None
+        snakes.append(_finish(plane, outline, fit, width, mpp, settings))
     return snakes
 
 
@@ -95,57 +113,41 @@ def is_click(rough: Outline) -> bool:
     return bool(np.ptp(rough, axis=0).max() <= _CLICK_PIXELS)
 
 
-def loosened(outline: Outline, settings: SnakeSettings) -> Outline:
-    """An exact outline, such as a label's, as wide as the settings expect a drawing to be."""
-    centre = outline.mean(axis=0)
-    return centre + (outline - centre) / (1 - settings.looseness_percent / 100)
+def _is_in_reach(plane: Plane, rough: Outline) -> bool:
+    span = box_around(rough)
+    return max(span.shape) <= MAX_OUTLINE_PIXELS and span.clipped(Box.of(plane.shape)).area > 0
 
 
-def _fit(plane: Plane, rough: Outline, settings: SnakeSettings) -> Snake:
-    image, span = Box.of(plane.shape), box_around(rough)
-    if max(span.shape) > MAX_OUTLINE_PIXELS or not span.clipped(image).area:
+def _guided(eyes: Eyes | None, rough: Outline, settings: SnakeSettings) -> Fit | None:
+    if eyes is None:
+        return None
+    if is_click(rough):
+        guide = eyes.under_click(rough.mean(axis=0), settings.largest_clicked_um)
+    else:
+        guide = eyes.in_drawing(rough)
+    return guide and fit_freely(guide, settings)
+
+
+def _finish(
+    plane: Plane,
+    rough: Outline,
+    fit: Fit | None,
+    width: float | None,
+    mpp: float | None,
+    settings: SnakeSettings,
+) -> Snake:
+    """The last step, once it is known how wide this hand draws."""
+    outline: Outline | None
+    if fit:
+        outline = lean_on_drawing(fit, width, settings) if width else fit.outline
+    else:
+        if is_click(rough):
+            rough = around_click(plane, rough.mean(axis=0), mpp, settings)
+        elif width:
+            looseness = float(np.clip(100 - 100 / width, 0, 30))
+            settings = settings.model_copy(update={"looseness_percent": looseness})
+        outline = fit_unguided(plane, rough, settings) if _is_in_reach(plane, rough) else None
+    if outline is None:
         return Snake(rough, False)
-    box = span.grown(max(span.shape) * 2 // 3).clipped(image)
-    corner = np.array(box[:2], float)
-    outline, contrast, clutter = fit_snake(
-        np.array(plane[box.slices], order="C"),
-        rough - corner,
-        settings.reach_percent / 100,
-        settings.stiffness,
-        settings.trust_in_drawing,
-        settings.looseness_percent / 100,
-    )
-    if not contrast > 6 + 3 * clutter:
-        return Snake(rough, False)
-    outline += corner
-    if box.top == 0 or box.left == 0 or box.bottom == image.bottom or box.right == image.right:
-        outline = outline.clip(-0.5, (image.bottom - 0.5, image.right - 0.5))
-    return Snake(outline, True)
-
-
-def _around_click(
-    plane: Plane, click: Array, mpp: float | None, settings: SnakeSettings
-) -> Outline:
-    """A rough outline for the nucleus under a click: the clearest that circles of any size find."""
-    narrowest, widest = (
-        (_SMALLEST_CLICKED_UM / mpp, settings.largest_clicked_um / mpp)
-        if mpp
-        else _UNCALIBRATED_CLICK_PIXELS
-    )
-    widest = min(widest, MAX_OUTLINE_PIXELS / 2)
-    best, clearest = click + _CIRCLE * np.sqrt(narrowest * widest) / 2, 0.0
-    box = box_around(click[None]).grown(round(widest)).clipped(Box.of(plane.shape))
-    if not box.area:
-        return best
-    rgb, corner = np.array(plane[box.slices], order="C"), np.array(box[:2], float)
-    for width in np.geomspace(narrowest, widest, 9):
-        outline = click - corner + _CIRCLE * width / 2
-        for _ in range(2):  # A click is off centre, so the first fit only moves towards it.
-            outline, contrast, clutter = fit_snake(rgb, outline, 0.7, 2.0, 0.2, 0.0)
-        nucleus = shapely.Polygon(outline + corner)
-        fits = narrowest <= 2 * np.sqrt(nucleus.area / np.pi) <= widest
-        roundness = 4 * np.pi * nucleus.area / nucleus.length**2
-        clarity = contrast / (12 + 6 * clutter) * roundness**2
-        if clarity > clearest and fits and shapely.contains_xy(nucleus, *click):
-            best, clearest = loosened(outline + corner, settings), clarity
-    return best
+    inside = outline.clip(-0.5, np.subtract(plane.shape[:2], 0.5))
+    return Snake(inside, True, fit.drawn_width if fit else None)

@@ -1,8 +1,10 @@
 """Settings of the snake that turns a rough outline into a nucleus's edge."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from napari_nodepredict.settings import Section, Stage
+from napari_nodepredict.settings import Section, Since, Stage
 
 
 class SnakeSettings(Section):
@@ -10,6 +12,12 @@ class SnakeSettings(Section):
 
     AFFECTS = Stage.CYTOLOGY
 
+    guided: Annotated[bool, Since(2, False)] = Field(
+        True,
+        title="Guided by the network",
+        description="The network tells the nucleus from its cell and its neighbours. Without it "
+        "the snake follows brightness alone, and the width of a drawing shows in the result.",
+    )
     reach_percent: float = Field(
         50.0,
         ge=10.0,
@@ -38,7 +46,7 @@ class SnakeSettings(Section):
         le=30.0,
         title="Drawn too wide by",
         description="How far outside the nucleus you tend to draw, as a share of the radius. "
-        "Raising it shrinks outlines whose edge is faint. Set 0 if you trace exactly.",
+        "It is used only where the network cannot measure that. Set 0 if you trace exactly.",
     )
     largest_clicked_um: float = Field(
         24.0,

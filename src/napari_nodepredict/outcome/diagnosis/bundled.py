@@ -1,8 +1,8 @@
-"""The bundled model for images: nuclear size alone, fitted to WDBC on first use.
+"""The bundled model for images: the size of the nuclei and its spread, fitted to WDBC on first use.
 
 WDBC's shape and texture values depend on its authors' program and stain, so weights for them
-would turn our smoother outlines into benign calls. Of the size columns it takes one, because
-with several the fit gives mean size a negative weight: larger nuclei could then look more benign.
+would turn our smoother outlines into benign calls. Mean size is left out because its weight comes
+out negative: larger nuclei would then look more benign.
 """
 
 from functools import cache
@@ -18,35 +18,43 @@ from napari_nodepredict.columns import DIAGNOSIS
 from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.outcome.estimators.logistic import L2Logistic
 
-BENIGN, SUSPICIOUS, MALIGNANT = "benign", "suspicious", "malignant"
-SIZE = "cyto_radius_um_worst"
-MALIGNANT_ABOVE = 0.7
-LOWEST_READING = 0.9
-"""Other outlines than WDBC's may read radii this low, and the benign cut-off allows for it."""
+BENIGN, NOT_EXCLUDED, SUSPICIOUS, MALIGNANT = CALLS = (
+    "benign",
+    "cancer not excluded",
+    "suspicious",
+    "malignant",
+)
+SIZE, SPREAD = "cyto_radius_um_worst", "cyto_area_um2_se"
+SUSPICIOUS_ABOVE, MALIGNANT_ABOVE = 0.3, 0.7
 
-# Under the 2% that may be missed, so that sampling error does not use up the whole allowance.
-_MISSED_CANCERS = 0.015
+Reading = tuple[float, float]
+"""The factors by which outlines misread SIZE and SPREAD."""
+
+LOWEST_READING: Reading = (0.98, 0.96)
+"""The lowest that benchmarks/cytology_accuracy.py measures. The benign cut-off allows for it."""
+
+_MISSED_CANCERS = 0.018
+_LEAST_SPREAD = 0.05
+"""As a share of SIZE². WDBC has next to no case below it, so more uniform nuclei gain nothing."""
 _FOLDS, _REPEATS = 10, 10
 
 
 class SizeRule(NamedTuple):
-    """A logistic curve in the log of the worst radius, and the radius below which it is benign."""
+    """A logistic curve in the logs of SIZE and SPREAD, and the probability that is benign.
 
-    slope: float
+    Its methods take the two as the last axis of an array.
+    """
+
+    weights: Floats
     intercept: float
-    benign_below_um: float
+    benign_below: float = 0.0
 
-    @property
-    def malignant_above_um(self) -> float:
-        odds = np.log(MALIGNANT_ABOVE / (1 - MALIGNANT_ABOVE))
-        return float(np.exp((odds - self.intercept) / self.slope))
+    def probability(self, sizes: Floats) -> Floats:
+        return expit(_logs(sizes) @ self.weights + self.intercept)
 
-    def probability(self, radii_um: Floats | float) -> Floats:
-        return expit(self.slope * np.log(radii_um) + self.intercept)
-
-    def calls(self, radii_um: Floats) -> Array:
-        beyond = [radii_um < self.benign_below_um, radii_um > self.malignant_above_um]
-        return np.select(beyond, [BENIGN, MALIGNANT], SUSPICIOUS)
+    def calls(self, sizes: Floats) -> Array:
+        limits = self.benign_below, SUSPICIOUS_ABOVE, MALIGNANT_ABOVE
+        return np.array(CALLS)[np.searchsorted(limits, self.probability(sizes), "right")]
 
 
 class HeldOut(NamedTuple):
@@ -62,11 +70,18 @@ class HeldOut(NamedTuple):
     """Of a forced choice at a probability of 50%."""
 
 
-def fit_size_rule(radii_um: Floats, malignant: Mask) -> SizeRule:
-    fitted = L2Logistic().fit(np.log(radii_um)[:, None], malignant)
+def fit_size_rule(sizes: Floats, malignant: Mask) -> SizeRule:
+    fitted = L2Logistic().fit(_logs(sizes), malignant)
+    curve = SizeRule(fitted.coefficients_.to_numpy(), fitted.intercept_)
+    misread = curve.probability(sizes[malignant] * LOWEST_READING)
     # This kind of quantile gives the share of new cancers that are expected to fall below it.
-    cut_off = LOWEST_READING * np.quantile(radii_um[malignant], _MISSED_CANCERS, method="weibull")
-    return SizeRule(float(fitted.coefficients_.iloc[0]), fitted.intercept_, float(cut_off))
+    cut_off = np.quantile(misread, _MISSED_CANCERS, method="weibull")
+    return curve._replace(benign_below=float(cut_off))
+
+
+def _logs(sizes: Floats) -> Floats:
+    size, spread = np.moveaxis(sizes, -1, 0)
+    return np.log(np.stack([size, np.maximum(spread, _LEAST_SPREAD * size**2)], axis=-1))
 
 
 @cache
@@ -76,7 +91,7 @@ def training_table() -> pd.DataFrame:
 
 def _training_cases() -> tuple[Floats, Mask]:
     table = training_table()
-    return table[SIZE].to_numpy(), (table[DIAGNOSIS] == MALIGNANT).to_numpy()
+    return table[[SIZE, SPREAD]].to_numpy(), (table[DIAGNOSIS] == MALIGNANT).to_numpy()
 
 
 @cache
@@ -85,14 +100,24 @@ def bundled_rule() -> SizeRule:
 
 
 @cache
-def held_out(reading: float = 1.0, seed: int = 0) -> HeldOut:
-    """Repeated cross-validation, with each held-out radius multiplied by `reading`."""
-    radii, malignant = _training_cases()
+def _folds(seed: int) -> list[tuple[SizeRule, Array]]:
+    sizes, malignant = _training_cases()
     folds = RepeatedStratifiedKFold(n_splits=_FOLDS, n_repeats=_REPEATS, random_state=seed)
-    results = []
-    for train, test in folds.split(radii, malignant):
-        rule, read = fit_size_rule(radii[train], malignant[train]), radii[test] * reading
-        results.append((malignant[test], rule.calls(read), rule.probability(read) > 0.5))
+    return [
+        (fit_size_rule(sizes[train], malignant[train]), test)
+        for train, test in folds.split(sizes, malignant)
+    ]
+
+
+@cache
+def held_out(reading: Reading = (1.0, 1.0), seed: int = 0) -> HeldOut:
+    """Repeated cross-validation, with each held-out case misread by these factors."""
+    sizes, malignant = _training_cases()
+    read = sizes * reading
+    results = [
+        (malignant[test], rule.calls(read[test]), rule.probability(read[test]) > 0.5)
+        for rule, test in _folds(seed)
+    ]
     cancer, calls, forced = map(np.concatenate, zip(*results, strict=True))
     return HeldOut(
         sensitivity=float(np.mean(calls[cancer] != BENIGN)),

@@ -13,7 +13,10 @@ from napari_nodepredict.outcome.diagnosis.bundled import (
     LOWEST_READING,
     MALIGNANT,
     MALIGNANT_ABOVE,
+    NOT_EXCLUDED,
     SIZE,
+    SPREAD,
+    SUSPICIOUS_ABOVE,
     bundled_rule,
     held_out,
     training_table,
@@ -37,9 +40,23 @@ class Verdict(NamedTuple):
     withheld: str | None = None
     note: str | None = None
 
+    @property
+    def headline(self) -> str:
+        """The call, in words that agree with its number."""
+        if self.probability is None or self.call is None:
+            return "No call"
+        words = self.call.capitalize()
+        if self.call != BENIGN and self.probability < SUSPICIOUS_ABOVE:
+            words = f"Probably benign, but {NOT_EXCLUDED}"
+        elif self.call != MALIGNANT and self.probability > MALIGNANT_ABOVE:
+            words = "Probably malignant"
+        percent = round(100 * self.probability)
+        chance = "under 1%" if percent < 1 else "over 99%" if percent > 99 else f"{percent}%"
+        return f"{words}: probability of malignancy {chance}"
+
 
 def bundled_verdict(sizes: Mapping[str, Any], preparation: Preparation | None) -> Verdict:
-    """Judge a case by its mean and worst radius in µm."""
+    """Judge a case by its mean and worst radius, and the standard error of its areas."""
     if preparation is None:
         return Verdict(withheld="State how the sample was prepared.")
     if preparation != VOUCHED_FOR:
@@ -54,11 +71,12 @@ def bundled_verdict(sizes: Mapping[str, Any], preparation: Preparation | None) -
                 withheld=f"The {name} radius of {sizes[column]:.1f} µm is far outside the training "
                 f"cases' {low:.1f} to {high:.1f} µm. Check the pixel size and the outlines."
             )
-    rule, size = bundled_rule(), sizes[SIZE]
-    probability, call, note = float(rule.probability(size)), str(rule.calls(np.array(size))), None
-    if call != BENIGN and probability < 1 - MALIGNANT_ABOVE:
-        note = "Some cancers have nuclei this small, so size alone cannot call it benign."
-    return Verdict(probability, call, note=note)
+    rule, judged = bundled_rule(), np.array([sizes[SIZE], sizes[SPREAD]])
+    call = str(rule.calls(judged))
+    note = "Some cancers have nuclei like these, so size alone cannot call it benign."
+    return Verdict(
+        float(rule.probability(judged)), call, note=note if call == NOT_EXCLUDED else None
+    )
 
 
 def own_verdict(model: TrainedModel, row: Mapping[str, Any]) -> Verdict:
@@ -95,13 +113,12 @@ def describe_model(model: TrainedModel | None) -> str:
     """Which model this is, or the bundled one, and how it did on held-out cases."""
     if model is not None:
         return f"Your model: {model.summary()}"
-    rule, rates = bundled_rule(), held_out()
+    rule, rates, misread = bundled_rule(), held_out(), held_out(LOWEST_READING)
     return (
-        f"Bundled size model: benign below a worst radius of {rule.benign_below_um:.2f} µm, "
-        f"malignant above {rule.malignant_above_um:.2f} µm. Cross-validated on WDBC's 569 cases: "
+        "Bundled model of the worst radius and the spread of areas: benign below a probability of "
+        f"{rule.benign_below:.0%}. Cross-validated on WDBC's 569 cases: "
         f"sensitivity {rates.sensitivity:.1%} (cancers not called benign; "
-        f"{held_out(LOWEST_READING).sensitivity:.1%} if radii read {1 - LOWEST_READING:.0%} low), "
-        "specificity "
-        f"{rates.specificity:.0%} (benign cases called benign; "
+        f"{misread.sensitivity:.1%} if radii read {1 - LOWEST_READING[0]:.0%} low), "
+        f"specificity {rates.specificity:.0%} (benign cases called benign; "
         f"{rates.benign_called_malignant:.0%} are called malignant). Not validated on new images."
     )

@@ -96,6 +96,18 @@ def _open(
     scene: str | None,
     as_stored: bool = False,
 ) -> tuple[Slide, list[Annotation], bool]:
+    slide, lacks_size = open_calibrated(path, mpp, fallback_mpp, scene, as_stored)
+    return slide, read_annotations(annotation, slide) if annotation else [], lacks_size
+
+
+def open_calibrated(
+    path: str,
+    mpp: float | None,
+    fallback_mpp: float | None,
+    scene: str | None,
+    as_stored: bool = False,
+) -> tuple[Slide, bool]:
+    """The slide, and whether it needed the cohort's pixel size."""
     slide = open_slide(path, mpp, scene, as_stored=as_stored)
     if lacks_size := slide.pixel_size is None:
         if fallback_mpp is None:
@@ -104,7 +116,7 @@ def _open(
                 "slides with --mpp or in the Cohort widget."
             )
         slide = slide.calibrated(fallback_mpp)
-    return slide, read_annotations(annotation, slide) if annotation else [], lacks_size
+    return slide, lacks_size
 
 
 @lru_cache(4)

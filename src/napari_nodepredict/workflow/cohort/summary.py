@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from napari_nodepredict.errors import listed
-from napari_nodepredict.workflow.cohort.case_list import Listed, marker_keys
+from napari_nodepredict.workflow.cohort.case_list import Joined, Listed, marker_keys
 from napari_nodepredict.workflow.cohort.headers import MEANINGS
 from napari_nodepredict.workflow.cohort.markers import NAMES
 from napari_nodepredict.workflow.cohort.records import Plan
@@ -47,7 +47,7 @@ def as_understood(table: Listed | Plan, settings: CohortSettings) -> list[str]:
     return lines + [f"Markers: {', '.join(markers)}."] * bool(markers)
 
 
-def unmatched_ids(plan: Plan) -> list[str]:
+def unmatched_ids(plan: Plan | Joined) -> list[str]:
     """A sentence for each side of the clinical join that has ids left over."""
     sides = {
         "Cases with no clinical row": plan.cases_without_row,

@@ -1,7 +1,7 @@
 """The diagnosis of one aspirate, for the widget, the command line and Python alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.cytology.measure import MIN_SUMMARIZED, usable_nuclei, worst
 from napari_nodepredict.formats.annotations.reading import read_annotations
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
-from napari_nodepredict.outcome.diagnosis.bundled import SIZE
+from napari_nodepredict.outcome.diagnosis.bundled import SIZE, SPREAD
 from napari_nodepredict.outcome.diagnosis.settings import Preparation
 from napari_nodepredict.outcome.diagnosis.verdict import (
     MAX_NUCLEI,
@@ -24,12 +24,13 @@ from napari_nodepredict.outcome.diagnosis.verdict import (
     bundled_verdict,
     describe_model,
     own_verdict,
+    require_cytology_model,
 )
 from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import PixelSize, Slide
-from napari_nodepredict.storage import PathLike, write_json
+from napari_nodepredict.storage import PathLike, write_bytes, write_json
 from napari_nodepredict.tables.files import write_table
 from napari_nodepredict.workflow.cytology.measure import (
     cytology_measured_with,
@@ -38,13 +39,16 @@ from napari_nodepredict.workflow.cytology.measure import (
     measure_tracings,
     refine_on_slide,
 )
+from napari_nodepredict.workflow.cytology.pictures import contact_sheet
+from napari_nodepredict.workflow.cytology.proposal import propose_nuclei
 from napari_nodepredict.workflow.cytology.traced import Tracing
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.outputs import TABLE
 from napari_nodepredict.workflow.results import provenance
 
 MAX_OUTLINES = 20_000
-CASE_ROW, DIAGNOSIS_FILE = "features.csv", "diagnosis.json"
+CASE_ROW, DIAGNOSIS_FILE, PICTURE = "features.csv", "diagnosis.json", "nuclei.png"
+_PICTURED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,10 @@ class AspirateDiagnosis:
         over 20.
     model
         The model's name and its held-out figures, in words.
+    spread_um2
+        The standard error of area that it judges, which is always that of 15 nuclei.
+    choice
+        In words, how many nuclei were chosen and passed over, if none were outlined.
     """
 
     tracings: Sequence[Tracing]
@@ -70,15 +78,12 @@ class AspirateDiagnosis:
     size_um: float | None
     verdict: Verdict
     model: str
+    spread_um2: float | None = None
+    choice: str | None = None
 
     @property
     def headline(self) -> str:
-        probability, call = self.verdict.probability, self.verdict.call
-        if probability is None or call is None:
-            return "No call"
-        percent = round(100 * probability)
-        chance = "under 1%" if percent < 1 else "over 99%" if percent > 99 else f"{percent}%"
-        return f"{call.capitalize()}: probability of malignancy {chance}"
+        return self.verdict.headline
 
     @property
     def details(self) -> str:
@@ -89,13 +94,18 @@ class AspirateDiagnosis:
             subsets = f" per {TYPICAL_NUCLEI} nuclei" if count > MAX_NUCLEI else ""
             counted += f", with a worst radius of {self.size_um:.2f} µm{subsets}"
         losses = ", ".join(f"{n} {reason}" for reason, n in left_out(self.nuclei).items())
-        notes = [self.verdict.withheld, f"{counted}.", losses and f"Left out: {losses}."]
+        notes = [
+            self.verdict.withheld,
+            self.choice,
+            f"{counted}.",
+            losses and f"Left out: {losses}.",
+        ]
         return " ".join(filter(None, [*notes, self.verdict.note]))
 
 
 def diagnose_aspirate(
     image: Slide | Array,
-    rough: Sequence[Array],
+    rough: Sequence[Array] | None = None,
     *,
     preparation: Preparation | None,
     mpp: PixelSize | None = None,
@@ -103,14 +113,15 @@ def diagnose_aspirate(
     model: TrainedModel | None = None,
     progress: Progress = silent,
 ) -> AspirateDiagnosis:
-    """Refine rough outlines of 10 to 20 nuclei, measure them, and judge the case.
+    """Outline 10 to 20 nuclei, measure them, and judge the case.
 
     Parameters
     ----------
     image
         A slide or an RGB array.
     rough
-        One array of (row, column) points per nucleus, as for `refine_outlines`.
+        One array of (row, column) points per nucleus, as for `refine_outlines`. Without
+        it, up to 20 nuclei are chosen by a fixed rule.
     preparation
         The bundled model gives a call only for ``"alcohol-fixed-he"``.
     mpp
@@ -124,8 +135,16 @@ def diagnose_aspirate(
     """
     slide = image if isinstance(image, Slide) else Slide.from_arrays([image])
     slide = slide if mpp is None else slide.calibrated(mpp)
-    tracings = refine_on_slide(slide, rough, settings or SnakeSettings(), stage(progress, 0, 0.5))
-    return diagnose_tracings(slide, tracings, preparation, model, stage(progress, 0.5, 1))
+    settings, choice = settings or SnakeSettings(), None
+    if model:
+        require_cytology_model(model)
+    if rough is None:
+        proposal = propose_nuclei(slide, settings, stage(progress, 0, 0.9))
+        tracings, choice = proposal.tracings, proposal.summary
+    else:
+        tracings = refine_on_slide(slide, rough, settings, stage(progress, 0, 0.9))
+    found = diagnose_tracings(slide, tracings, preparation, model, stage(progress, 0.9, 1))
+    return replace(found, choice=choice)
 
 
 def diagnose_tracings(
@@ -137,19 +156,21 @@ def diagnose_tracings(
 ) -> AspirateDiagnosis:
     """Measure outlines as they are, and judge the case."""
     nuclei = measure_tracings(slide, tracings, progress)
-    radii = usable_nuclei(nuclei)["cyto_radius_um"].to_numpy()
-    row = size = None
+    radii, areas = usable_nuclei(nuclei)[["cyto_radius_um", "cyto_area_um2"]].to_numpy().T
+    row = size = spread = None
     if len(radii) >= MIN_SUMMARIZED:
         case = slide.path.stem if slide.path else slide.name
         row = cytology_row(case, nuclei, cytology_measured_with(tracings, preparation))
         size = worst(radii, among=TYPICAL_NUCLEI if len(radii) > MAX_NUCLEI else None)
+        # A standard error falls with the count, and outlining more must not look more benign.
+        spread = float(areas.std(ddof=1) / TYPICAL_NUCLEI**0.5)
     if row is None or len(radii) < MIN_NUCLEI:
         verdict = Verdict(withheld=f"Outline {MIN_NUCLEI} to {MAX_NUCLEI} nuclei.")
     elif model is None:
-        verdict = bundled_verdict(row | {SIZE: size}, preparation)
+        verdict = bundled_verdict(row | {SIZE: size, SPREAD: spread}, preparation)
     else:
         verdict = own_verdict(model, row)
-    return AspirateDiagnosis(tracings, nuclei, row, size, verdict, describe_model(model))
+    return AspirateDiagnosis(tracings, nuclei, row, size, verdict, describe_model(model), spread)
 
 
 def read_rough_outlines(path: PathLike, slide: Slide) -> list[Outline]:
@@ -168,7 +189,7 @@ def read_rough_outlines(path: PathLike, slide: Slide) -> list[Outline]:
 
 def diagnosis_outputs(out: PathLike, inputs: Sequence[Path | None], overwrite: bool) -> Outputs:
     """The files of `write_diagnosis`, checked."""
-    files = [Path(out, name) for name in (TABLE, CASE_ROW, DIAGNOSIS_FILE)]
+    files = [Path(out, name) for name in (TABLE, CASE_ROW, PICTURE, DIAGNOSIS_FILE)]
     return Outputs("diagnosis", files, inputs, overwrite=overwrite)
 
 
@@ -180,7 +201,7 @@ def write_diagnosis(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write nuclei.csv, features.csv and, last, diagnosis.json."""
+    """Write nuclei.csv, features.csv, nuclei.png and, last, diagnosis.json."""
     with diagnosis_outputs(out, [slide.path], overwrite):
         _write_files(Path(out), found, slide, recipe)
 
@@ -188,7 +209,12 @@ def write_diagnosis(
 def _write_files(folder: Path, found: AspirateDiagnosis, slide: Slide, recipe: Recipe) -> None:
     write_table(folder / TABLE, found.nuclei)
     write_table(folder / CASE_ROW, pd.DataFrame([found.row or {CASE: slide.name}]))
+    labels = usable_nuclei(found.nuclei).nlargest(_PICTURED, "cyto_radius_um")["label"].tolist()
+    outlines = [found.tracings[label - 1].outline for label in labels]
+    write_bytes(folder / PICTURE, contact_sheet(slide, outlines, labels))
     result = found.verdict._asdict() | {
+        "headline": found.headline,
+        "choice": found.choice,
         "model": found.model,
         "left_out": left_out(found.nuclei),
         "features": found.row,

@@ -12,3 +12,5 @@ class Tracing(NamedTuple):
     outline: Outline
     settings: SnakeSettings | None = None
     found_edge: bool = True
+    drawn_width: float | None = None
+    is_rejected: bool = False

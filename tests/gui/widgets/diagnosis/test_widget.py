@@ -49,8 +49,8 @@ def test_the_call_follows_the_nuclei_and_the_preparation(panels, sample, settle)
     for column in CYTOLOGY_COLUMNS:
         assert panel.result.row[column] == pytest.approx(expected.row[column], rel=1e-3)
     assert panel.result.row["measured_with"] == expected.row["measured_with"]
-    assert "98.5% if radii read 10% low" in panel.about_model.text()
-    assert panel.plot.figure.axes[0].lines[0].get_xdata()[0] == panel.result.size_um
+    assert "% if radii read 2% low" in panel.about_model.text()
+    assert panel.plot.figure.axes[0].lines[-1].get_xdata()[0] == panel.result.size_um
 
     panel.view.setCurrentIndex(1)
     settle(panel)

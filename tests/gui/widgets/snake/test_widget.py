@@ -17,6 +17,7 @@ from napari_nodepredict.gui.layers.snakes import (
 from napari_nodepredict.gui.widgets.snake.widget import Snake
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate, diagnose_tracings
 
 GLASS = np.array([[480.0, 10], [480, 50], [520, 50], [520, 10]])
 
@@ -206,3 +207,37 @@ def test_a_snake_stays_one_when_rounded_or_moved(viewer, image, sample, open_pan
     shapes.data = [rounded.round(3), moved + np.array([2.5, -1]), sample.rough[2]]
     found = [(bool(shape.record), shape.is_corrected) for shape in shapes_of(shapes)]
     assert found == [(True, False), (True, True), (False, False)]
+
+
+def test_found_nuclei_are_pythons_and_a_click_rejects_one(
+    viewer, sample, open_panel, settle, qtbot
+):
+    image = viewer.add_image(sample.rgb, scale=(0.25, 0.25), units=("um", "um"))
+    panel = open_panel(Snake)
+    panel.show()
+    panel.find_button.click()
+    settle(panel)
+    shapes, gallery = panel.outlines.layer, panel.gallery
+
+    def row():
+        return numbers(diagnose_tracings(adapter.slide_of(image), tracings_of(shapes, image), None))
+
+    def numbers(found):
+        return {name: value for name, value in found.row.items() if name.startswith("cyto_")}
+
+    expected = numbers(diagnose_aspirate(adapter.slide_of(image), preparation=None))
+    assert row() == pytest.approx(expected, rel=1e-3)
+    radii = [float(gallery.item(i).text().split()[0]) for i in range(gallery.count())]
+    assert (len(radii), radii) == (20, sorted(radii, reverse=True))
+
+    first = gallery.visualItemRect(gallery.item(0)).center()
+    qtbot.mouseClick(gallery.viewport(), Qt.MouseButton.LeftButton, pos=first)
+    for again in (panel.run, panel.find_nuclei):
+        settle(panel)
+        again()
+    settle(panel)
+    assert (shapes.nshapes, row()["cyto_nuclei"], gallery.item(0).text()) == (20, 19, "rejected")
+    assert row()["cyto_radius_um_worst"] < expected["cyto_radius_um_worst"]
+    qtbot.keyClick(gallery, Qt.Key.Key_Space)
+    settle(panel)
+    assert row() == pytest.approx(expected, rel=1e-3)

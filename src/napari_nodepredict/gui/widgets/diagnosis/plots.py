@@ -8,7 +8,7 @@ import numpy as np
 from napari_nodepredict.columns import DIAGNOSIS
 from napari_nodepredict.outcome.cases.predictors import predictors_of
 from napari_nodepredict.outcome.cases.selection import Cases, select_cases
-from napari_nodepredict.outcome.diagnosis.bundled import SIZE, bundled_rule
+from napari_nodepredict.outcome.diagnosis.bundled import MALIGNANT_ABOVE, SIZE, SPREAD, bundled_rule
 from napari_nodepredict.outcome.diagnosis.wdbc import PLANE_FEATURES, load_wdbc
 from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
 from napari_nodepredict.report.figures import CLASS_STYLES, GREY
@@ -25,24 +25,27 @@ _AXES = dict(
 
 
 def draw_sizes(figure: "Figure", found: AspirateDiagnosis | None, own: Cases | None) -> None:
-    """Histograms of the worst radius: of the user's cases, or else WDBC's with the cut-offs."""
+    """Worst radius and spread of area: of the user's cases, or else WDBC's with the cut-offs."""
     cases, axes = own or _wdbc_cases(), figure.subplots()
-    sizes = predictors_of(cases.rows, [SIZE])[SIZE].to_numpy()
-    bins = np.histogram_bin_edges(sizes[np.isfinite(sizes)], 2 * round(len(sizes) ** 0.5)).tolist()
+    sizes = predictors_of(cases.rows, [SIZE, SPREAD]).to_numpy()
     for outcome, style in enumerate(CLASS_STYLES):
         label = f"{'Your' if own else 'WDBC'} {cases.class_names[outcome]}"
-        axes.hist(
-            sizes[cases.outcome == outcome], bins, color=style["color"], alpha=0.7, label=label
-        )
+        points = sizes[cases.outcome == outcome].T
+        axes.plot(*points, **style, linestyle="", markersize=2, alpha=0.7, label=label)
+    if found and found.row and found.size_um:
+        case = (found.row[SIZE], found.row[SPREAD]) if own else (found.size_um, found.spread_um2)
+        ink = axes.xaxis.label.get_color()
+        axes.plot(*case, "*", color=ink, markersize=12, label="This case")
+    axes.set(xlabel="Worst radius (µm)", ylabel="SE of area (µm²)", yscale="log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.tick_params(which="minor", labelleft=False)
     if own is None:
         rule = bundled_rule()
-        limits = rule.benign_below_um, rule.malignant_above_um
-        axes.axvspan(*limits, color=GREY, alpha=0.3, linewidth=0, zorder=0, label="Suspicious")
-    if found and found.row and found.size_um:
-        size = found.row[SIZE] if own else found.size_um
-        axes.axvline(size, color=axes.xaxis.label.get_color(), linewidth=2, label="This case")
-    axes.set(xlabel="Worst radius (µm)", ylabel="Cases")
-    axes.legend(loc="upper right")
+        grid = np.meshgrid(np.linspace(*axes.get_xlim(), 80), np.geomspace(*axes.get_ylim(), 40))
+        chances, limits = rule.probability(np.dstack(grid)), (rule.benign_below, MALIGNANT_ABOVE)
+        axes.contourf(*grid, chances, limits, colors=[GREY], alpha=0.3, zorder=0)
+        axes.fill([], [], color=GREY, alpha=0.3, linewidth=0, label="Neither call")
+    axes.legend(loc="lower right", handletextpad=0.2, labelspacing=0.2)
 
 
 def draw_three_features(

@@ -19,23 +19,23 @@ MAX_CLICKS = 300
 _CLICK = np.array([[-1, 0], [0, 1], [1, 0], [0, -1]]) * 0.9
 
 
-def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> int:
-    """Add a dot for each click (in the image's pixels) outside all outlines; return how many."""
+def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> list[int]:
+    """Add a dot for each click (in the image's pixels) outside all outlines, and say which."""
     if len(clicks) > MAX_CLICKS:
         raise InputError(
             f"There are {len(clicks):,} points, and the limit is {MAX_CLICKS}. "
             "Mark a sample of 10 to 20 nuclei."
         )
     taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
-    fresh = np.delete(clicks, taken.query(shapely.points(clicks), "intersects")[0], axis=0)
+    fresh = np.delete(np.arange(len(clicks)), taken.query(shapely.points(clicks), "intersects")[0])
     if len(fresh):
         matrix = adapter.between(image, shapes)
         with (
             shapes.events.data.blocker(),
             shapes.events.set_data.blocker(),
         ):  # The snakes announce it.
-            shapes.add_polygons([adapter.moved(click + _CLICK, matrix) for click in fresh])
-    return len(fresh)
+            shapes.add_polygons([adapter.moved(click + _CLICK, matrix) for click in clicks[fresh]])
+    return fresh.tolist()
 
 
 def label_lookup(

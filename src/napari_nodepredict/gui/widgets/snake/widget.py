@@ -1,5 +1,6 @@
-"""The Snake widget: rough outlines, clicks and labels snap to their nuclei."""
+"""The Snake widget: finds nuclei, and snaps rough outlines, clicks and labels to theirs."""
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from napari_nodepredict.gui.controls.outlines_panel import OutlinesPanel
 from napari_nodepredict.gui.layers import adapter, roles, snakes
 from napari_nodepredict.gui.layers.snakes import ROUGH_COLOUR, Shape, shapes_of
 from napari_nodepredict.gui.widgets.snake import starts
+from napari_nodepredict.gui.widgets.snake.gallery import NucleusGallery, Tile, tiles_of
+from napari_nodepredict.gui.work.derived import Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cytology.traced import Tracing
 
 MAX_SHAPES = 1000
 
-_SNAP_SECONDS = 0.015
+_SNAP_SECONDS = 0.025
 
 
 class Snake(OutlinesPanel):
@@ -57,6 +60,13 @@ class Snake(OutlinesPanel):
             prefer=roles.NUCLEI,
             accept=lambda x: self.may_serve(x, roles.NUCLEI, roles.EARLIER_NUCLEI),
         )
+        self.find_button = self.button(
+            "Find nuclei",
+            self.find_nuclei,
+            "Search the whole image, and outline up to 20 whole, sharp, unclumped nuclei where "
+            "they are largest.",
+            blocker=lambda: adapter.why_unfit(self.image.layer),
+        )
         self.draw_button = self.button(
             "Draw", self.start_drawing, "Lasso nuclei.", blocker=self._why_unfit, key="Alt+D"
         )
@@ -69,7 +79,17 @@ class Snake(OutlinesPanel):
             "Turn the selected label into a snake.",
             blocker=self._why_no_label,
         )
-        self.add(side_by_side(self.draw_button, self.click_button, self.label_button))
+        self.add(
+            side_by_side(self.find_button, self.draw_button, self.click_button, self.label_button)
+        )
+        self.gallery_help = self.add(
+            text_label("By radius. Click one to reject it or take it back; right-click to see it.")
+        )
+        self.gallery = self.add(NucleusGallery())
+        self.gallery.toggled.connect(self._reject)
+        self.gallery.sought.connect(lambda tile: self._go_to([tile.outline]))
+        self._tiles = self.derive(self._plan_tiles, self._show_tiles)
+        self._show_tiles()
         self.as_i_draw = self.add(
             QCheckBox("Refine as I draw", checked=True),
             tooltip="Each new outline or point snaps to its nucleus when the mouse is released.",
@@ -106,6 +126,28 @@ class Snake(OutlinesPanel):
         self._refine(self.runner, self._shapes())
         if (points := self.points.layer) is not None and len(points.data):
             self._use_points(points, points.data)
+
+    def find_nuclei(self) -> None:
+        """Outline the nuclei that the rule chooses, unless they are outlined already."""
+        image, settings = self.image.layer, self._settings
+        slide = adapter.fit_slide(image)
+
+        def done(found: "lazy.Proposal") -> None:
+            if image is not self.image.layer:
+                raise InputError(f"Go back to {image.name}, and press Find nuclei again.")
+            fresh: list[int] = []
+            if found.tracings:
+                layer = self._outlines_layer()
+                fresh = starts.add_clicks(found.clicks, layer, image)
+                dots = zip(shapes_of(layer)[layer.nshapes - len(fresh) :], fresh, strict=True)
+                snakes.show_snakes(layer, image, {dot.key: found.tracings[i] for dot, i in dots})
+                self._go_to([tracing.outline for tracing in found.tracings])
+            known = len(found.tracings) - len(fresh)
+            self.say(found.summary + f" {known} were outlined already." * bool(known))
+
+        self.runner.start(
+            lambda progress: lazy.propose_nuclei(slide, settings, progress), done, needs=[image]
+        )
 
     def undo(self) -> None:
         """Put back the rough outlines."""
@@ -144,6 +186,29 @@ class Snake(OutlinesPanel):
     def _shapes(self) -> list[Shape]:
         return [] if self.outlines.layer is None else shapes_of(self.outlines.layer)
 
+    def _plan_tiles(self) -> Job[list[Tile]] | None:
+        layer, image = self.outlines.layer, self.image.layer
+        if layer is None or self._why_unfit():
+            return None
+        pairs = zip(shapes_of(layer), snakes.tracings_of(layer, image), strict=True)
+        shown = [(shape.key, x) for shape, x in pairs if x.settings and x.found_edge]
+        slide = adapter.slide_of(image)
+        return ((slide, shown), lambda _: tiles_of(slide, shown)) if shown else None
+
+    def _show_tiles(self) -> None:
+        self.gallery.show_tiles(self._tiles.latest or ())
+        for row in (self.gallery_help, self.gallery):
+            self.rows.setRowVisible(row, bool(self._tiles.latest))
+
+    def _reject(self, tile: Tile) -> None:
+        snakes.toggle_rejected(self.outlines.layer, tile.key)
+
+    def _go_to(self, outlines: list[Outline]) -> None:
+        points = np.vstack(outlines)
+        low, high = points.min(axis=0), points.max(axis=0)
+        span = (high - low).max() + 3 * np.ptp(outlines[0], axis=0).max()
+        adapter.go_to(self.viewer, self.image.layer, (low + high) / 2, span=span)
+
     def _outlines_layer(self) -> Shapes:
         if self.outlines.layer is None:
             adapter.show_result(
@@ -169,9 +234,13 @@ class Snake(OutlinesPanel):
         layer, image, settings = self.outlines.layer, self.image.layer, self._settings
         slide, rough = adapter.slide_of(image), snakes.rough_outlines(shapes, layer, image)
         start_from = starts.label_lookup(self.labels.layer, image, settings)
+        keys = {shape.key for shape in shapes}
+        earlier = takewhile(lambda shape: shape.key not in keys, self._shapes())
+        widths = [width for x in earlier if x.record and (width := x.record.get("drawn_width"))]
 
         def work(progress: Progress) -> dict[bytes, Tracing]:
-            tracings = lazy.refine_on_slide(slide, list(map(start_from, rough)), settings, progress)
+            begun = list(map(start_from, rough))
+            tracings = lazy.refine_on_slide(slide, begun, settings, progress, widths)
             return {shape.key: tracing for shape, tracing in zip(shapes, tracings, strict=True)}
 
         def done(fitted: dict[bytes, Tracing]) -> None:
@@ -192,7 +261,7 @@ class Snake(OutlinesPanel):
     def _start_at(self, clicks: Outline) -> None:
         layer = self._outlines_layer()
         if added := starts.add_clicks(clicks, layer, self.image.layer):
-            self._snap(shapes_of(layer)[-added:])
+            self._snap(shapes_of(layer)[-len(added) :])
 
     def _use_points(self, points: Points, data: Outline) -> None:
         self._start_at(adapter.moved(data, adapter.between(points, self.image.layer)))
@@ -223,7 +292,7 @@ class Snake(OutlinesPanel):
     def _why_nothing_to_refine(self) -> str | None:
         has_points = self.points.layer is not None and len(self.points.layer.data)
         has_shapes = self.outlines.layer is not None and self.outlines.layer.nshapes
-        nothing = "Press Draw and outline some nuclei, or press Click and click on them."
+        nothing = "Press Draw or Click to mark nuclei yourself, or Find nuclei to have them chosen."
         return self._why_unfit() or (None if has_points or has_shapes else nothing)
 
     def _why_no_label(self) -> str | None:
@@ -234,11 +303,13 @@ class Snake(OutlinesPanel):
 
 
 def _tally(shapes: list[Shape]) -> str:
+    rejected, shapes = sum(x.is_rejected for x in shapes), [x for x in shapes if not x.is_rejected]
     records = [shape.record for shape in shapes if shape.record]
     counts = {
         "on their nuclei (green)": sum(record["found_edge"] for record in records),
         "of them corrected by you": sum(shape.is_corrected for shape in shapes),
         "with no edge (orange): redraw or delete": sum(not r["found_edge"] for r in records),
+        "rejected (grey)": rejected,
         "not refined": len(shapes) - len(records),
     }
     return "\n".join(f"{count} {what}" for what, count in counts.items() if count)

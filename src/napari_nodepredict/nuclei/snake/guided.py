@@ -1,0 +1,171 @@
+"""The snake that the network guides.
+
+Each point moves along the curve's normal, so it can follow clefts and lobes. The network says
+which pixels belong inside, and the image's own edge gives the exact place. A drawing counts only
+as far as that edge is in doubt.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_nodepredict.arrays import Array, Floats, Outline
+from napari_nodepredict.geometry.outlines import (
+    area_and_centroid,
+    perimeter,
+    resampled,
+    smooth_ring,
+    untangled,
+)
+from napari_nodepredict.nuclei.snake.energy import expected_radii
+from napari_nodepredict.nuclei.snake.rays import NEAREST, STEP, STEPS
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.nuclei.snake.sight import Guide, radius_of
+
+# These weights and the constants below were chosen on every other field of MoNuSeg.
+_NETWORK, _COLOUR, _EDGE, _BENDING, _ROUNDING = 1.3, 0.4, 18.0, 0.17, 6.0
+_DRAWN_SHAPE, _DRAWN_SIZE, _RECENTRING = 3.0, 12.0, 0.3
+_BELONGS_ABOVE, _CLEAR, _BLUR_PIXELS = 0.55, 2.4, 0.9
+_WIDTHS = (0.85, 1.35, 1.6)
+"""The narrowest drawing of a nucleus, the widest, and one that is plainly of its whole cell."""
+
+_COARSE, _FINE = (32, 0.05), (64, 0.03)
+"""A pass's number of points, and its step along their normals in radii."""
+_LAST_PASSES = 3
+"""On a clear edge, these reach the ends of lobes and clefts, and leave no trace of the start."""
+_STEPS = np.arange(STEPS) - STEPS // 2
+_HAEMATOXYLIN = np.array([20, 3, 0])
+
+Hand = Callable[[Outline, Floats], Floats]
+"""From the curve so far and some points: how much the user seems to want each point inside."""
+
+
+class Fit(NamedTuple):
+    """A snake, and from 0 to 1 how doubtful the edge under it is."""
+
+    guide: Guide
+    outline: Outline
+    doubt: float = 1.0
+
+    @property
+    def drawn_width(self) -> float | None:
+        drawing = self.guide.drawing
+        return None if drawing is None else radius_of(drawing) / radius_of(self.outline)
+
+
+def fit_freely(guide: Guide, settings: SnakeSettings) -> Fit | None:
+    """The snake whose size owes nothing to the drawing's, unless it ends out of reach of that."""
+    fit, hand = Fit(guide, guide.outline), None if guide.drawing is None else _drawn(guide.drawing)
+    for size in (_COARSE, _COARSE, _FINE):
+        fit = _move(fit, size, settings, hand, _DRAWN_SHAPE * fit.doubt)
+    for _ in range(_LAST_PASSES if fit.doubt < 0.5 else 0):
+        fit = _move(fit, _FINE, settings, None, 0)
+    is_near = abs(1 / (fit.drawn_width or 1) - 1) <= settings.reach_percent / 100
+    return fit if is_near else None
+
+
+def lean_on_drawing(fit: Fit, width: float, settings: SnakeSettings) -> Outline:
+    """Where the edge is in doubt, let the drawing's size count too, less its hand's `width`."""
+    weight = _DRAWN_SIZE * fit.doubt * np.interp(width, _WIDTHS[1:], (1, 0))
+    if fit.guide.drawing is not None and weight * settings.trust_in_drawing > 0.3:
+        hand = _drawn(fit.guide.drawing, width)
+        for size in (_COARSE, _FINE):
+            fit = _move(fit, size, settings, hand, weight)
+    return fit.outline
+
+
+def _drawn(drawing: Outline, width: float | None = None) -> Hand:
+    """Wants what the drawing holds when it is narrowed by `width`, or else to the snake's size."""
+    radius, centre = radius_of(drawing), np.array(area_and_centroid(drawing)[1:])
+    zoom = 16 / radius
+    half = int(np.abs(drawing - centre).max() * zoom) + 16
+    inside = np.zeros((2 * half, 2 * half), np.uint8)
+    corners = ((drawing - centre) * zoom + half)[:, ::-1]
+    cv2.fillPoly(inside, [(corners * 2**4).round().astype(np.int32)], 1, shift=4)
+    within, beyond = (cv2.distanceTransform(x, cv2.DIST_L2, 3) for x in (inside, 1 - inside))
+    wanted = np.tanh((within - beyond - inside) / 16)
+
+    def hand(curve: Outline, points: Floats) -> Floats:
+        scale = width or np.clip(radius / radius_of(curve), _WIDTHS[0], _WIDTHS[2])
+        shift = _RECENTRING * (curve.mean(axis=0) - centre)
+        return _at(wanted, (points - centre - shift) * scale * zoom + half)
+
+    return hand
+
+
+def _move(
+    fit: Fit, size: tuple[int, float], settings: SnakeSettings, hand: Hand | None, weight: float
+) -> Fit:
+    """One pass: the mean of all curves across the normals, each weighted by exp(−energy)."""
+    (count, step), area, sight = size, area_and_centroid(fit.outline)[0], fit.guide.sight
+    curve = resampled(fit.outline if area > 0 else fit.outline[::-1].copy(), count, 0)
+    radius, offsets, normals = 2 * abs(area) / perimeter(curve), _STEPS * step, _normals(curve)
+    points = curve[:, None] + normals[:, None] * (offsets * radius)[:, None]
+    light, contrast = _light(_at(sight.rgb, points - sight.box[:2]), offsets)
+    rise = np.zeros(light.shape)
+    rise[:, 1:-1] = (light[:, 2:] - light[:, :-2]) * STEP / step
+    clutter = np.maximum(-rise, 0).mean()
+
+    wanted = _COLOUR * np.clip(-2 * light / contrast, -1, 1)
+    belonging = _at(fit.guide.belonging, sight.to_maps(points)) - _BELONGS_ABOVE
+    # Where a neighbour touches there is no edge, however clear the rest of it is.
+    edgeless = np.clip(1.5 - 2 * (light[:, -4:-3] - light[:, 3:4]) / contrast, 0, 1)
+    wanted += _NETWORK * np.maximum(fit.doubt, edgeless) * belonging
+    if hand:
+        wanted += weight * settings.trust_in_drawing * hand(curve, points)
+    energy = (wanted / 2 - wanted.cumsum(axis=1)) * step / STEP
+    energy -= _EDGE * rise / (5 + 0.55 * contrast + 20 * clutter + 1.6 * np.abs(rise))
+    bulges = ((curve - _rounded(curve)) * normals).sum(axis=1, keepdims=True) / radius
+    energy += _ROUNDING * settings.stiffness * (offsets + bulges) ** 2
+    bending = _BENDING * settings.stiffness * 64 / count * (step / STEP) ** 2
+    places = (expected_radii(energy, bending) - NEAREST) / STEP
+    # Blur draws a curved edge inwards, which shows in nuclei of a few pixels.
+    moves = (places - STEPS // 2) * step * radius + _BLUR_PIXELS**2 / (2 * max(radius, 3))
+    moved = _smoothed(curve + normals * moves, settings.stiffness)
+    moved = np.ascontiguousarray(untangled(moved))
+
+    sides = places.round().astype(int) + round(0.15 / step) * np.array([-1, 1])
+    across = np.diff(np.take_along_axis(light, sides.clip(0, STEPS - 1), 1)).ravel()
+    clarity = max(np.sort(across)[count // 4], 0) / (12 + 15 * clutter)
+    return Fit(fit.guide, moved, 1 / (1 + (clarity / _CLEAR) ** 8)) if radius_of(moved) > 1 else fit
+
+
+def _normals(curve: Outline) -> Outline:
+    count = len(curve)
+    tangents = curve[np.arange(1 - count, 1)] - curve[np.arange(-1, count - 1)]
+    smooth_ring(tangents, count // 16)
+    return tangents[:, ::-1] * (1, -1) / (np.hypot(*tangents.T)[:, None] + 1e-9)
+
+
+def _light(colours: Array, offsets: Floats) -> tuple[Floats, float]:
+    """Brightness in the colour that parts this nucleus from its surroundings, and their contrast.
+
+    It is 0 halfway between the two.
+    """
+    profile = colours.mean(axis=0)
+    inner = profile[(offsets > -0.41) & (offsets < -0.11)].mean(axis=0)
+    outer = profile[(offsets > 0.11) & (offsets < 0.41)].mean(axis=0)
+    axis = outer - inner + _HAEMATOXYLIN
+    axis /= np.abs(axis).sum() + 1e-9
+    return (colours - (inner + outer) / 2) @ axis, max((outer - inner) @ axis, 10.0)
+
+
+def _smoothed(curve: Outline, stiffness: float) -> Outline:
+    """Without the finest ripples. An ellipse keeps its size."""
+    waves = np.fft.rfft(curve, axis=0)
+    waves[2:] *= np.exp(-stiffness * (np.arange(2, len(waves)) / 22) ** 2)[:, None]
+    return np.fft.irfft(waves, axis=0)
+
+
+def _rounded(curve: Outline) -> Outline:
+    waves = np.fft.rfft(curve, axis=0)
+    waves[4:] = 0
+    return np.fft.irfft(waves, axis=0)
+
+
+def _at(picture: Array, points: Floats) -> Array:
+    """A picture's values between its pixels. Beyond it, the outermost repeat."""
+    rows, columns = points[..., 0].astype(np.float32), points[..., 1].astype(np.float32)
+    return cv2.remap(picture, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

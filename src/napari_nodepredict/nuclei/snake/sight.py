@@ -1,0 +1,175 @@
+"""Which pixels the network takes for the nucleus under a click, or inside a drawing.
+
+Windows lie on a grid anchored to the image, so that the hand hardly changes what the network
+sees. It gets the image's own colours, since a smear is seldom an H&E.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from napari_nodepredict.arrays import Array, Floats, Outline, Rgb
+from napari_nodepredict.geometry.outlines import area_and_centroid, resampled, untangled
+from napari_nodepredict.nuclei.network.decoding import EDGE_LOGIT, decode
+from napari_nodepredict.nuclei.network.runtime import OFFSET_UNIT, STRIDE, Maps, load_network
+from napari_nodepredict.nuclei.snake.rays import cast_rays
+from napari_nodepredict.tiling import Box, Plane
+
+SEEN_AT_UM = 0.4
+"""A little finer than the network's usual pixels, which parts small nuclei better."""
+
+# These lengths are in the network's pixels.
+_BLOCK, _CONTEXT, _NEAR = 32, 16, 2
+_USUAL_RADIUS, _RADII = 11, (3, 48)
+_UNCALIBRATED_SHRINKS = (1.5, 3.0, 0.75, 6.0)
+_MOST_SHRINK = 24
+_FAINTEST, _SURE = 0.3, 0.6
+_MIDDLE = 0.6
+"""A nucleus is meant if its centre lies within this many of a drawing's radii."""
+
+
+class Sight(NamedTuple):
+    """A box of the image, and the network's maps of it, whose pixels span `step` of the image's."""
+
+    box: Box
+    rgb: Rgb
+    step: Floats
+    maps: Maps
+
+    def to_maps(self, points: Outline) -> Outline:
+        return (points - self.box[:2] + 0.5) / self.step - 0.5
+
+
+class Guide(NamedTuple):
+    """One nucleus as the network has it. Outlines are in the image's pixels."""
+
+    sight: Sight
+    belonging: Floats
+    """From 0 to 1 for each pixel of the maps."""
+    outline: Outline
+    confidence: float
+    drawing: Outline | None = None
+
+
+class Eyes:
+    """Looks at one image, and remembers its last windows."""
+
+    def __init__(self, plane: Plane, mpp: float | None) -> None:
+        self._plane, self._network = plane, load_network()
+        self._shrink = SEEN_AT_UM / mpp if mpp and SEEN_AT_UM / mpp <= _MOST_SHRINK else None
+        self._window = lru_cache(maxsize=32)(self._look)
+
+    def under_click(self, click: Array, largest_um: float) -> Guide | None:
+        """The nucleus at a point, if the network sees one that is no wider than this."""
+        reach, guides = largest_um / 2 / SEEN_AT_UM, []
+        for shrink in (self._shrink,) if self._shrink else _UNCALIBRATED_SHRINKS:
+            sight = self._around(click, reach, shrink)
+            guide = sight and _nucleus_at(sight, click)
+            if guide and _RADII[0] <= radius_of(guide.outline) / shrink <= reach:
+                guides.append(guide)
+                if guide.confidence >= _SURE:
+                    break
+        return max(guides, key=lambda guide: guide.confidence, default=None)
+
+    def in_drawing(self, rough: Outline) -> Guide | None:
+        """The nucleus that a drawing is meant for, if the network sees one."""
+        drawing, ellipse = _tidied(rough)
+        radius, reach = radius_of(drawing), np.hypot(*(drawing - ellipse.mean(axis=0)).T).max()
+        if not radius > 1:
+            return None
+
+        def look(shrink: float) -> Guide | None:
+            sight = self._around(ellipse.mean(axis=0), reach / shrink, shrink)
+            return sight and _pointing_into(sight, drawing, ellipse)
+
+        if self._shrink and _RADII[0] <= radius / self._shrink <= _RADII[1]:
+            return look(self._shrink)
+        # The second look goes by the nucleus's own size, so that the drawing's does not count.
+        first = look(_shrink_for(radius))
+        return first and (look(_shrink_for(radius_of(first.outline))) or first)
+
+    def _around(self, centre: Array, reach: float, shrink: float) -> Sight | None:
+        top, left = np.floor(centre / shrink / _BLOCK) * _BLOCK
+        margin = np.ceil((max(reach, 2 * _USUAL_RADIUS) + _CONTEXT) / STRIDE) * STRIDE
+        edges = top - margin, left - margin, top + _BLOCK + margin, left + _BLOCK + margin
+        box = Box(*(round(edge * shrink) for edge in edges)).clipped(Box.of(self._plane.shape))
+        return self._window(box, shrink) if min(box.shape) >= STRIDE * shrink else None
+
+    def _look(self, box: Box, shrink: float) -> Sight:
+        rgb = np.array(self._plane[box.slices], order="C")
+        rows, columns = (round(side / shrink) for side in box.shape)
+        how = cv2.INTER_AREA if shrink >= 1 else cv2.INTER_CUBIC
+        maps = self._network.forward(cv2.resize(rgb, (columns, rows), interpolation=how))
+        return Sight(box, rgb, np.divide(box.shape, (rows, columns)), maps)
+
+
+def radius_of(outline: Outline) -> float:
+    """That of a disc with the same area."""
+    return float(np.sqrt(abs(area_and_centroid(outline)[0]) / np.pi))
+
+
+def _shrink_for(radius: float) -> float:
+    return max(2 ** (round(2 * np.log2(radius / _USUAL_RADIUS)) / 2), 0.5)
+
+
+def _tidied(rough: Outline) -> tuple[Outline, Outline]:
+    """A drawing as a simple polygon, and its ellipse. That stands in for a line or a box."""
+    y, x, rays = cast_rays(rough, 32)
+    ellipse, polygon = rays + np.array([y, x]), np.ascontiguousarray(untangled(rough))
+    is_traced = len(polygon) > 4 and radius_of(polygon) > 0.6 * radius_of(ellipse)
+    return polygon if is_traced else ellipse, ellipse
+
+
+def _nucleus_at(sight: Sight, click: Array) -> Guide | None:
+    """Wherever in a nucleus the click falls, it gives the same guide."""
+    labels, logits = decode(sight.maps, min_confidence=_FAINTEST / 2).labels, sight.maps.pixels[0]
+    away = np.where(labels > 0, _length(_places(sight, click)), np.inf)
+    if away.min() > _NEAR:
+        return None
+    own = labels == labels.flat[away.argmin()]
+    return _guide(sight, expit(logits) * (own | (logits <= EDGE_LOGIT)), own, click)
+
+
+def _pointing_into(sight: Sight, drawing: Outline, ellipse: Outline) -> Guide | None:
+    """Each pixel points to its nucleus's centre. Those that point into the drawing belong."""
+    centre, pixels = ellipse.mean(axis=0), sight.maps.pixels
+    spread = 2 * np.cov((ellipse / sight.step).T, bias=True) + np.eye(2)
+    in_radii, places = np.linalg.inv(np.linalg.cholesky(spread)), _places(sight, centre)
+    places, centres = (
+        _length(np.tensordot(in_radii.astype(np.float32), x, 1))
+        for x in (places, places + OFFSET_UNIT * pixels[2:])
+    )
+    belonging = expit(pixels[0]) * expit(10 * (_MIDDLE - centres))
+    guide = _guide(sight, belonging, places < _MIDDLE, centre)
+    return guide and guide._replace(drawing=drawing)
+
+
+def _guide(sight: Sight, belonging: Floats, middle: Array, point: Array) -> Guide | None:
+    """The user has pointed at a nucleus, so a faint one is raised to full strength."""
+    belonging = cv2.GaussianBlur(belonging, (0, 0), 0.7)
+    strongest = belonging[middle].max(initial=0)
+    if strongest < _FAINTEST:
+        return None
+    belonging /= strongest
+    inside, (row, column) = belonging > 0.5, sight.to_maps(point)
+    rims = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    rims = [rim for rim in rims if cv2.contourArea(rim) > np.pi * (_RADII[0] - 1) ** 2]
+    if not rims:
+        return None
+    rim = max(rims, key=lambda rim: cv2.pointPolygonTest(rim, (column, row), True))
+    outline = (rim[:, 0, ::-1] + 0.5) * sight.step - 0.5 + sight.box[:2]
+    confidence = float(expit(sight.maps.pixels[1][inside].max()))
+    return Guide(sight, belonging, resampled(np.ascontiguousarray(outline), 64, 0), confidence)
+
+
+def _places(sight: Sight, point: Array) -> Floats:
+    """The rows and the columns of the maps' pixels, counted from a point of the image."""
+    origin = sight.to_maps(point).astype(np.float32)
+    return np.indices(sight.maps.shape, np.float32) - origin[:, None, None]
+
+
+def _length(vectors: Floats) -> Floats:
+    return np.sqrt(vectors[0] ** 2 + vectors[1] ** 2)

@@ -1,0 +1,93 @@
+"""The rule by which an aspirate's nuclei are chosen when nobody outlines them.
+
+The paper's authors looked for the most atypical field, and outlined 10 to 20 nuclei in it. The
+largest nuclei of a whole slide would not do instead: they grow with the count, and hardly vary.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from napari_nodepredict.arrays import Array, Outline
+from napari_nodepredict.nuclei.snake.settings import SnakeSettings
+from napari_nodepredict.nuclei.snake.sight import radius_of
+from napari_nodepredict.nuclei.snake.survey import survey_nuclei
+from napari_nodepredict.progress import Progress, silent, stage
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.workflow.cytology.measure import refine_on_slide
+from napari_nodepredict.workflow.cytology.traced import Tracing
+
+PROPOSED, GROUP = 20, 40
+
+_NEIGHBOURS = 20
+_SAME_SIZE = 0.2
+
+
+class Proposal(NamedTuple):
+    """The chosen nuclei, largest first: the click that finds each, and its snake."""
+
+    clicks: Outline
+    tracings: list[Tracing]
+    fit: int
+    """How many nuclei they were chosen from."""
+    unfit: dict[str, int]
+
+    @property
+    def summary(self) -> str:
+        losses = ", ".join(f"{count:,} {reason}" for reason, count in self.unfit.items())
+        chosen = f"Chose {len(self.tracings)} of {self.fit:,} suitable nuclei."
+        return f"{chosen} Passed over: {losses}." if losses else chosen
+
+
+def propose_nuclei(slide: Slide, settings: SnakeSettings, progress: Progress = silent) -> Proposal:
+    """Up to 20 nuclei, evenly spaced by size among the 40 neighbours that are largest."""
+    nuclei = survey_nuclei(slide, stage(progress, 0, 0.9))
+    faults = faults_of(nuclei, settings)
+    fit = nuclei[faults == ""]
+    group = fit.iloc[largest_group(fit)]
+    clicks = group[["row", "column"]].to_numpy()
+    tracings = refine_on_slide(slide, list(clicks[:, None]), settings, stage(progress, 0.9, 1))
+    radii = np.array([radius_of(x.outline) * x.found_edge for x in tracings]) * (slide.mpp or 0)
+    # The snake looks again at another scale. Where the two looks differ, neither is trusted.
+    is_steady = np.abs(radii / group["radius_um"].to_numpy() - 1) < _SAME_SIZE
+    falling = [i for i in np.argsort(-radii, kind="stable") if is_steady[i]]
+    count = min(len(falling), PROPOSED)
+    chosen = [falling[place * len(falling) // count] for place in range(count)]
+    unfit = faults[faults != ""].value_counts().to_dict()
+    return Proposal(clicks[chosen], [tracings[i] for i in chosen], len(fit), unfit)
+
+
+def faults_of(nuclei: pd.DataFrame, settings: SnakeSettings) -> pd.Series:
+    """For each row of `survey_nuclei`, the first reason why it is unfit, or an empty string."""
+    radius, density = nuclei["radius_um"], nuclei["density"]
+    usual = np.median(radius.to_numpy()[_nearest(nuclei, _NEIGHBOURS + 1)], axis=1)
+    # Benign epithelial nuclei are the size of lymphocytes, and the network takes them for such.
+    is_bare = (nuclei["lymphocyte"] > 0.5) & (nuclei["cytoplasm"] < 0.08 * density)
+    is_monocyte = (radius < usual) & (density < 0.7 * density.median())
+    is_leucocyte = is_bare | is_monocyte | (radius < np.minimum(0.7 * usual, 3.5))
+    is_debris = (radius < 2) | (density < max(0.12, 0.5 * density.median()))
+    reasons = {
+        "cut by the edge": nuclei["is_cut"] > 0,
+        "blood cells or debris": is_leucocyte | is_debris | (nuclei["redness"] > 0.65),
+        "clumped": (nuclei["touching"] > 0.25) | (2 * radius > settings.largest_clicked_um),
+        "misshapen": (nuclei["solidity"] < 0.92) | (nuclei["aspect"] > 2),
+        "blurred or indistinct": (nuclei["blur_um"] > 1) | (nuclei["confidence"] < 0.7),
+    }
+    return pd.Series(np.select(list(reasons.values()), list(reasons), ""), nuclei.index)
+
+
+def largest_group(nuclei: pd.DataFrame) -> Array:
+    """The positions of the nucleus and its nearest neighbours that have the largest mean area."""
+    groups = _nearest(nuclei, GROUP)
+    areas = nuclei["radius_um"].to_numpy(np.float32) ** 2
+    return np.sort(groups[areas[groups].sum(axis=1).argmax()]) if len(nuclei) else np.empty(0, int)
+
+
+def _nearest(nuclei: pd.DataFrame, count: int) -> Array:
+    """Per nucleus, the positions of up to this many that are nearest, itself included."""
+    places = nuclei[["row", "column"]].to_numpy()
+    if not len(places):
+        return np.empty((0, 1), int)
+    return KDTree(places).query(places, np.arange(min(count, len(places))) + 1)[1]
