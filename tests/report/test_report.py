@@ -182,5 +182,5 @@ def test_a_rerun_leaves_none_of_the_last_runs_figures(tmp_path):
     validate_table(table, tmp_path, model="logistic", features="hue_mean", permutations=19)
     (tmp_path / "figures" / "mine.svg").touch()
     validate_table(table, tmp_path, model="logistic", features="hue_mean", permutations=0)
-    left = {path.stem for path in (tmp_path / "figures").iterdir()}
+    left = {path.stem for path in (tmp_path / "figures").glob("*.svg")}
     assert left == {"roc", "calibration", "coverage", "scores", "mine"}

@@ -169,6 +169,8 @@ def _are_alike(merged: pd.DataFrame, unit: Array, predictors: pd.DataFrame) -> b
 
 def _look_like_ids(grouping: Grouping) -> bool:
     """Codes, long whole numbers or serial numbers, which repeat by design and not by chance."""
+    if grouping.keys.isna().mean() > 0.5:
+        return False
     if (numbers := grouping.numbers) is None:
         return not grouping.is_named("date|notes?|comments?")
     values = np.unique(numbers.dropna())

@@ -170,12 +170,11 @@ def select_cases(
     cases = labelled_cases(table, target, *names, patient=patient, site=site, codes=codes)
     counts = cases.patients_per_class
     if min(counts) < MIN_PATIENTS_PER_CLASS:
+        how = f" {cases.told_apart}" * (sum(counts) < len(cases))
         raise InputError(
             f"Too few patients: {counts[0]} {cases.class_names[0]} and {counts[1]} "
             f"{cases.class_names[1]}{_losses(cases.left_out)}. Each class needs at least "
-            f"{MIN_PATIENTS_PER_CLASS}, and a useful answer needs several dozen."
-            + f" {cases.told_apart}"
-            * (sum(counts) < len(cases))
+            f"{MIN_PATIENTS_PER_CLASS}, and a useful answer needs several dozen.{how}"
         )
     return _without_constants(cases)
 
