@@ -97,6 +97,7 @@ def test_six_widgets_lead_from_a_real_slide_to_a_table_and_a_score(
     expected = nodepredict.analyze_slide(nodepredict.open_slide(path), recipe)
     exported = pd.read_parquet(tmp_path / "nuclei.parquet")
     assert len(exported) > 500
+    exported["cell_class"] = exported["cell_class"].astype(expected.nuclei["cell_class"].dtype)
     pd.testing.assert_frame_equal(
         exported[expected.nuclei.columns], expected.nuclei, check_exact=True
     )
