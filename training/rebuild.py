@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -25,44 +25,45 @@ class Stage:
     rates: tuple[float, float]
     shares: tuple[float, ...]  # of TNBC, NuInsSeg, NuCLS and BRCA-M2C
     variety: Variety | None = None
+    emphasis: Emphasis = field(default_factory=Emphasis)
     teacher: int | None = None  # the stage whose network outlines the boxes and points
     trim: bool = False
     doubt: float = 0
-    emphasis: Emphasis = field(default_factory=Emphasis)
 
+
+_RESTAINED = Variety(immunostain=0.22, smear=0.05, drawing=0.02, artefact=0.1, large=0.2)
+_HARDER = replace(
+    _RESTAINED,
+    immunostain=0.25,
+    artefact=0.08,
+    large=0.3,
+    enlarged=0.12,
+    vesicular=0.15,
+    harsh=0.45,
+)
+_STANDARD = replace(_HARDER, harsh=0.55, swollen=0.6, ghosts=0.3, standard=0.75)
+_SHARES = 0.14, 0.26, 0.35, 0.25
+_WITH_OVERLAP = Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6)
 
 SCHEDULE = (
+    # H&E as it was labelled.
     Stage(5000, (0.012, 0.007), (0.15, 0.35, 0.35, 0.15)),
-    Stage(7000, (0.008, 0.006), (0.13, 0.3, 0.37, 0.2), Variety(0.22, 0.05, 0.02, 0.1, 0.2), 0),
+    # Boxes and points outlined by the last network; other stains; artefacts.
+    Stage(7000, (0.008, 0.006), (0.13, 0.3, 0.37, 0.2), _RESTAINED, teacher=0),
+    # Tighter outlines; large, vesicular and black nuclei.
+    Stage(8000, (0.006, 0.0045), _SHARES, _HARDER, _WITH_OVERLAP, teacher=1, trim=True),
+    # The colours that the product passes on.
+    Stage(9000, (0.0045, 0.003), _SHARES, _STANDARD, _WITH_OVERLAP, teacher=2, trim=True),
+    # What nobody marked lowers the confidence, and the rate falls to nothing.
     Stage(
-        8000,
-        (0.006, 0.0045),
-        (0.14, 0.26, 0.35, 0.25),
-        Variety(0.25, 0.05, 0.02, 0.08, large=0.3, enlarged=0.12, vesicular=0.15, harsh=0.45),
-        teacher=1,
+        8500,
+        (0.003, 0),
+        _SHARES,
+        replace(_STANDARD, spare_faint=True),
+        _WITH_OVERLAP,
+        teacher=3,
         trim=True,
-        emphasis=Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6),
-    ),
-    Stage(
-        9000,
-        (0.0045, 0.003),
-        (0.14, 0.26, 0.35, 0.25),
-        Variety(
-            0.25,
-            0.05,
-            0.02,
-            0.08,
-            large=0.3,
-            enlarged=0.12,
-            vesicular=0.15,
-            harsh=0.55,
-            swollen=0.6,
-            ghosts=0.3,
-            standard=0.75,
-        ),
-        teacher=2,
-        trim=True,
-        emphasis=Emphasis(depth=2, offset=2, kind=1.5, overlap=0.6),
+        doubt=0.35,
     ),
 )
 
