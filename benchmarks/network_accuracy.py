@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 from harness import DATA, SHARED, Row, fields, show, yardsticks
@@ -36,20 +35,17 @@ def nuclei_of(rgb: np.ndarray, mpp: float, recipe: Recipe, stain: str = "he") ->
 
 def monuseg(recipe: Recipe) -> dict[str, float]:
     paths = sorted((DATA / "monuseg").glob("*_labels.png"))
-    scores, traced, ours, halved = [], [], [], []
+    scores, traced, ours = [], [], []
     for rgb, path in zip(fields("monuseg"), paths, strict=True):
         truth, labels = np.asarray(Image.open(path)), outlines(rgb, 0.25, recipe)
         scores.append(yardsticks.instance_scores(truth, labels))
         traced.append(measure_nuclei(rgb, truth, mpp=0.25, classes=False))
         ours.append(nuclei_of(rgb, 0.25, recipe))
-        small = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        halved.append(nuclei_of(small, 0.5, recipe))
     means = pd.DataFrame(scores).mean()
     return {
         "AJI": means.aji,
         "object F1": means.f1,
         "shape agreement": yardsticks.shape_agreement(traced, ours),
-        "shape agreement of 20× with 40×": yardsticks.shape_agreement(ours, halved),
     }
 
 

@@ -14,7 +14,7 @@ from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.compiled import kernel
 from napari_nodepredict.nuclei.network.runtime import CELL, Maps
 
-MIN_CONFIDENCE = 0.45
+MIN_CONFIDENCE = 0.55
 EDGE_LOGIT = 0.0
 """The outline runs where the logit of being nucleus has this value."""
 SHALLOW_DIP = (0.4, 0.72)

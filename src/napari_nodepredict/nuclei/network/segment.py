@@ -17,7 +17,7 @@ from napari_nodepredict.nuclei.network.decoding import (
     pooled_features,
     zoomed,
 )
-from napari_nodepredict.nuclei.network.runtime import Maps
+from napari_nodepredict.nuclei.network.runtime import NETWORK_MPP, Maps
 from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.nuclei.network.viewing import MARGIN, NetworkView, Recent
 from napari_nodepredict.nuclei.segmenter import OUTLINE, Nuclei
@@ -35,6 +35,8 @@ INNER = "inner_"
 _CONFIDENCE_RANGE = 0.3
 _IHC_TUMOUR_ODDS = 3
 """IHC shows little of the cytoplasm by which a tumour cell is known, so doubt favours tumour."""
+_HE_TUMOUR_ODDS, _SMALL_TUMOUR_UM2 = 0.5, 30.0
+"""On H&E a smaller profile is more often a fragment or another cell than the network thinks."""
 _SHAPE_ZOOM = 2
 """Shape is measured on outlines this much finer than the network's pixels."""
 
@@ -114,8 +116,10 @@ def describe_nuclei(
 
 def tumour_in(slide: Slide, rgb: Rgb, settings: NetworkSettings, others: float) -> Floats:
     """For a patch of an H&E slide at 0.5 µm: 1 on tumour nuclei, and `others` on the rest."""
-    found = decode(settings.load().forward(standard_colours(slide, False)(rgb)))
-    return np.r_[0, np.where(found.probabilities.argmax(axis=1) == 0, 1, others)][found.labels]
+    maps = settings.load().forward(standard_colours(slide, False)(rgb))
+    labels = decode(maps).labels
+    is_tumour = _probabilities(maps, labels, 1, (0, 0), is_ihc=False).argmax(axis=1) == 0
+    return np.r_[0, np.where(is_tumour, 1, others)][labels]
 
 
 def _find(seeing: NetworkView, tile: Box, zoom: float) -> _Found:
@@ -146,9 +150,19 @@ def _classes(
     maps: Maps, labels: Array, zoom: float, origin: tuple[int, int], is_ihc: bool
 ) -> pd.DataFrame:
     inner: Floats = pooled_features(maps, labels, zoom=zoom, origin=origin)
+    likely = _probabilities(maps, labels, zoom, origin, is_ihc)
+    names = [*PROBABILITIES, *(f"{INNER}{number}" for number in range(inner.shape[1]))]
+    return pd.DataFrame(np.hstack([likely, inner]), columns=names)
+
+
+def _probabilities(
+    maps: Maps, labels: Array, zoom: float, origin: tuple[int, int], is_ihc: bool
+) -> Floats:
+    """The network's, with the odds of tumour set right for the stain and the nucleus's size."""
     likely = class_probabilities(maps, labels, zoom=zoom, origin=origin)
     if is_ihc:
         likely[:, 0] *= _IHC_TUMOUR_ODDS
-        likely /= likely.sum(axis=1, keepdims=True)
-    names = [*PROBABILITIES, *(f"{INNER}{number}" for number in range(inner.shape[1]))]
-    return pd.DataFrame(np.hstack([likely, inner]), columns=names)
+    else:
+        areas = np.bincount(labels[labels > 0])[1:] * (NETWORK_MPP / zoom) ** 2
+        likely[:, 0] *= _HE_TUMOUR_ODDS * np.minimum(areas / _SMALL_TUMOUR_UM2, 1) ** 3
+    return likely / likely.sum(axis=1, keepdims=True)
