@@ -52,8 +52,11 @@ def scope_of(shapes: Shapes, image: Image) -> str:
 
 def region_in(shapes: Shapes, image: Image) -> shapely.Geometry:
     """The area that a layer's shapes stand for. A window that a search left keeps off a control."""
-    drawn, specimen = drawn_shapes.area_on(shapes, image), notes(shapes).specimen
-    return drawn if specimen is None or is_moved(shapes, image) else drawn & specimen
+    window, specimen = notes(shapes).suggested_window, notes(shapes).specimen
+    if window is None or not shapes.nshapes or is_moved(shapes, image):
+        return drawn_shapes.area_on(shapes, image)
+    # Not its shape, whose vertices napari has rounded.
+    return window if specimen is None else window & specimen
 
 
 def show_window(viewer: ViewerModel, image: Image, found: Found) -> None:
