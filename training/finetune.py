@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import torch
 
-from napari_nodepredict.errors import USER_ERRORS, explain
+from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.nuclei.network.runtime import BUNDLED, load_network
-from napari_nodepredict.storage import refuse_to_overwrite, require_writable, write_bytes
+from napari_nodepredict.overwriting import require_writable
+from napari_nodepredict.storage import write_bytes
 from training.batches import Variety, batches
 from training.export import from_onnx, to_onnx
 from training.fitting import Emphasis, fit
@@ -30,7 +31,8 @@ def finetune(
     steps: int,
     seed: int,
 ) -> None:
-    refuse_to_overwrite([out], [start])
+    if out.exists():  # a recipe may name it, with its hash
+        raise InputError(f"{out} exists already. Choose another name.")
     require_writable(out.parent)
     fields = read_regions(folder, mpp, stain, load_network(start))
     print(f"{sum(len(field.radii) - 1 for field in fields):,} nuclei", flush=True)
