@@ -44,6 +44,12 @@ def test_a_folder_becomes_a_table_and_a_rerun_does_what_is_missing(
     assert (row["diagnosis"], row["measured_with"]) == ("benign", expected["measured_with"])
     assert (tmp_path / "out" / row["case_folder"] / "nuclei.png").exists()
 
+    many = pd.concat([table] * 12).reset_index(drop=True)
+    many[columns] *= np.random.default_rng(0).normal(1, 0.05, (48, 30))
+    many.drop(columns=["slide", "case_folder"]).to_csv(tmp_path / "many.csv", index_label="case")
+    train = [tmp_path / "many.csv", "--target", "diagnosis", "--out", tmp_path / "model.json"]
+    assert main(["train", *map(str, train), "--model", "logistic"]) == 0
+
     monkeypatch.setattr(cohort, "diagnose_aspirate", None)
     assert main([*command, *STATED]) == 3
     assert (tmp_path / "out" / "features.csv").read_bytes() == first

@@ -241,3 +241,13 @@ def test_found_nuclei_are_pythons_and_a_click_rejects_one(
     qtbot.keyClick(gallery, Qt.Key.Key_Space)
     settle(panel)
     assert row() == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_chosen_nucleus_that_is_roughly_drawn_is_refined(viewer, sample, open_panel, settle):
+    in_um = {"scale": (0.25, 0.25), "units": ("um", "um")}
+    viewer.add_image(sample.rgb, **in_um)
+    shapes = viewer.add_shapes(sample.rough, shape_type="polygon", **in_um)
+    panel = open_panel(Snake)
+    panel.find_nuclei()
+    settle(panel)
+    assert snake_count(shapes) == 20 < shapes.nshapes < 35

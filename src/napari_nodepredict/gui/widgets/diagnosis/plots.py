@@ -44,7 +44,7 @@ def draw_sizes(figure: "Figure", found: AspirateDiagnosis | None, own: Cases | N
         grid = np.meshgrid(np.linspace(*axes.get_xlim(), 80), np.geomspace(*axes.get_ylim(), 40))
         chances, limits = rule.probability(np.dstack(grid)), (rule.benign_below, MALIGNANT_ABOVE)
         axes.contourf(*grid, chances, limits, colors=[GREY], alpha=0.3, zorder=0)
-        axes.fill([], [], color=GREY, alpha=0.3, linewidth=0, label="Neither call")
+        axes.fill([], [], color=GREY, alpha=0.3, linewidth=0, label="In between")
     axes.legend(loc="lower right", handletextpad=0.2, labelspacing=0.2)
 
 

@@ -7,7 +7,7 @@ import shapely
 from napari.layers import Image, Labels, Shapes
 
 from napari_nodepredict import lazy
-from napari_nodepredict.arrays import Outline
+from napari_nodepredict.arrays import Array, Outline
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.nuclei.snake.settings import SnakeSettings
@@ -26,8 +26,7 @@ def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> list[int]:
             f"There are {len(clicks):,} points, and the limit is {MAX_CLICKS}. "
             "Mark a sample of 10 to 20 nuclei."
         )
-    taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
-    fresh = np.delete(np.arange(len(clicks)), taken.query(shapely.points(clicks), "intersects")[0])
+    fresh = np.delete(np.arange(len(clicks)), held(clicks, shapes, image)[0])
     if len(fresh):
         matrix = adapter.between(image, shapes)
         with (
@@ -36,6 +35,12 @@ def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> list[int]:
         ):  # The snakes announce it.
             shapes.add_polygons([adapter.moved(click + _CLICK, matrix) for click in clicks[fresh]])
     return fresh.tolist()
+
+
+def held(clicks: Outline, shapes: Shapes, image: Image) -> Array:
+    """Two rows: the number of each click that lies in a shape, and that shape's."""
+    taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
+    return taken.query(shapely.points(clicks), "intersects")
 
 
 def label_lookup(

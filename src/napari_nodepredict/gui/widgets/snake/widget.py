@@ -18,7 +18,7 @@ from napari_nodepredict.gui.layers import adapter, roles, snakes
 from napari_nodepredict.gui.layers.snakes import ROUGH_COLOUR, Shape, shapes_of
 from napari_nodepredict.gui.widgets.snake import starts
 from napari_nodepredict.gui.widgets.snake.gallery import NucleusGallery, Tile, tiles_of
-from napari_nodepredict.gui.work.derived import Job
+from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cytology.traced import Tracing
@@ -82,19 +82,10 @@ class Snake(OutlinesPanel):
         self.add(
             side_by_side(self.find_button, self.draw_button, self.click_button, self.label_button)
         )
-        self.gallery_help = self.add(
-            text_label("By radius. Click one to reject it or take it back; right-click to see it.")
-        )
-        self.gallery = self.add(NucleusGallery())
-        self.gallery.toggled.connect(self._reject)
-        self.gallery.sought.connect(lambda tile: self._go_to([tile.outline]))
-        self._tiles = self.derive(self._plan_tiles, self._show_tiles)
-        self._show_tiles()
         self.as_i_draw = self.add(
             QCheckBox("Refine as I draw", checked=True),
             tooltip="Each new outline or point snaps to its nucleus when the mouse is released.",
         )
-        self.settings = self.add(self.form("snake"))
         self.run_button = self.button(
             "Refine",
             self.run,
@@ -111,11 +102,24 @@ class Snake(OutlinesPanel):
         )
         self.add(side_by_side(self.run_button, self.undo_button, self.defaults_button()))
         self.tally = self.add(text_label())
+        self.gallery_help = self.add(
+            text_label("Click to reject or take back, right-click to go there.")
+        )
+        self.gallery = self.add(NucleusGallery())
+        self.gallery.toggled.connect(self._reject)
+        self.gallery.sought.connect(lambda tile: self._go_to([tile.outline]))
+        self._tiles = Derived(self.new_runner(self), self._plan_tiles, self._show_tiles)
+        # The gallery follows a moment later, so that it does not delay a snake.
+        self._settled = QTimer(self, singleShot=True, interval=10)
+        self._settled.timeout.connect(self._tiles.update)
+        self._show_tiles()
+        self.settings = self.add(self.form("snake"))
         self.listen(self.viewer.layers.events, self._note_drawing)
         self.refresh()
 
     def refresh(self) -> None:
         super().refresh()
+        self._settled.start()
         self.tally.setText(_tally(self._shapes()))
         if self._settings != self.session.recipe.snake:
             self._settings = self.session.recipe.snake
@@ -141,6 +145,9 @@ class Snake(OutlinesPanel):
                 fresh = starts.add_clicks(found.clicks, layer, image)
                 dots = zip(shapes_of(layer)[layer.nshapes - len(fresh) :], fresh, strict=True)
                 snakes.show_snakes(layer, image, {dot.key: found.tracings[i] for dot, i in dots})
+                # A chosen nucleus that is only roughly drawn would not be counted.
+                shapes, holders = shapes_of(layer), starts.held(found.clicks, layer, image)[1]
+                self._refine_live([shapes[i] for i in holders if not shapes[i].record])
                 self._go_to([tracing.outline for tracing in found.tracings])
             known = len(found.tracings) - len(fresh)
             self.say(found.summary + f" {known} were outlined already." * bool(known))
@@ -312,4 +319,4 @@ def _tally(shapes: list[Shape]) -> str:
         "rejected (grey)": rejected,
         "not refined": len(shapes) - len(records),
     }
-    return "\n".join(f"{count} {what}" for what, count in counts.items() if count)
+    return "; ".join(f"{count} {what}" for what, count in counts.items() if count)
