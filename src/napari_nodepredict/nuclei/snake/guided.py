@@ -27,7 +27,7 @@ from napari_nodepredict.nuclei.snake.sight import Guide, radius_of
 # These weights and the constants below were chosen on every other field of MoNuSeg.
 _NETWORK, _COLOUR, _EDGE, _BENDING, _ROUNDING = 1.3, 0.4, 18.0, 0.17, 6.0
 _DRAWN_SHAPE, _DRAWN_SIZE, _RECENTRING = 3.0, 12.0, 0.3
-_BELONGS_ABOVE, _CLEAR, _BLUR_PIXELS = 0.55, 2.4, 0.9
+_BELONGS_ABOVE, _CLEAR, _BLUR_PIXELS = 0.62, 2.4, 0.9
 _WIDTHS = (0.85, 1.35, 1.6)
 """The narrowest drawing of a nucleus, the widest, and one that is plainly of its whole cell."""
 
