@@ -30,8 +30,8 @@ SUSPICIOUS_ABOVE, MALIGNANT_ABOVE = 0.3, 0.7
 Reading = tuple[float, float]
 """The factors by which outlines misread SIZE and SPREAD."""
 
-LOWEST_READING: Reading = (0.98, 0.96)
-"""The lowest that benchmarks/cytology_accuracy.py measures. The benign cut-off allows for it."""
+LOWEST_READING: Reading = (0.98, 0.94)
+"""The lowest in benchmarks/cytology_accuracy.py, rounded down. The benign cut-off allows for it."""
 
 _MISSED_CANCERS = 0.018
 _LEAST_SPREAD = 0.05

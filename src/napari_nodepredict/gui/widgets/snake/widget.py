@@ -101,7 +101,6 @@ class Snake(OutlinesPanel):
             blocker=lambda: None if any(s.record for s in self._shapes()) else "There is no snake.",
         )
         self.add(side_by_side(self.run_button, self.undo_button, self.defaults_button()))
-        self.tally = self.add(text_label())
         self.gallery_help = self.add(
             text_label("Click to reject or take back, right-click to go there.")
         )
@@ -113,6 +112,7 @@ class Snake(OutlinesPanel):
         self._settled = QTimer(self, singleShot=True, interval=10)
         self._settled.timeout.connect(self._tiles.update)
         self._show_tiles()
+        self.tally = self.add(text_label())
         self.settings = self.add(self.form("snake"))
         self.listen(self.viewer.layers.events, self._note_drawing)
         self.refresh()
