@@ -31,7 +31,7 @@ Reading = tuple[float, float]
 """The factors by which outlines misread SIZE and SPREAD."""
 
 LOWEST_READING: Reading = (0.98, 0.94)
-"""The lowest in benchmarks/cytology_accuracy.py, rounded down. The benign cut-off allows for it."""
+"""The lowest against traced nuclei, rounded down. The benign cut-off allows for it."""
 
 _MISSED_CANCERS = 0.018
 _LEAST_SPREAD = 0.05

@@ -120,5 +120,6 @@ def describe_model(model: TrainedModel | None) -> str:
         f"sensitivity {rates.sensitivity:.1%} (cancers not called benign; "
         f"{misread.sensitivity:.1%} if radii read {1 - LOWEST_READING[0]:.0%} low), "
         f"specificity {rates.specificity:.0%} (benign cases called benign; "
-        f"{rates.benign_called_malignant:.0%} are called malignant). Not validated on new images."
+        f"{rates.benign_called_malignant:.0%} are called malignant). Not validated on images: of "
+        "WDBC's two public ones, it calls the cancer benign."
     )
