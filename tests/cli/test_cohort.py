@@ -15,7 +15,9 @@ def test_real_patients_from_slides_to_predictions(data, tmp_path, capsys):
         tmp_path / "features.csv",
         tmp_path / "m.json",
     )
-    assert nodepredict("cohort", cases, "--stain", "he", "--out", tmp_path) == 0
+    # Most of these fields are under 0.1 mm wide, and many hold only lymphocytes or stroma.
+    options = ("--stain", "he", "--measure.cells", "all")
+    assert nodepredict("cohort", cases, *options, "--out", tmp_path) == 0
     table, given, said = read_table(features), read_table(cases), capsys.readouterr().out
     assert table[given.columns].equals(given)
     summarised = table.area_um2_mean.notna()
