@@ -68,7 +68,7 @@ def test_model_and_validation_outlast_their_docks_and_follow_their_table(
     model, validation = guide.widget("Metastasis model"), guide.widget("Validation")
     settle()
     assert all(shown) and (model.summary.text(), validation.verdict.text()) == shown
-    assert [x.text() for x in guide.step_buttons[7:]] == ["✓ Cohort", "✓ Model", "✓ Validate"]
+    assert [x.text() for x in guide.step_buttons[-3:]] == ["✓ Cohort", "✓ Model", "✓ Validate"]
 
     cohort.review.open_case("c03")
     settle()
@@ -76,10 +76,10 @@ def test_model_and_validation_outlast_their_docks_and_follow_their_table(
     nuclei.data = np.where(nuclei.data <= 5, 0, nuclei.data)
     cohort.review.save()
     settle()
-    assert [x.text() for x in guide.step_buttons[7:]] == ["✓ Cohort", "⟳ Model", "⟳ Validate"]
+    assert [x.text() for x in guide.step_buttons[-3:]] == ["✓ Cohort", "⟳ Model", "⟳ Validate"]
     model.train()
     settle()
-    assert guide.step_buttons[8].text() == "✓ Model"
+    assert guide.step_buttons[-2].text() == "✓ Model"
 
 
 def test_a_reopened_analysis_goes_on_with_the_slide_that_was_on_show(viewer):
