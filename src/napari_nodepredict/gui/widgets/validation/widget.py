@@ -12,7 +12,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.file_dialogs import MODEL_FILES
 from napari_nodepredict.gui.controls.layout import BOLD, WARNING, side_by_side, stacked, text_label
 from napari_nodepredict.gui.controls.panel import Panel
-from napari_nodepredict.gui.controls.request_page import ColumnChoice, RequestPage
+from napari_nodepredict.gui.controls.request_page import RequestPage
 from napari_nodepredict.gui.session.cases import open_case
 from napari_nodepredict.gui.session.results import CaseTable, Validated
 from napari_nodepredict.gui.widgets.validation.results import Results
@@ -20,7 +20,7 @@ from napari_nodepredict.outcome.validation.settings import MIN_PERMUTATIONS
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.report.rendering import printed
 from napari_nodepredict.storage import write_bytes
-from napari_nodepredict.workflow.request import Request
+from napari_nodepredict.workflow.request import ColumnChoice, Request
 
 _FINER_SHUFFLES = 199
 
