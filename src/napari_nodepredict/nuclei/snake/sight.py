@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 from scipy.special import expit
 
 from napari_nodepredict.arrays import Array, Floats, Outline, Rgb
@@ -29,6 +30,7 @@ _MOST_SHRINK = 24
 _FAINTEST, _SURE = 0.3, 0.6
 _MIDDLE = 0.6
 """A nucleus is meant if its centre lies within this many of a drawing's radii."""
+_BENT, _BENT_MIDDLE = 0.87, 0.8
 
 
 class Sight(NamedTuple):
@@ -142,8 +144,11 @@ def _pointing_into(sight: Sight, drawing: Outline, ellipse: Outline) -> Guide | 
         _length(np.tensordot(in_radii.astype(np.float32), x, 1))
         for x in (places, places + OFFSET_UNIT * pixels[2:])
     )
-    belonging = expit(pixels[0]) * expit(10 * (_MIDDLE - centres))
-    guide = _guide(sight, belonging, places < _MIDDLE, centre)
+    # The arms of a horseshoe point to centres of their own, further out.
+    drawn = shapely.Polygon(drawing)
+    middle = _MIDDLE if drawn.area > _BENT * drawn.convex_hull.area else _BENT_MIDDLE
+    belonging = expit(pixels[0]) * expit(10 * (middle - centres))
+    guide = _guide(sight, belonging, places < middle, centre)
     return guide and guide._replace(drawing=drawing)
 
 
