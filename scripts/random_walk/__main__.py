@@ -69,7 +69,7 @@ def walk(user, seed: int, count: int, tried: Counter, done: Counter) -> Iterator
     kinds = list(WEIGHTS)
     # The walk opens all images and takes each kind in turn. Then it draws them by their weights.
     tour = kinds[:1] * (len(user.images) - 1) + kinds
-    while done.total() < count:
+    while tour or done.total() < count:
         number = tried.total()
         if number > 4 * count + 100:
             raise RuntimeError("Most actions have no effect.")
