@@ -141,9 +141,10 @@ def controls(tables):
     for title, target in CONTROLS.items():
         for nuclei, table in tables.items():
             own = table[table["data_set"] == "m2c"]
-            cases = requested_cases(own, Request(target=target, site="hospital"))
+            columns = {"target": target, "patient": "case", "site": "hospital"}
+            cases = requested_cases(own, Request(**columns))
             counts = zip(cases.patients_per_class, cases.class_names, strict=True)
-            cells = [cell(own, x, tested=True, target=target, site="hospital") for x in MODELS]
+            cells = [cell(own, x, tested=True, **columns) for x in MODELS]
             rows.append([title, nuclei, ", ".join(f"{n} {name}" for n, name in counts), *cells])
     header = ["Positive control", "Nuclei", "Patients", "SVM ensemble", "L2 logistic regression"]
     return [
