@@ -1,6 +1,9 @@
 """Both analyses from end to end, on the synthetic samples."""
 
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from napari_nodepredict.outcome.trained import WITHHELD
 from napari_nodepredict.progress import Progress, silent, stage
@@ -14,7 +17,6 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tables.files import read_table
 from napari_nodepredict.workflow.cohort.run import run_cohort
 from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate, write_diagnosis
-from napari_nodepredict.workflow.prediction import predict_files
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_slide
 from napari_nodepredict.workflow.region.outputs import write_analysis
@@ -28,23 +30,24 @@ MODEL = "synthetic-model.json"
 
 def run_demo(out: Path, progress: Progress = silent, *, overwrite: bool = False) -> list[str]:
     """Write every kind of result into `out`, and return what was found, in sentences."""
+    row = _slide(out, overwrite, stage(progress, 0, 0.3))
     return [
         "All samples are synthetic: they show how the tool works, not how well it predicts.",
-        _slide(out, overwrite, stage(progress, 0, 0.2)),
-        *_cohort(out, overwrite, stage(progress, 0.2, 0.95)),
+        f"Slide: {case_summary(row)}",
+        *_cohort(row, out, overwrite, stage(progress, 0.3, 0.95)),
         _aspirate(out, overwrite, stage(progress, 0.95, 1)),
         f"Open {out / REPORT} for the validation report. For research use only.",
     ]
 
 
-def _slide(out: Path, overwrite: bool, progress: Progress) -> str:
+def _slide(out: Path, overwrite: bool, progress: Progress) -> dict[str, Any]:
     slide = open_slide(sample_slide_path(stage(progress, 0, 0.6)))
     analysis = analyze_slide(slide, RECIPE, progress=stage(progress, 0.6, 1))
     write_analysis(out / "slide", analysis, overwrite=overwrite)
-    return f"Slide: {case_summary(analysis.case_row())}"
+    return analysis.case_row()
 
 
-def _cohort(out: Path, overwrite: bool, progress: Progress) -> list[str]:
+def _cohort(slide_row: dict[str, Any], out: Path, overwrite: bool, progress: Progress) -> list[str]:
     cases = sample_cohort_path(stage(progress, 0, 0.2))
     features = run_cohort(
         cases, RECIPE, out / "cohort", overwrite=overwrite, progress=stage(progress, 0.2, 0.4)
@@ -52,9 +55,9 @@ def _cohort(out: Path, overwrite: bool, progress: Progress) -> list[str]:
     evidence = validate_table(
         features, out, overwrite=overwrite, progress=stage(progress, 0.4, 0.7)
     )
-    model = train_on_request(read_table(features), Request(), features, stage(progress, 0.7, 0.9))
+    model = train_on_request(read_table(features), Request(), features, stage(progress, 0.7, 1))
     model.save(out / MODEL, overwrite=overwrite)
-    scored = predict_files(model, [sample_slide_path()], progress=stage(progress, 0.9, 1)).iloc[0]
+    scored = model.predict(pd.DataFrame([slide_row])).iloc[0]
     likely = f" ({scored['probability']:.0%} likely positive)" * (WITHHELD not in scored["note"])
     return [
         f"Cohort: {' '.join(headline(evidence))}",
