@@ -50,8 +50,11 @@ def merge(labels: Array, stroke: Floats) -> Edit:
     if len(stroke) == 1:
         rows, columns = np.nonzero(patch)
         away = np.hypot(rows + box.top - stroke[0, 0], columns + box.left - stroke[0, 1])
-        found, first = np.unique(patch[rows, columns][np.argsort(away)], return_index=True)
-        chosen = found[np.argsort(first)[:2]]
+        first = np.unique(patch[rows, columns][np.argsort(away)], return_index=True)[1]
+        nearest = np.argsort(away)[np.sort(first)[:2]]
+        chosen = patch[rows[nearest], columns[nearest]]
+        # The window must start on both nuclei to grow round all of them.
+        stroke = np.vstack([stroke, np.column_stack([rows, columns])[nearest] + box[:2]])
     else:
         chosen = _labels_in(patch, _line(stroke, box))
     if len(chosen) < 2:
@@ -63,8 +66,10 @@ def merge(labels: Array, stroke: Floats) -> Edit:
     closed = ndimage.distance_transform_edt(near)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] > radius
     whole = parts | closed & (patch == 0)
     pieces = cv2.connectedComponents(whole.view(np.uint8))[1]
-    if not set.intersection(*(set(pieces[patch == label].tolist()) for label in chosen)):
+    joining = set.intersection(*(set(pieces[patch == label].tolist()) for label in chosen))
+    if not joining:
         raise InputError("These nuclei lie too far apart to be one. Merge pieces that touch.")
+    whole = parts | np.isin(pieces, list(joining))  # Closing can leave stray specks.
     return _edit(box, patch, np.where(whole, chosen.min(), patch), "Merged", len(chosen))
 
 
