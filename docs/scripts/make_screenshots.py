@@ -3,6 +3,7 @@
 It needs a display: on Linux, run it under `xvfb-run -s "-screen 0 1366x768x24"`.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -115,5 +116,8 @@ def cytology():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
+        # Empty caches, or the Guide would offer to restore earlier work.
+        os.environ["NODEPREDICT_CACHE"] = f"{temporary}/histology"
         score(*histology(), Path(temporary) / "study")
-    cytology()
+        os.environ["NODEPREDICT_CACHE"] = f"{temporary}/cytology"
+        cytology()
