@@ -48,13 +48,12 @@ def merge(labels: Array, stroke: Floats) -> Edit:
     """Make one nucleus of those that a stroke touches, or of the two nearest to a click."""
     box, patch = _window(labels, stroke)
     if len(stroke) == 1:
-        rows, columns = np.nonzero(patch)
-        away = np.hypot(rows + box.top - stroke[0, 0], columns + box.left - stroke[0, 1])
-        first = np.unique(patch[rows, columns][np.argsort(away)], return_index=True)[1]
-        nearest = np.argsort(away)[np.sort(first)[:2]]
-        chosen = patch[rows[nearest], columns[nearest]]
+        pixels = np.argwhere(patch)
+        pixels = pixels[np.argsort(np.hypot(*(pixels + box[:2] - stroke[0]).T))]
+        found = patch[tuple(pixels.T)]
+        nearest = np.sort(np.unique(found, return_index=True)[1])[:2]
         # The window must start on both nuclei to grow round all of them.
-        stroke = np.vstack([stroke, np.column_stack([rows, columns])[nearest] + box[:2]])
+        chosen, stroke = found[nearest], np.vstack([stroke, pixels[nearest] + box[:2]])
     else:
         chosen = _labels_in(patch, _line(stroke, box))
     if len(chosen) < 2:
