@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Flag, auto
+from enum import Enum, Flag, auto
 from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -39,6 +39,15 @@ class Stage(Flag):
     HISTOLOGY = REGION | NUCLEI | FEATURES | SCORES
 
 
+class Place(Enum):
+    """Where its step's widget offers a setting of the recipe. One with no mark is folded."""
+
+    MAIN = auto()
+    FOLDED = auto()
+    OWN = auto()
+    """In no form, since it has a control of its own."""
+
+
 @dataclass(frozen=True)
 class Since:
     """Marks a setting that came with this version of the recipe's format.
@@ -66,8 +75,18 @@ class Section(Settings):
     AFFECTS: ClassVar[Stage]
 
 
+def fields_at(place: Place, settings: Settings) -> list[str]:
+    """The names of the settings that have this place, without those of any section within."""
+    return [
+        name
+        for name, field in type(settings).model_fields.items()
+        if (marker_of(field, Place) or Place.FOLDED) is place
+        and not isinstance(field.default, Section)
+    ]
+
+
 def marker_of(field: FieldInfo, kind: type[Marker]) -> Marker | None:
-    """The `Stage` or `Since` that a setting is annotated with."""
+    """The `Stage`, `Place` or `Since` that a setting is annotated with."""
     return next((marker for marker in field.metadata if isinstance(marker, kind)), None)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from napari_nodepredict.settings import Section, Settings, Since, Stage
+from napari_nodepredict.settings import Place, Section, Settings, Since, Stage
 
 
 class CellClassifier(Settings):
@@ -37,7 +37,7 @@ class ClassSettings(Section):
         description="Gives each nucleus a class: tumour, lymphocyte or stroma. Without classes all "
         "nuclei count, and the watershed needs no network, which is much faster.",
     )
-    classifier: Annotated[CellClassifier | None, Since(2, None)] = Field(
+    classifier: Annotated[CellClassifier | None, Place.OWN, Since(2, None)] = Field(
         None,
         title="Cell classifier",
         description="Taught in the Cell classifier widget. If not set, the network's classes.",

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from napari_nodepredict.columns import CELL_CLASS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.register import FEATURES
-from napari_nodepredict.settings import Section, Since, Stage
+from napari_nodepredict.settings import Place, Section, Since, Stage
 
 _LIMIT = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*")
 _CLASS_LIMIT = re.compile(rf"\s*{CELL_CLASS}\s*(!?=)=?\s*([^=|]*?\S)\s*")
@@ -51,7 +51,7 @@ class MeasureSettings(Section):
 
     AFFECTS = Stage.FEATURES
 
-    cells: Annotated[Literal["tumour", "all"], Since(2, "all")] = Field(
+    cells: Annotated[Literal["tumour", "all"], Place.OWN, Since(2, "all")] = Field(
         "tumour",
         title="Score",
         description="Which cells the scores, moments and nests are of. Where cells have no class, "
@@ -65,7 +65,7 @@ class MeasureSettings(Section):
         description="The architectural features are measured on nests of nuclei, formed by closing "
         "gaps with a disc this wide. Raising it joins nuclei that lie further apart.",
     )
-    filters: str = Field(
+    filters: Annotated[str, Place.OWN] = Field(
         "",
         max_length=1000,
         title="Keep nuclei with",

@@ -33,7 +33,10 @@ class Nuclei(NamedTuple):
 
 
 class Segmenter(Section):
-    """A section of the recipe that finds nuclei. Its heavy imports wait until it runs."""
+    """A section of the recipe that finds nuclei. Its heavy imports wait until it runs.
+
+    A field of `Recipe` that holds one offers it everywhere, under that field's name.
+    """
 
     AFFECTS = Stage.NUCLEI
 

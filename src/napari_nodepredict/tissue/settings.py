@@ -1,8 +1,10 @@
 """Settings of the hotspot search."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from napari_nodepredict.settings import Section, Stage
+from napari_nodepredict.settings import Place, Section, Stage
 
 
 class HotspotSettings(Section):
@@ -10,7 +12,7 @@ class HotspotSettings(Section):
 
     AFFECTS = Stage.REGION
 
-    window_mm: float = Field(
+    window_mm: Annotated[float, Place.MAIN] = Field(
         3.0,
         ge=0.1,
         le=8.0,

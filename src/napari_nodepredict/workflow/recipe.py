@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BaseModel,
@@ -24,6 +24,7 @@ from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.settings import (
     ALGORITHMS_KEY,
+    Place,
     Section,
     Settings,
     Since,
@@ -58,7 +59,7 @@ class Recipe(Document, Settings):
     KIND: ClassVar[str] = "recipe"
     FORMAT_VERSION: ClassVar[int] = 2
 
-    stain: Annotated[StainChoice | None, Stage.HISTOLOGY] = Field(
+    stain: Annotated[StainChoice | None, Stage.HISTOLOGY, Place.OWN] = Field(
         None, title="Stain", description="'he', 'ihc' or a trained stain classifier."
     )
     resolution_um: Annotated[float, Stage.NUCLEI] = Field(
@@ -70,13 +71,12 @@ class Recipe(Document, Settings):
         "features compare. Raising it is faster, and gives coarser outlines.",
     )
     hotspot: HotspotSettings = HotspotSettings()
-    segmenter: Annotated[Literal["network", "watershed"], Stage.NUCLEI, Since(2, "watershed")] = (
-        Field(
-            "network",
-            title="Find nuclei with",
-            description="The network, or the watershed on the stain's colours. If not set, a "
-            "trained stain or settings of the watershed alone choose the watershed.",
-        )
+    segmenter: Annotated["SegmenterName", Stage.NUCLEI, Place.OWN, Since(2, "watershed")] = Field(
+        "network",
+        title="Find nuclei with",
+        description="The network goes by how nuclei look, and the watershed by the stain's "
+        "colours. If not set, a trained stain chooses the watershed, and otherwise settings of "
+        "one segmenter alone choose that one.",
     )
     network: NetworkSettings = NetworkSettings()
     watershed: WatershedSettings = WatershedSettings()
@@ -95,9 +95,13 @@ class Recipe(Document, Settings):
     def _settings_choose_their_segmenter(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
-        is_tuned = "watershed" in fields and "network" not in fields
-        is_trained = isinstance(fields.get("stain"), StainModel | dict)
-        return {"segmenter": "watershed"} | fields if is_tuned or is_trained else fields
+        if isinstance(fields.get("stain"), StainModel | dict):
+            return {"segmenter": "watershed"} | fields
+        tuned = [name for name in SEGMENTERS if name in fields]
+        # The default is left unset: options for the network, which also tells the classes, must
+        # not overrule the segmenter of a recipe's file.
+        is_chosen = len(tuned) == 1 and tuned != ["network"]
+        return {"segmenter": tuned[0]} | fields if is_chosen else fields
 
     def chosen_stain(self) -> StainChoice:
         """The stain, which has no default."""
@@ -184,6 +188,13 @@ class Recipe(Document, Settings):
             return section == self.segmenter
         return section != "ihc" or (self.stain is not None and is_ihc(self.stain))
 
+
+SEGMENTERS = [name for name, x in Recipe.model_fields.items() if isinstance(x.default, Segmenter)]
+if TYPE_CHECKING:
+    SegmenterName = str
+else:
+    SegmenterName = Literal[*SEGMENTERS]
+Recipe.model_rebuild()  # Only now are the choices of its `segmenter` known.
 
 StoredRecipe = Annotated[
     Recipe,

@@ -78,3 +78,18 @@ def test_an_own_network_is_checked_and_its_hash_renewed(panel, viewer, settle, t
     panel.bundled_button.click()
     settle()
     assert live.current.recipe.network.weights == bundled
+
+
+def test_it_shows_the_chosen_segmenters_settings_and_restores_only_those(panel, settle):
+    networks = panel.settings
+    networks.controls["sensitivity"].value = 0.8
+    panel.segmenter.controls["segmenter"].value = "watershed"
+    panel.settings.controls["diameter_um"].value = 9
+    assert networks.isHidden() and not panel.settings.isHidden()
+    panel.run()
+    settle()
+    expected = analyze_slide(adapter.slide_of(panel.image.layer), panel.session.recipe)
+    assert np.array_equal(panel.session.result(roles.NUCLEI).data, expected.labels)
+    panel.restore_defaults()
+    kept = Recipe(stain="ihc", segmenter="watershed", network={"sensitivity": 0.8})
+    assert panel.session.recipe == kept

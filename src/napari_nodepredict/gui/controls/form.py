@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QAbstractSpinBox, QLabel, QWidget
 
 from napari_nodepredict.errors import explain
 from napari_nodepredict.gui.controls.layout import labelled_rows
-from napari_nodepredict.settings import Settings, range_of, unit_of
+from napari_nodepredict.settings import Place, Settings, fields_at, range_of, unit_of
 
 Values = TypeVar("Values", bound=Settings)
 
@@ -22,7 +22,7 @@ _READOUT = "background: transparent; padding: 0; min-width: 46px; max-width: 46p
 
 
 class SettingsForm(QWidget, Generic[Values]):
-    """Edits the fields of `value`, or only those named in `fields`.
+    """Edits the fields of `value`, or only those that `fields` names or that have that place.
 
     `controls` holds the magicgui widget of each field. `changed` fires on the user's edits, not
     on `show_values`, and `refused` carries the reason why an edit was taken back.
@@ -31,13 +31,14 @@ class SettingsForm(QWidget, Generic[Values]):
     changed = Signal()
     refused = Signal(str)
 
-    def __init__(self, value: Values, fields: Sequence[str] | None = None) -> None:
+    def __init__(self, value: Values, fields: Sequence[str] | Place | None = None) -> None:
         super().__init__()
         self.value = value
         self.controls: dict[str, Any] = {}
         rows = labelled_rows(self)
         described = type(value).model_fields
-        for name in fields or described:
+        names = fields_at(fields, value) if isinstance(fields, Place) else fields
+        for name in described if names is None else names:
             info = described[name]
             control, unit = _control(info), unit_of(name)
             title = f"{info.title} ({unit})" if unit else info.title
@@ -55,6 +56,11 @@ class SettingsForm(QWidget, Generic[Values]):
                 control.changed.connect(partial(self._edit, name))
             self.controls[name] = control
         self.show_values(value)
+        if not self.controls:
+            self.hide()
+
+    def show_row(self, name: str, is_shown: bool) -> None:
+        self.layout().setRowVisible(self.controls[name].native, is_shown)
 
     def show_values(self, value: Values) -> None:
         self.value = value

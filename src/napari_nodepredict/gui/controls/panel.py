@@ -38,7 +38,7 @@ from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner, all_idle
 from napari_nodepredict.gui.work.warm_up import start_warm_up
 from napari_nodepredict.progress import COMPILING_NOTICE, compiling
-from napari_nodepredict.settings import Settings
+from napari_nodepredict.settings import Place, Settings
 
 Child = TypeVar("Child", bound=QWidget)
 
@@ -145,7 +145,11 @@ class Panel(AsksForFiles):
         return choice
 
     def form(
-        self, section: str | None, fields: Sequence[str] | None = None, *, of: str = "recipe"
+        self,
+        section: str | None,
+        fields: Sequence[str] | Place | None = None,
+        *,
+        of: str = "recipe",
     ) -> SettingsForm[Any]:
         """A form for some of the session's settings: a section by name, or their top level."""
 

@@ -1,7 +1,8 @@
 """The frame of a segmenter's widget: tune on the field of view, then segment the region."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
@@ -15,6 +16,7 @@ from napari_nodepredict import lazy
 from napari_nodepredict.classes.colours import PLAIN, Colouring
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.folding import Folded
+from napari_nodepredict.gui.controls.form import SettingsForm
 from napari_nodepredict.gui.controls.heat_map_list import HeatMapList
 from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
@@ -28,26 +30,27 @@ from napari_nodepredict.gui.layers.search_area import limited, search_area, whol
 from napari_nodepredict.gui.layers.whole_slide import WholeSlide, load_whole_slide, show_whole_slide
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.settings import Place
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import WRONG_STAIN, is_ihc
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.areas import HOTSPOT, Region, pixel_area, region_on
-from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.recipe import SEGMENTERS, Recipe
 
 _Merged: TypeAlias = "tuple[lazy.Segmentation | None, lazy.Segmentation, bool, int]"
+
+_SHARED_SECTIONS = (None, "classes")
+"""Those of the recipe that serve any segmenter. None is its top level."""
 
 
 class SegmentingPanel(Panel):
     """Finds the nuclei of a region, as a Labels layer that the user can correct.
 
-    A subclass names its section of the recipe, adds any rows of its own, and calls `refresh`.
+    A subclass adds any rows of its own, and calls `refresh`.
     """
 
-    SEGMENTER: ClassVar[str]
-    FIELDS: ClassVar[Sequence[str]]
-    """The settings on show."""
-    OWN_FIELDS: ClassVar[Sequence[str]] = ()
-    """Those with controls of their own. Any field in neither list is under More settings."""
+    SEGMENTER: ClassVar[str | None] = None
+    """The only one that it uses. Otherwise it offers them all, and uses the recipe's."""
     PREVIEW_SIDE: ClassVar[int] = 1280
     """The most that is previewed, in working pixels."""
 
@@ -64,14 +67,14 @@ class SegmentingPanel(Panel):
             prefer=roles.HOTSPOT,
             accept=self._offers(roles.HOTSPOT, roles.LIMIT, roles.SCORED_AREAS),
         )
-        self.settings = self.add(self.form(self.SEGMENTER, self.FIELDS))
-        fields = type(self.settings.value).model_fields
-        rare = [name for name in fields if name not in (*self.FIELDS, *self.OWN_FIELDS)]
-        self.rare_settings = self.form(self.SEGMENTER, rare)
-        self.resolution, self.classes = (
-            self.form(None, ["resolution_um"]),
-            self.form("classes", ["enabled"]),
-        )
+        self.segmenter = self.add(self.form(None, ["segmenter"]))
+        offered = [self.SEGMENTER] if self.SEGMENTER else SEGMENTERS
+        self._tuning = {
+            section: (self.form(section, Place.MAIN), self.form(section, Place.FOLDED))
+            for section in (*offered, *_SHARED_SECTIONS)
+        }
+        for form, _ in self._tuning.values():
+            self.add(form)
         self.preview = Preview(self, sketches.PREVIEW, self._previewed, self._render)
         self._preview_if_bare()
         self.image.changed.connect(self._preview_if_bare)
@@ -93,16 +96,23 @@ class SegmentingPanel(Panel):
         self.preview_note = self.add(text_label("The preview covers only the middle. Zoom in."))
         self.preview_note.hide()
         self.preview.toggled.connect(self.preview_note.hide)
-        self.more = self.add(
-            Folded("More settings", self.rare_settings, self.resolution, self.classes)
-        )
+        self.more = self.add(Folded("More settings", *(x for _, x in self._tuning.values())))
         self.more.rows.addRow(self.defaults_button())
-
-        for form in (self.settings, self.rare_settings, self.resolution):
+        for form in (self.segmenter, *chain(*self._tuning.values())):
             form.changed.connect(lambda: self.preview.setChecked(True))
+
+    def restore_defaults(self) -> None:
+        """The choice of segmenter stays, and so do the settings of the others."""
+        for form in self._forms_in_use():
+            form.restore_defaults()
 
     def refresh(self) -> None:
         super().refresh()
+        # The Guide has the same list, which also chooses the widget.
+        self.rows.setRowVisible(self.segmenter, not (self.SEGMENTER or self.is_hosted))
+        self.settings, self.rare_settings, *_ = in_use = self._forms_in_use()
+        for form in chain(*self._tuning.values()):
+            form.setVisible(form in in_use and bool(form.controls))
         self.preview.renew()
         if not self.hint.text():
             session = self.session
@@ -135,7 +145,7 @@ class SegmentingPanel(Panel):
                 "A folder for the whole slide's results", partial(self.run_whole_slide, then=then)
             )
             return
-        self.session.update_recipe(segmenter=self.SEGMENTER)
+        self.session.recipe = self._with_segmenter(self.session.recipe)
         image, recipe = self.image.layer, self.session.recipe
         slide, (area, scope) = adapter.slide_of(image), self._area()
         shapes, within = self.region.layer, search_area(self.viewer, image)
@@ -153,7 +163,7 @@ class SegmentingPanel(Panel):
 
     def run_whole_slide(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
         """Segment and measure all tissue into `folder`, and show the result."""
-        self.session.update_recipe(segmenter=self.SEGMENTER)
+        self.session.recipe = self._with_segmenter(self.session.recipe)
         image, recipe = self.image.layer, self.session.recipe
         slide, shapes = adapter.slide_of(image), self.region.layer
         # A hotspot's window does not limit it, but the areas that limited its search do.
@@ -172,6 +182,10 @@ class SegmentingPanel(Panel):
             self._go_on(then)
 
         self.runner.start(work, show, needs=[image])
+
+    def _forms_in_use(self) -> list[SettingsForm[Any]]:
+        sections = self._with_segmenter(self.session.recipe).segmenter, *_SHARED_SECTIONS
+        return [form for section in sections for form in self._tuning[section]]
 
     def _merge(
         self,
@@ -259,6 +273,10 @@ class SegmentingPanel(Panel):
         return self._why_not_ready() or (f"Draw a region in '{shapes.name}'." if is_empty else None)
 
     @classmethod
+    def _with_segmenter(cls, recipe: Recipe) -> Recipe:
+        return recipe.model_copy(update={"segmenter": cls.SEGMENTER or recipe.segmenter})
+
+    @classmethod
     def _reach(cls, slide: Slide, recipe: Recipe) -> float:
         """How far the preview goes from the middle of the view, in slide pixels."""
         return cls.PREVIEW_SIDE / 2 * recipe.resolution_um / (slide.mpp or 1)
@@ -268,7 +286,7 @@ class SegmentingPanel(Panel):
         cls, slide: Slide, seen: Box, recipe: Recipe, progress: Progress
     ) -> sketches.Nuclei:
         """The nuclei's outlines in the field of view, or in its middle if it is too wide."""
-        area, recipe = pixel_area(seen), recipe.model_copy(update={"segmenter": cls.SEGMENTER})
+        area, recipe = pixel_area(seen), cls._with_segmenter(recipe)
         middle = area.centroid.buffer(cls._reach(slide, recipe), cap_style="square")
         region = region_on(slide, area & middle, recipe)
         found = lazy.segment_region(region, recipe, progress)

@@ -1,4 +1,4 @@
-"""The Find nuclei widget: the network's nuclei, each in the colour of its class or grade."""
+"""The Find nuclei widget: any segmenter's nuclei, and the network's with their colours at once."""
 
 from functools import partial
 from pathlib import Path
@@ -20,8 +20,6 @@ from napari_nodepredict.workflow.recipe import Recipe
 
 
 class FindNuclei(SegmentingPanel):
-    SEGMENTER = "network"
-    FIELDS, OWN_FIELDS = ("sensitivity",), ("file", "sha256")
     PREVIEW_SIDE = 900
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
@@ -64,13 +62,14 @@ class FindNuclei(SegmentingPanel):
     @staticmethod
     def colours_of(region: Region, found: "lazy.Nuclei", recipe: Recipe) -> Colouring:
         is_graded = is_ihc(recipe.chosen_stain())
-        if not (recipe.classes.enabled or is_graded) or found.table is None:
+        if not (recipe.classes.enabled or is_graded) or recipe.segmenter != "network":
             return PLAIN
         view, box, runs = region.view, region.box, lazy.find_runs(found.labels)
         if is_graded or recipe.classes.classifier:  # Both need our own features too.
             rgb = np.ascontiguousarray(view.read(box))
             table = lazy.tabulate(view, box, rgb, runs, recipe, described=found.table).nuclei
         else:
+            assert found.table is not None
             classes = lazy.classify(
                 found.table.reindex(runs.identities), None, recipe.network.weights
             )
@@ -80,14 +79,14 @@ class FindNuclei(SegmentingPanel):
     def _look_around(self) -> None:
         """While nothing else runs, the network reads on around the view, ready for a pan."""
         image, recipe = self._previewed(), self.session.recipe
-        if self.live.busy or self.runner.busy or not self.preview.isChecked() or image is None:
+        is_previewed = self.preview.isChecked() and recipe.segmenter == "network"
+        if self.live.busy or self.runner.busy or not is_previewed or image is None:
             self._looked_around = None if self._ahead.busy else self._looked_around
             return self._ahead.cancel()
         slide, seen = adapter.slide_of(image), adapter.field_of_view(self.viewer, image)
         wanted = slide, seen, recipe.stain, recipe.resolution_um, recipe.network.weights
         if wanted != self._looked_around and seen.area and self.preview_note.isHidden():
             self._looked_around, around = wanted, seen.grown(max(seen.shape) // 2)
-            recipe = recipe.model_copy(update={"segmenter": self.SEGMENTER})
             region = region_on(slide, pixel_area(around), recipe)
             self._ahead.start(partial(lazy.segment_region, region, recipe), lambda _: None)
         return None

@@ -27,7 +27,7 @@ from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated
 from napari_nodepredict.progress import Progress, stage
-from napari_nodepredict.settings import Stage
+from napari_nodepredict.settings import Place, Stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.tissue.maps import smoothed
@@ -46,8 +46,8 @@ class Hotspot(Panel):
         self._ranked_with: object = None
         self.image = self.add_image_choice("The slide to search.")
         self.stain = self.add(StainList(self), "Stain")
-        self.settings = self.add(self.form("hotspot", ["window_mm"]))
-        self.he_settings = self.form("hotspot", ["lymphocyte_area_um2"])
+        self.settings = self.add(self.form("hotspot", Place.MAIN))
+        self.rare_settings = self.form("hotspot", Place.FOLDED)
         tip = "Search only inside this layer's shapes, such as the invasive tumour."
         self.limit = self._add_area_choice("Limit to", roles.LIMIT, "(all tissue)", tip)
         tip = "Leave out this layer's shapes, such as carcinoma in situ, necrosis or a control."
@@ -84,7 +84,7 @@ class Hotspot(Panel):
         self.ranking.setMaximumHeight(170)
         self.ranking.row_chosen.connect(self._choose_ranked)
         self.listen(self.viewer.scene.camera.events.zoom, self._follow_zoom)
-        self.add(Folded("More settings", self.he_settings, self.defaults_button()))
+        self.add(Folded("More settings", self.rare_settings, self.defaults_button()))
         self.refresh()
 
     def run(self) -> None:
@@ -138,9 +138,8 @@ class Hotspot(Panel):
     def refresh(self) -> None:
         super().refresh()
         now = self.session.recipe
-        self.he_settings.setHidden(
-            now.stain is None or is_ihc(now.stain) or bool(now.tumour_network())
-        )
+        goes_by_size = not (now.stain is None or is_ihc(now.stain) or now.tumour_network())
+        self.rare_settings.show_row("lymphocyte_area_um2", goes_by_size)
         window = self.session.result(roles.HOTSPOT)
         self.maps.setEnabled(window is not None and bool(notes(window).map))
         self.maps.setChecked(map_of(window) is not None)

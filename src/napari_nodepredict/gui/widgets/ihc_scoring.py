@@ -14,6 +14,7 @@ from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.controls.scores_panel import Scored, ScoresPanel
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.nucleus_colours import LEFT_OUT_COLOUR
+from napari_nodepredict.settings import Place
 from napari_nodepredict.stain.settings import is_ihc
 from napari_nodepredict.workflow.areas import HOTSPOT
 
@@ -32,10 +33,11 @@ class IhcScoring(ScoresPanel):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self.thresholds, self.plot = self.form("ihc"), Plot(self, height=110)
+        self.thresholds, self.plot = self.form("ihc", Place.FOLDED), Plot(self, height=110)
         parts = self.thresholds, self.plot, self.defaults_button()
         self.grading = Folded("What counts as positive", *parts)
-        self.rows.insertRow(self.rows.getWidgetPosition(self.table)[0], self.grading)
+        for part in (self.form("ihc", Place.MAIN), self.grading):
+            self.rows.insertRow(self.rows.getWidgetPosition(self.table)[0], part)
         self.refresh()
 
     def answers_to(self, row: dict[str, Any]) -> list[Answer]:

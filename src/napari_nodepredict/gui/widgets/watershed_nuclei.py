@@ -14,7 +14,6 @@ from napari_nodepredict.progress import Progress
 
 class WatershedNuclei(SegmentingPanel):
     SEGMENTER = "watershed"
-    FIELDS = ("diameter_um", "sensitivity")
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
 from napari_nodepredict.progress import Progress, silent
-from napari_nodepredict.settings import Stage
+from napari_nodepredict.settings import Place, Stage
 
 if TYPE_CHECKING:
     from napari_nodepredict.nuclei.network.runtime import Network
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class NetworkSettings(Segmenter):
     """Which of the network's nuclei are kept, and which network it is."""
 
-    sensitivity: float = Field(
+    sensitivity: Annotated[float, Place.MAIN] = Field(
         0.5,
         ge=0,
         le=1,
@@ -36,12 +36,12 @@ class NetworkSettings(Segmenter):
         title="Smallest nucleus",
         description="Smaller objects are dropped. Raise it to leave out debris and fragments.",
     )
-    file: Annotated[Path | None, Stage.NOTHING] = Field(
+    file: Annotated[Path | None, Stage.NOTHING, Place.OWN] = Field(
         None,
         title="Own network",
         description="An ONNX file that you have fine-tuned. If not set, the bundled network.",
     )
-    sha256: Annotated[str | None, Stage.NOTHING] = Field(
+    sha256: Annotated[str | None, Stage.NOTHING, Place.OWN] = Field(
         None,
         title="Its hash",
         description="Recorded when the file is chosen. A file that has changed since is refused.",

@@ -1,11 +1,12 @@
 """The watershed as a segmenter, and its settings."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
 from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
 from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.settings import Place
 
 if TYPE_CHECKING:
     from napari_nodepredict.slides.slide import SlideView
@@ -24,7 +25,7 @@ class WatershedSettings(Segmenter):
         description="Refined follows each nucleus's edge and drops objects that have none. Plain "
         "is the method of Zarella 2015: a watershed on the stain classifier's pixels.",
     )
-    diameter_um: float = Field(
+    diameter_um: Annotated[float, Place.MAIN] = Field(
         8.0,
         ge=5,
         le=14,
@@ -32,7 +33,7 @@ class WatershedSettings(Segmenter):
         description="The diameter of a typical nucleus. Raise it if large nuclei fall into pieces, "
         "lower it if small neighbours are joined.",
     )
-    sensitivity: float = Field(
+    sensitivity: Annotated[float, Place.MAIN] = Field(
         0.5,
         ge=0,
         le=1,

@@ -33,6 +33,7 @@ from napari_nodepredict.gui.widgets.feature_table.filters import (
 )
 from napari_nodepredict.gui.work.derived import Derived
 from napari_nodepredict.progress import Progress
+from napari_nodepredict.settings import Place
 
 HISTOLOGY, CYTOLOGY = "Histology", "Cytology"
 
@@ -53,6 +54,7 @@ class FeatureTable(MeasuredPanel):
             "Conditions such as 'area_um2 >= 25, cell_class = lymphocyte'. Other nuclei stay in "
             "the table, and are left out of the summary and the scores.",
         )
+        self.add(self.form("measure", Place.MAIN))
         self.colour_choice = self.add(QComboBox(), "Colour by", "Filtered nuclei turn grey.")
         self.counts = self.add(text_label())
         self._add_tabs()
@@ -160,7 +162,7 @@ class FeatureTable(MeasuredPanel):
         self.filter_tab, self.case_tab = FilterTab(self), CaseTab(self)
         self.filter_tab.limited.connect(self._limited)
         self.distributions = Plot(self)
-        self.architecture = self.form("measure", ["closing_width_um"])
+        self.architecture = self.form("measure", Place.FOLDED)
         tip = "Mean, variance, skew and kurtosis, which the metastasis model uses."
         self.moments = QCheckBox("The model's 44 values", toolTip=tip)
         self.moments.toggled.connect(self._show_summary)

@@ -128,7 +128,7 @@ class Guide(Panel):
         """Go to the step that this widget serves, and return the widget on show there."""
         listed = _ALTERNATIVES.get(name, name)
         if listed == jobs.NUCLEI.widget:
-            self.session.update_recipe(segmenter=self.widget(name).SEGMENTER)
+            self.session.update_recipe(segmenter=self.widget(name).SEGMENTER or "network")
         steps = (step for job in (self.job, *JOBS) for step in job.everything)
         return self.show_step(next(step for step in steps if step.widget == listed))
 
