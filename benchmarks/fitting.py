@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
+from case_tables import random_case_table
 from harness import Row, limit_row, process, ratio_row, seconds, show, yardsticks
 from sklearn.exceptions import ConvergenceWarning
 
@@ -14,7 +15,6 @@ from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.outcome.estimators.ensemble.estimator import MetastasisEnsemble
 from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree
 from napari_nodepredict.outcome.warm_up import warm_up_models
-from napari_nodepredict.samples.case_table import random_case_table
 
 # The library solves one triple in this many. Each takes about as long as any other.
 TRIPLE_STRIDE = 10

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
+from case_tables import random_case_table, site_case_table, with_fields
 from harness import Row, show
 
 from napari_nodepredict.outcome.cases.selection import select_cases
@@ -16,7 +17,6 @@ from napari_nodepredict.outcome.metrics import wilson_interval
 from napari_nodepredict.outcome.validation.nested import held_out_auc, validate
 from napari_nodepredict.outcome.validation.permutation import permutation_test
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
-from napari_nodepredict.samples.case_table import random_case_table, site_case_table, with_fields
 
 CASES = 101
 # Tests, and the choice of defaults, use lower seeds.

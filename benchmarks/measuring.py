@@ -6,6 +6,7 @@ from pathlib import Path
 
 import napari
 import numpy as np
+from case_tables import random_case_table
 from harness import DATA, Row, fields, limit_row, seconds, show
 from PIL import Image
 from qtpy.QtCore import Qt
@@ -14,8 +15,7 @@ from viewer_speed import PLUGIN, Clock
 from napari_nodepredict.columns import MEASURED_WITH, NODE_STATUS
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.outcome.cases.selection import select_cases
-from napari_nodepredict.outcome.trained import train_model
-from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.given_labels import measure_given_labels, measure_nuclei

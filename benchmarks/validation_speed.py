@@ -4,11 +4,11 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
+from case_tables import random_case_table
 from harness import Row, limit_row, ratio_row, seconds, show, yardsticks
 from sklearn.exceptions import ConvergenceWarning
 
 from napari_nodepredict.report.outputs import validate_table
-from napari_nodepredict.samples.case_table import random_case_table
 
 CASES = 101
 

@@ -16,7 +16,7 @@ from .outcome.estimators.logistic import StepwiseLogistic as StepwiseLogistic
 from .outcome.estimators.msmt.estimator import MSMTree as MSMTree
 from .outcome.estimators.settings import ModelSettings as ModelSettings
 from .outcome.trained import TrainedModel as TrainedModel
-from .outcome.trained import train_model as train_model
+from .outcome.training import train_model as train_model
 from .report.outputs import validate_table as validate_table
 from .slides.opening import open_slide as open_slide
 from .stain.settings import StainModel as StainModel

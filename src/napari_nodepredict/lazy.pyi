@@ -26,7 +26,7 @@ from .nuclei.watershed.learn import Learned as Learned
 from .nuclei.watershed.learn import learn_settings as learn_settings
 from .outcome.cases.missing_codes import Codes as Codes
 from .outcome.cases.outcomes import parse_outcome as parse_outcome
-from .outcome.cases.selection import Cases as Cases
+from .outcome.cases.record import Cases as Cases
 from .outcome.diagnosis.verdict import require_cytology_model as require_cytology_model
 from .outcome.evidence import Evidence as Evidence
 from .outcome.evidence import with_permutations as with_permutations

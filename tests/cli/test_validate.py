@@ -2,13 +2,13 @@ import json
 
 import pandas as pd
 import pytest
+from case_tables import random_case_table
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from napari_nodepredict.cli.main import main
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.trained import train_model
-from napari_nodepredict.samples.case_table import random_case_table
+from napari_nodepredict.outcome.training import train_model
 
 QUICK = ["--model", "logistic", "--permutations", "0"]
 

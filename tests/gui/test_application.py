@@ -7,6 +7,7 @@ import npe2
 import pandas as pd
 import pytest
 from app_model.backends.qt import QKeyBindingSequence
+from case_tables import random_case_table
 from napari._app_model import get_app_model
 from napari.utils.shortcuts import default_shortcuts
 from qtpy.QtGui import QAction, QKeySequence
@@ -23,7 +24,6 @@ from napari_nodepredict.gui.session.results import CaseTable
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.guide import jobs
 from napari_nodepredict.gui.widgets.guide.states import State
-from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field, write_synthetic_tiff
 from napari_nodepredict.slides.opening import SLIDE_SUFFIXES
 

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
+from case_tables import random_case_table
 from scipy.special import expit, logit
 
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.combination import learn_weights
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.evidence import gather_evidence
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.outcome.validation.nested import validate
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings
 from napari_nodepredict.report.wording import headline
-from napari_nodepredict.samples.case_table import random_case_table
 
 LOGISTIC = ModelSettings(model="logistic")
 

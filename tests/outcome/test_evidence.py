@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from case_tables import random_case_table
 from scipy.spatial.distance import pdist
 
 from napari_nodepredict.errors import InputError
@@ -8,9 +9,8 @@ from napari_nodepredict.outcome.estimators.ensemble.anatomy import classifier_ma
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
 from napari_nodepredict.outcome.evidence import gather_evidence
 from napari_nodepredict.outcome.outside import score_outside
-from napari_nodepredict.outcome.trained import train_model
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings
-from napari_nodepredict.samples.case_table import random_case_table
 
 LOGISTIC = ModelSettings(model="logistic")
 

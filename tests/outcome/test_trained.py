@@ -4,15 +4,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table, with_fields
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.calls import calibrate
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.diagnosis.wdbc import PLANE_FEATURES, load_wdbc
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.outcome.validation.nested import validate
-from napari_nodepredict.samples.case_table import random_case_table, with_fields
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 LOGISTIC = ModelSettings(model="logistic")

@@ -2,13 +2,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from case_tables import random_case_table
 from matplotlib.figure import Figure
 
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.report.case_figures import draw_among_training, draw_shares
-from napari_nodepredict.samples.case_table import random_case_table
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import matplotlib.style
 import numpy as np
 import pytest
+from case_tables import random_case_table
 from defusedxml import ElementTree
 from PIL import Image
 
@@ -20,7 +21,6 @@ from napari_nodepredict.report.methods import methods
 from napari_nodepredict.report.outputs import validate_table, write_evidence
 from napari_nodepredict.report.rendering import printed, styled_figure
 from napari_nodepredict.report.wording import headline
-from napari_nodepredict.samples.case_table import random_case_table
 from napari_nodepredict.tables.files import read_table
 
 NAMES = ["<b>x</b>", "=1+1", "{{ 7*7 }}"]

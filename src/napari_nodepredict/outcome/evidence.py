@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.outcome.cases.predictors import require_columns, source_columns
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.metrics import Estimate, area_under_curve, patients_needed
 from napari_nodepredict.outcome.papers.beta_reconstruction import (

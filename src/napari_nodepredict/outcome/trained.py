@@ -14,16 +14,13 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.calls import (
     UNCERTAIN,
     Calibration,
-    calibrate,
     call_names,
-    certainty_for,
     log_odds,
 )
 from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.cases.predictors import as_text, predictors_of, source_columns
-from napari_nodepredict.outcome.cases.selection import Cases
 from napari_nodepredict.outcome.cases.site_columns import Sites, sites_in
-from napari_nodepredict.outcome.combination import CLINICAL_MODEL, Weights, learn_weights
+from napari_nodepredict.outcome.combination import CLINICAL_MODEL, Weights
 from napari_nodepredict.outcome.doubts import coarse_scans, strange_values, unknown_sites
 from napari_nodepredict.outcome.estimators.classifier import Classifier
 from napari_nodepredict.outcome.estimators.registry import make_model
@@ -32,10 +29,7 @@ from napari_nodepredict.outcome.estimators.state import State
 from napari_nodepredict.outcome.harmonisation import Harmonisation
 from napari_nodepredict.outcome.metrics import Metrics
 from napari_nodepredict.outcome.training_record import SCAN_STAMP, TrainingRecord
-from napari_nodepredict.outcome.validation.nested import Validation, validate
-from napari_nodepredict.outcome.validation.scoring import fit_cases, harmonisation_of
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
-from napari_nodepredict.progress import Progress, announced, silent, stage
 from napari_nodepredict.settings import UPGRADE_STEP, differences
 from napari_nodepredict.storage import Document
 from napari_nodepredict.tables.rows import row_name
@@ -279,66 +273,3 @@ class TrainedModel(Document):
                     f"In {row_name(table, row)}: {problem}" if len(kinds) > 1 else problem
                 )
         return predictors, measured
-
-
-def train_model(
-    cases: Cases,
-    settings: ModelSettings | None = None,
-    progress: Progress = silent,
-    *,
-    validation: ValidationSettings | None = None,
-) -> TrainedModel:
-    """Validate a classifier by nested cross-validation, then fit it to all the cases.
-
-    Parameters
-    ----------
-    cases
-        From `select_cases`.
-    settings
-        The classifier. By default, the ensemble.
-    progress
-        Called often. It cancels by raising.
-    validation
-        The folds, whose held-out scores also set the call thresholds.
-    """
-    settings, validation = settings or ModelSettings(), validation or ValidationSettings()
-    estimator = fit_cases(cases, settings, announced(stage(progress, 0, 0.1), "Fitting all cases"))
-    checked = validate(cases, settings, validation, stage(progress, 0.1, 1))
-    return calibrated_model(cases, settings, validation, estimator, checked)
-
-
-def calibrated_model(
-    cases: Cases,
-    settings: ModelSettings,
-    validation: ValidationSettings,
-    estimator: Classifier[Any],
-    checked: Validation,
-) -> TrainedModel:
-    """The model of an estimator that is fitted to all cases, with its validation's thresholds."""
-    scores, clinical = checked.predictions["score"].to_numpy(), None
-    outcome, patients, sites = (
-        np.resize(each, len(scores)) for each in (cases.outcome, cases.groups, cases.strata)
-    )
-    if checked.image and checked.clinical:
-        parts = [each.predictions["score"].to_numpy() for each in (checked.image, checked.clinical)]
-        weights = learn_weights(parts[0], parts[1], outcome, patients, sites)
-        state = fit_cases(cases.with_predictors(cases.clinical), CLINICAL_MODEL).export_state()
-        clinical = ClinicalPart(columns=list(cases.clinical), state=state, weights=weights)
-        scores = weights.score(*parts)
-    certainty = certainty_for(cases.class_names, validation.certainty_percent)
-    return TrainedModel(
-        target=cases.target,
-        class_names=cases.class_names,
-        columns=list(cases.predictors.columns),
-        measured_with=cases.measured_with,
-        settings=settings,
-        validation=validation,
-        metrics=checked.metrics,
-        calibration=calibrate(scores, outcome, patients, certainty, sites),
-        notes=list(dict.fromkeys([*cases.notes, *estimator.remarks()])),
-        training=TrainingRecord.of(cases, checked.predictions),
-        state=estimator.export_state(),
-        clinical=clinical,
-        harmonisation=harmonisation_of(cases, settings),
-        codes=cases.codes,
-    )

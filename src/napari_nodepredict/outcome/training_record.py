@@ -13,7 +13,7 @@ from napari_nodepredict.columns import CASE, MEASURED_WITH, split_column
 from napari_nodepredict.outcome.calls import UNCERTAIN, Calibration
 from napari_nodepredict.outcome.cases.groupings import keys_of, starts_of
 from napari_nodepredict.outcome.cases.predictors import as_text
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.state import State
 
 SCAN_UM = "scan_um"

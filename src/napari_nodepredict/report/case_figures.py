@@ -3,9 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.outcome.trained import TrainedModel
 from napari_nodepredict.report.figures import BLUE, GREY, ORANGE, draw_calls
-from napari_nodepredict.report.titles import title_of
 
 _MOST_BARS = 11
 

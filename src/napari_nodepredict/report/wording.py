@@ -3,7 +3,7 @@
 import math
 
 from napari_nodepredict.errors import listed
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.outcome.metrics import USEFUL_AUC, Estimate
 from napari_nodepredict.outcome.validation.comparison import MARKER_ALONE

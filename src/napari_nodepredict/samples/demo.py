@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from napari_nodepredict.outcome.trained import WITHHELD, TrainedModel, calibrated_model
+from napari_nodepredict.outcome.trained import WITHHELD, TrainedModel
+from napari_nodepredict.outcome.training import calibrated_model
 from napari_nodepredict.overwriting import Outputs, is_recorded
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.report.outputs import FIGURES, METRICS, PREDICTIONS, REPORT, validate_table

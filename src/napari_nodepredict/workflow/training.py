@@ -9,8 +9,10 @@ from napari_nodepredict.columns import DIAGNOSIS, NODE_STATUS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.choices import NONE
 from napari_nodepredict.outcome.cases.predictors import statistics_of
-from napari_nodepredict.outcome.cases.selection import Cases, select_cases
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.cases.record import Cases
+from napari_nodepredict.outcome.cases.selection import select_cases
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.tables.files import find_column
 from napari_nodepredict.tables.layout import column_name

@@ -6,7 +6,8 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.missing_codes import Codes
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 
 
 def sizes(code=None):

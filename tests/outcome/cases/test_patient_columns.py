@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table, with_fields
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.selection import select_cases
-from napari_nodepredict.samples.case_table import random_case_table, with_fields
 
 SPELLINGS = {
     "codes": lambda rng, n: [f"H{number:x}z" for number in rng.permutation(9999)[:n]],

@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table
 
 from napari_nodepredict.columns import HISTOLOGY_COLUMNS
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.predictors import predictors_of
 from napari_nodepredict.outcome.cases.selection import select_cases
-from napari_nodepredict.samples.case_table import random_case_table
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
@@ -19,7 +20,6 @@ from napari_nodepredict.outcome.validation.folds import forward_splits, split_ca
 from napari_nodepredict.outcome.validation.nested import held_out_auc, validate
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
 from napari_nodepredict.progress import Cancelled
-from napari_nodepredict.samples.case_table import random_case_table
 
 LOGISTIC = ModelSettings(model="logistic")
 LEAVE_ONE_OUT = ValidationSettings(scheme="leave-one-out")

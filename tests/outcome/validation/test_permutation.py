@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table
 
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
@@ -14,7 +15,6 @@ from napari_nodepredict.outcome.validation.permutation import (
     shuffle_outcomes,
 )
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
-from napari_nodepredict.samples.case_table import random_case_table
 
 
 def run(best_auc, progress=lambda *_: None, shuffles=39):

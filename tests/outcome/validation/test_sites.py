@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from case_tables import random_case_table, site_case_table
 from sklearn.metrics import roc_auc_score
 
 from napari_nodepredict.errors import InputError
@@ -11,12 +12,12 @@ from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.evidence import gather_evidence
 from napari_nodepredict.outcome.harmonisation import Harmonisation
 from napari_nodepredict.outcome.metrics import area_under_curve
-from napari_nodepredict.outcome.trained import TrainedModel, train_model
+from napari_nodepredict.outcome.trained import TrainedModel
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.outcome.validation.folds import split_cases
 from napari_nodepredict.outcome.validation.nested import held_out_auc
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings, ValidationSettings
 from napari_nodepredict.report.wording import headline
-from napari_nodepredict.samples.case_table import random_case_table, site_case_table
 
 LOGISTIC = ModelSettings(model="logistic")
 HARMONISED = ModelSettings(model="logistic", harmonise_colour=True)

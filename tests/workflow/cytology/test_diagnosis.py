@@ -9,7 +9,7 @@ from napari_nodepredict.nuclei.snake.settings import SnakeSettings
 from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
-from napari_nodepredict.outcome.trained import train_model
+from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.settings import differences
 from napari_nodepredict.slides.slide import Slide

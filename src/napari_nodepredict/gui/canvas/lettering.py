@@ -11,8 +11,8 @@ from qtpy.QtWidgets import QApplication
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.classes.colours import RAMP, Legend, Ramp, Swatch
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.gui.canvas.painting import Caption
-from napari_nodepredict.report.titles import title_of
 
 PLATE = QColor(20, 22, 26, 215)
 

@@ -2,12 +2,12 @@
 
 from qtpy.QtWidgets import QComboBox
 
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import roles
 from napari_nodepredict.gui.layers.grid_maps import map_of
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.whole_slide import show_heat_map
-from napari_nodepredict.report.titles import title_of
 
 
 class HeatMapList(QComboBox):

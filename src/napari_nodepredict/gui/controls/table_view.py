@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QTableView
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.report.titles import meaning_of, title_of
+from napari_nodepredict.features.titles import meaning_of, title_of
 
 _SHORT_TABLE = 100
 _MOST_DECIMALS = 6

@@ -20,7 +20,7 @@ from napari_nodepredict.columns import (
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.features.register import FEATURES
 from napari_nodepredict.features.settings import Limit
-from napari_nodepredict.report.titles import title_of
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.settings import describe
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.recipe import Recipe

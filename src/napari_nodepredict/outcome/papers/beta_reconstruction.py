@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.columns import HISTOLOGY_FEATURES, HISTOLOGY_STATISTICS
 from napari_nodepredict.outcome.cases.predictors import predictors_of
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 
 Quantiles = Mapping[str, Mapping[str, Floats]]
 """By case and feature, the evenly spaced quantiles from the minimum to the maximum."""

@@ -10,7 +10,7 @@ from scipy import stats
 from napari_nodepredict.columns import split_column
 from napari_nodepredict.outcome.calls import CALLS
 from napari_nodepredict.outcome.cases.predictors import as_numbers, as_text, is_categorical
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 
 _GRADE_OR_MARKER = re.compile(r"(^|_)(grade|hng|marker|er|pr|her_?2|ki_?67|p53|bcl_?2)(_|$)")
 _MAX_LEVELS = 8

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.metrics import area_under_curve
 from napari_nodepredict.outcome.validation.nested import Validation, held_out_scores

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from napari_nodepredict.columns import MARKER
 from napari_nodepredict.outcome.cases.predictors import MAX_CATEGORIES, as_text, encoded_names
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.combination import CLINICAL_MODEL
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
 from napari_nodepredict.outcome.metrics import Estimate, auc_difference

@@ -9,7 +9,7 @@ import pandas as pd
 from napari_nodepredict.arrays import Array, Mask
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.outcome.cases.patients import patient_queue
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.validation.settings import ValidationSettings
 
 INNER_FOLDS = 4

@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.outcome.calls import Calibration, calibrate, certainty_for
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.settings import ModelSettings
 from napari_nodepredict.outcome.metrics import Metrics, area_under_curve, measure
 from napari_nodepredict.outcome.validation.folds import Split, split_cases

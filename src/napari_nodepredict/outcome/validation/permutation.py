@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import combine_pvalues
 
 from napari_nodepredict.arrays import Array, Floats
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.settings import MODELS, ModelSettings
 from napari_nodepredict.outcome.validation.folds import forward_splits
 from napari_nodepredict.outcome.validation.nested import held_out_auc

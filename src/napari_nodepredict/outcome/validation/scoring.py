@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_nodepredict.arrays import Floats, Mask
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.combination import CLINICAL_MODEL, learn_weights
 from napari_nodepredict.outcome.estimators.classifier import Classifier
 from napari_nodepredict.outcome.estimators.registry import fit_models

@@ -12,7 +12,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.cluster import hierarchy
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.outcome.cases.selection import Cases
+from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.ensemble.anatomy import classifier_map, feature_kind
 from napari_nodepredict.outcome.papers.beta_reconstruction import Reconstruction, beta_from_moments
 from napari_nodepredict.report.figures import (

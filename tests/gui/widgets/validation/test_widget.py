@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from case_tables import random_case_table
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QScrollArea
 
@@ -8,7 +9,6 @@ from napari_nodepredict.gui.session.results import CaseTable
 from napari_nodepredict.gui.widgets.metastasis_model.widget import MetastasisModel
 from napari_nodepredict.gui.widgets.validation.widget import Validation
 from napari_nodepredict.report.outputs import validate_table
-from napari_nodepredict.samples.case_table import random_case_table
 
 
 @pytest.fixture

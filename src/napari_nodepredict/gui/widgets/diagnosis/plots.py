@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_nodepredict.columns import DIAGNOSIS
 from napari_nodepredict.outcome.cases.predictors import predictors_of
-from napari_nodepredict.outcome.cases.selection import Cases, select_cases
+from napari_nodepredict.outcome.cases.record import Cases
+from napari_nodepredict.outcome.cases.selection import select_cases
 from napari_nodepredict.outcome.diagnosis.bundled import MALIGNANT_ABOVE, SIZE, SPREAD, bundled_rule
 from napari_nodepredict.outcome.diagnosis.wdbc import PLANE_FEATURES, load_wdbc
 from napari_nodepredict.outcome.estimators.msmt.estimator import MSMTree

@@ -10,12 +10,12 @@ from superqt import QRangeSlider
 from superqt.utils import signals_blocked
 
 from napari_nodepredict.features.settings import Limit
+from napari_nodepredict.features.titles import meaning_of, title_of
 from napari_nodepredict.gui.controls.layout import side_by_side, stacked
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.plot import Plot
 from napari_nodepredict.gui.layers.nucleus_colours import KEPT_COLOUR, LEFT_OUT_COLOUR
 from napari_nodepredict.gui.session.sheet import Sheet
-from napari_nodepredict.report.titles import meaning_of, title_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
