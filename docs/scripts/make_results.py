@@ -9,11 +9,13 @@ Repository, under NODEPREDICT_SHARED. real_cohort.py writes the other section.
 import os
 import sys
 import tempfile
+from itertools import groupby
 from pathlib import Path
 
 from results_page import markdown, size, write_section
 
 from napari_nodepredict.outcome.diagnosis.wdbc import LOGISTIC_FEATURES, PLANE_FEATURES, load_wdbc
+from napari_nodepredict.outcome.estimators.settings import MODELS
 from napari_nodepredict.report.outputs import examine
 from napari_nodepredict.report.wording import headline, p_text
 from napari_nodepredict.samples.cohort import write_synthetic_cohort
@@ -27,15 +29,20 @@ def counts(evidence):
     return size(evidence.validation.metrics, evidence.cases.class_names)
 
 
-def models(evidence):
+def models(evidence, only=MODELS):
+    """A row per model and predictors, or one for the predictors on which all models agree."""
     rows = []
-    for each in evidence.contenders:
+    for each in (x for x in evidence.contenders if x.model.model in only):
         metrics = each.validation.metrics
         shares = metrics.accuracy, metrics.sensitivity, metrics.specificity, metrics.share_called
         percents = [f"{s.value:.1%}" if s else "" for s in (*shares, metrics.called_accuracy)]
         rows.append([each.model.title, each.predictors, f"{metrics.auc:.2f}", *percents])
+    merged = []
+    for _, group in groupby(rows, key=lambda row: row[1:]):
+        same = list(group)
+        merged += [["Every model", *same[0][1:]]] if len(same) == len(MODELS) else same
     figures = ["Accuracy", "Sensitivity", "Specificity", "Called", "Calls right"]
-    return markdown(["Model", "Predictors", "AUC (95% interval)", *figures], rows)
+    return markdown(["Model", "Predictors", "AUC (95% interval)", *figures], merged)
 
 
 def scorings(evidence):
@@ -53,13 +60,11 @@ def scorings(evidence):
 
 def chance(table, predictors):
     """The permutation test of the logistic regression, for each named set of columns."""
-    rows = []
+    results = []
     for name, features in predictors.items():
         found = examine(table, Request(model="logistic", features=features, permutations=999))
-        test, auc = found.permutation, found.validation.metrics.auc.value
-        verdict = "yes" if test.better_than_chance else "no"
-        rows.append([name, f"{auc:.2f}", p_text(test.p_value), verdict])
-    return markdown(["Logistic regression on", "AUC", "Permutation p", "Better than chance"], rows)
+        results.append(f"{p_text(found.permutation.p_value)} on {name}")
+    return f"The permutation test of logistic regression gives a p of {', and '.join(results)}."
 
 
 def side_by_side(table, **options):
@@ -82,7 +87,7 @@ def wdbc():
         "## WDBC: benign or malignant",
         f"The aspirates of Wolberg, Street and Mangasarian: {counts(found)}, with 30 features.",
         models(found),
-        chance(table, {"All 30 features": ()}),
+        chance(table, {"all 30 features": ()}),
         "The paper's two models, by 10-fold validation repeated five times. Their features were "
         "chosen on these same cases, so these two rows are not nested.",
         markdown(["Model", "Features", "Accuracy here", "In the paper"], rows),
@@ -94,7 +99,7 @@ def wpbc():
     table, clinical = read_table(path), "tumour_size_cm"
     found = side_by_side(table, clinical=clinical)
     features = found.cases.features
-    predictors = {"Nuclear features": features, "Tumour size": [clinical]}
+    predictors = {"the nuclear features": features, "tumour size": [clinical]}
     return [
         "## WPBC: real node status",
         f"The prognostic series of Wolberg, Street and Mangasarian: {counts(found)}. The features "
@@ -119,8 +124,8 @@ def synthetic():
         f"Invented patients with a planted effect, measured from their images: {counts(found)}. "
         "This shows that the pipeline finds an effect that is there, and says nothing about "
         "breast cancer. The clinical column is an invented tumour size.",
-        models(found),
-        chance(table, {"The 44 features": ()}),
+        models(found, only=("ensemble", "logistic")),
+        chance(table, {"the 44 features": ()}),
     ]
 
 
