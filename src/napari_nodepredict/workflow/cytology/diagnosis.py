@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ class AspirateDiagnosis:
     def headline(self) -> str:
         return self.verdict.headline
 
-    @property
+    @cached_property
     def counted(self) -> str:
         """Which nuclei count, in words."""
         count = len(usable_nuclei(self.nuclei))

@@ -292,9 +292,11 @@ class Snake(OutlinesPanel):
         elif layer is self.outlines.layer and action == "added" and self._first_new is not None:
             # An aborted polygon is announced too, and has added nothing.
             drawn, self._first_new = shapes_of(layer)[self._first_new :], None
-            # The work starts now, beside what napari has still to do.
             self.attempt(lambda: self._refine_live([x for x in drawn if not x.record]))
-            self._drawn.emit(lambda: self.live.hurry(_SNAP_SECONDS))
+            # The event that is under way can tell of the snake, and all follow one change, not two.
+            with layer.events.data.blocker():
+                self.live.hurry(_SNAP_SECONDS)
+            event.value[:] = layer.data
         elif layer is self.points.layer and action == "added":
             clicks = layer.data[list(event.data_indices)]
             self._drawn.emit(lambda: self._use_points(layer, clicks))
