@@ -10,6 +10,7 @@ from harness import DATA, Row, fields, limit_row, ratio_row, seconds, show, yard
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 from skimage import color, filters
 from viewer_speed import PLUGIN, Clock
 
@@ -74,8 +75,9 @@ def _after_release(rgb, rough) -> Iterator[Row]:
                 clock.rest(0.02)
             released = time.perf_counter()
             QTest.mouseRelease(canvas, left, pos=path[-1])
-            clock.until(tuple, lambda x=shapes, n=count: snake_count(x) == n)
-            times.append(changed[-1] - released)
+            handled = time.perf_counter()
+            clock.until(QApplication.processEvents, lambda x=shapes, n=count: snake_count(x) == n)
+            times.append(max(changed[-1], handled) - released)
         yield limit_row(f"Mouse release to snake, {way}", 1000 * np.median(times), 30, "ms")
     viewer.close()
 

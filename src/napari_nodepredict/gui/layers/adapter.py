@@ -136,11 +136,7 @@ def finest(layer: Layer) -> Any:
 
 def to_world(layer: Layer) -> Floats:
     """The 3 × 3 matrix from a layer's last two axes to the world, in the layer's own units."""
-    lead = [0] * (layer.ndim - 2)
-    origin, row, column = (
-        np.array(layer.data_to_world([*lead, *point])[-2:]) for point in ((0, 0), (1, 0), (0, 1))
-    )
-    return np.vstack([np.column_stack([row - origin, column - origin, origin]), [0, 0, 1]])
+    return layer._transforms[1:].simplified.affine_matrix[-3:, -3:]  # As `data_to_world` has it.
 
 
 def between(source: Layer, target: Layer) -> Floats:

@@ -6,6 +6,7 @@ counts only as far as that edge is in doubt, and its size not at all.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -143,18 +144,18 @@ def _move(
     energy = (wanted / 2 - wanted.cumsum(axis=1)) * step / STEP
     energy += held * offsets**2
     energy -= _EDGE * rise / (5 + 0.55 * contrast + 20 * clutter + 1.6 * np.abs(rise))
-    bulges = ((curve - _rounded(curve)) * normals).sum(axis=1, keepdims=True) / radius
+    rounding, smoothing = _filters(count, settings.stiffness)
+    bulges = ((curve - rounding @ curve) * normals).sum(axis=1, keepdims=True) / radius
     energy += _ROUNDING * settings.stiffness * (offsets + bulges) ** 2
     bending = _BENDING * settings.stiffness * 64 / count * (step / STEP) ** 2
     places = (expected_radii(energy, bending) - NEAREST) / STEP
     # Blur draws a curved edge inwards, which shows in nuclei of a few pixels.
     moves = (places - STEPS // 2) * step * radius + _BLUR_PIXELS**2 / (2 * max(radius, 3))
-    moved = _smoothed(curve + normals * moves, settings.stiffness)
-    moved = np.ascontiguousarray(untangled(moved))
+    moved = np.ascontiguousarray(untangled(smoothing @ (curve + normals * moves)))
 
     sides = places.round().astype(int) + round(0.15 / step) * np.array([-1, 1])
-    across = np.diff(np.take_along_axis(light, sides.clip(0, STEPS - 1), 1)).ravel()
-    clarity = max(np.sort(across)[count // 4], 0) / (12 + 15 * clutter)
+    inner, outer = light[np.arange(count), sides.clip(0, STEPS - 1).T]
+    clarity = max(np.sort(outer - inner)[count // 4], 0) / (12 + 15 * clutter)
     return fit._replace(outline=moved, clarity=clarity) if radius_of(moved) > 1 else fit
 
 
@@ -170,28 +171,25 @@ def _light(colours: Array, offsets: Floats) -> tuple[Floats, float]:
 
     It is 0 halfway between the two.
     """
-    profile = colours.mean(axis=0)
-    inner = profile[(offsets > -0.41) & (offsets < -0.11)].mean(axis=0)
-    outer = profile[(offsets > 0.11) & (offsets < 0.41)].mean(axis=0)
+    colours, sides = colours.astype(float), np.abs(np.array([-offsets, offsets]) - 0.26) < 0.15
+    inner, outer = sides @ colours.sum(axis=0) / (sides[0].sum() * len(colours))
     axis = outer - inner + _HAEMATOXYLIN
     axis /= np.abs(axis).sum() + 1e-9
     return (colours - (inner + outer) / 2) @ axis, max((outer - inner) @ axis, 10.0)
 
 
-def _smoothed(curve: Outline, stiffness: float) -> Outline:
-    """Without the finest ripples. An ellipse keeps its size."""
-    waves = np.fft.rfft(curve, axis=0)
-    waves[2:] *= np.exp(-stiffness * (np.arange(2, len(waves)) / 22) ** 2)[:, None]
-    return np.fft.irfft(waves, axis=0)
+@lru_cache
+def _filters(count: int, stiffness: float) -> Floats:
+    """Two matrices: one keeps only a curve's broad form, and one takes off its finest ripples.
 
-
-def _rounded(curve: Outline) -> Outline:
-    waves = np.fft.rfft(curve, axis=0)
-    waves[4:] = 0
-    return np.fft.irfft(waves, axis=0)
+    An ellipse keeps its size under both.
+    """
+    waves = np.arange(count // 2 + 1)
+    kept = waves < 4, np.where(waves < 2, 1, np.exp(-stiffness * (waves / 22) ** 2))
+    return np.fft.irfft(np.fft.rfft(np.eye(count)) * np.array(kept)[:, None])
 
 
 def _at(picture: Array, points: Floats) -> Array:
     """A picture's values between its pixels. Beyond it, the outermost repeat."""
-    rows, columns = points[..., 0].astype(np.float32), points[..., 1].astype(np.float32)
+    rows, columns = points.transpose(2, 0, 1).astype(np.float32, "C")
     return cv2.remap(picture, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

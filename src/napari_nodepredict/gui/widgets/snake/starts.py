@@ -36,7 +36,8 @@ def add_clicks(clicks: Outline, shapes: Shapes, image: Image) -> list[int]:
 
 def held(clicks: Outline, shapes: Shapes, image: Image) -> Array:
     """Two rows: the number of each click that lies in a shape, and that shape's."""
-    taken = shapely.STRtree(drawn_shapes.polygons_on(shapes, image))
+    outlines = drawn_shapes.outlines_on(shapes, image)
+    taken = shapely.STRtree([shapely.polygons(x) if len(x) > 2 else None for x in outlines])
     return taken.query(shapely.points(clicks), "intersects")
 
 
