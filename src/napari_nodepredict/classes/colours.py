@@ -1,4 +1,7 @@
-"""The colour of each class and grade, the same in the viewer, the reports and the exports."""
+"""The colour of each class and grade, the same in the viewer, the reports and the exports.
+
+Each means one thing. The grades have QuPath's colours, so no class has blue, yellow, orange or red.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +13,7 @@ from napari_nodepredict.columns import IGNORE, LYMPHOCYTE, STROMA, TUMOUR
 
 Colour = tuple[int, int, int]
 
-UNCLASSIFIED: Colour = (0, 240, 235)
+UNCLASSIFIED: Colour = (0, 250, 175)
 GRADES: tuple[Colour, ...] = ((0, 130, 255), (255, 235, 0), (255, 150, 0), (255, 30, 30))
 GRADE_NAMES = ("negative", "1+", "2+", "3+")
 UNSCORED: Colour = (150, 150, 150)
@@ -18,12 +21,13 @@ RAMP: tuple[Colour, ...] = (
     *((50, 70, 255), (0, 165, 220), (30, 210, 120), (160, 230, 40), (255, 240, 0)),
 )
 """From low to high. It grows lighter all the way, and has none of a stain's colours."""
-AREA_COLOUR, SPOT_COLOUR = "#00e05a", "#ff00c8"
+AREA_COLOUR, SPOT_COLOUR = "#3cf51e", "#ff00c8"
+"""A tumour's area has the colour of its cells."""
 NUCLEUS_UM = 8
 """How wide a typical nucleus is. Its size in a picture decides how nuclei are drawn there."""
 
-_KNOWN = {TUMOUR: (255, 30, 30), LYMPHOCYTE: (255, 235, 0), STROMA: (0, 220, 90), IGNORE: UNSCORED}
-_SPARE = ((0, 130, 255), (255, 150, 0), (255, 255, 255), (255, 80, 255), (0, 0, 0))
+_KNOWN = {TUMOUR: (60, 245, 30), LYMPHOCYTE: (0, 230, 255), STROMA: (255,) * 3, IGNORE: UNSCORED}
+_SPARE = ((170, 60, 255), (255, 190, 150), (0, 0, 0), (150, 150, 0), (0, 130, 120))
 
 
 class Swatch(NamedTuple):

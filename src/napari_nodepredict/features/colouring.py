@@ -35,8 +35,8 @@ def natural_column(table: Columns) -> str | None:
 def colouring(table: Any, column: str | None, limits: Sequence[Limit] = ()) -> Colouring:
     """Colours for the class, `intensity`, `included`, a feature or nothing at all.
 
-    Nuclei that are not scored are a faint grey. By class and with no column, only those outside the
-    `limits` or on an artefact are, so that every kind of cell shows.
+    Nuclei that are not scored are grey, which is drawn dashed. By class and with no column, only
+    those outside the `limits` or on an artefact are, so that every kind of cell shows.
     """
     labels, kept = np.asarray(table["label"]), np.asarray(table["kept"])
     rgb: Array = np.array(UNCLASSIFIED)

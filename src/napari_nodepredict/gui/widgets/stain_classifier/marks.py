@@ -8,8 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_nodepredict.classes.colours import GRADES, class_colours
-from napari_nodepredict.columns import STROMA
+from napari_nodepredict.classes.colours import GRADES, UNSCORED
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.layers.notes import notes
@@ -17,9 +16,7 @@ from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
 from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
 
-CLASS_COLOURS = tuple(
-    f"#{bytes(x).hex()}" for x in (class_colours([STROMA])[STROMA], GRADES[0], GRADES[3])
-)
+CLASS_COLOURS = tuple(f"#{bytes(x).hex()}" for x in (UNSCORED, GRADES[0], GRADES[3]))
 
 # QuPath calls a nucleus without DAB "Negative".
 _CLASS_OF_NAME = {name: kind for kind, name in enumerate(CLASS_NAMES)} | {"negative": NUCLEUS}
