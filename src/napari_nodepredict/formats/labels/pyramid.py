@@ -1,6 +1,6 @@
 """A whole slide's nuclei as an OME-Zarr label pyramid, written tile by tile."""
 
-from functools import partial
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from zarr.codecs import BloscCodec
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.progress import Progress, stage
+from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import SlideView
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tiling import Box, map_on_threads, tiles
@@ -19,7 +19,7 @@ _CHUNK = 1024
 
 
 class LabelWriter:
-    """Takes tiles in reading order. What a nucleus spills over a seam waits for the later tile."""
+    """Takes tiles in reading order, and writes each chunk once no later tile can reach it."""
 
     def __init__(self, path: Path, view: SlideView, provenance: dict[str, Any]) -> None:
         shapes = [view.shape[:2]]
@@ -35,46 +35,55 @@ class LabelWriter:
                 dtype="int32",
                 compressors=BloscCodec(cname="zstd", clevel=1, shuffle="noshuffle"),
                 dimension_names=("y", "x"),
+                config={"write_empty_chunks": True},  # Spares it a search for the first label.
             )
             for level, shape in enumerate(shapes)
         ]
-        self._spilled = np.empty((0, 4), np.int32)
-        self._written: list[Box] = []
+        self._waiting = defaultdict[tuple[int, Box], list[Array]](list)
+        """The runs in each unwritten chunk of a level. Chunks without any are never written."""
 
     def add(self, tile: Box, spans: Array) -> None:
-        """Write a tile, given the (row, first column, end column, label) runs of its own nuclei."""
-        spans = np.vstack([self._spilled, spans], dtype=np.int32)
-        row, start, end, label = spans.T
-        first, last = start.clip(tile.left, tile.right), end.clip(tile.left, tile.right)
-        lengths = (last - first) * ((row >= tile.top) & (row < tile.bottom))
-        self._spilled = spans[(lengths < end - start) & (row >= tile.top)]
-        if not lengths.any():
-            return
-        offsets = (row - tile.top) * tile.shape[1] + first - tile.left
-        places = np.arange(lengths.sum()) + np.repeat(offsets - lengths.cumsum() + lengths, lengths)
-        labels = np.zeros(tile.shape, np.int32)
-        labels.put(places, np.repeat(label, lengths))
-        self._levels[0][tile.slices] = labels
-        self._written.append(tile)
+        """Take the (row, first column, end column, label) runs of a tile's own nuclei.
+
+        They may reach into later tiles, but not into earlier ones.
+        """
+        for level, array in enumerate(self._levels):
+            if not len(spans):
+                break
+            row, start, end, _ = spans.T
+            reach = Box(*map(int, (row.min(), start.min(), row.max() + 1, end.max())))
+            for chunk in _chunks_under(reach):
+                is_met = (row >= chunk.top) & (row < chunk.bottom)
+                is_met &= (end > chunk.left) & (start < chunk.right)
+                if is_met.any():
+                    self._waiting[level, chunk.clipped(Box.of(array.shape))].append(spans[is_met])
+            spans = _halved(spans)
+        for level, chunk in list(self._waiting):
+            bottom, right = (((edge - 1) << level) for edge in chunk[2:])
+            if bottom < tile.top or (bottom < tile.bottom and right < tile.right):
+                self._write((level, chunk))
 
     def finish(self, progress: Progress) -> None:
-        """Fill each coarser level with every second pixel of the one before."""
-        for level in range(1, len(self._levels)):
-            whole, shrink = Box.of(self._levels[level].shape), 2**level
-            chunks = {
-                chunk
-                for top, left, bottom, right in self._written
-                for chunk in _chunks_under(
-                    Box(top // shrink, left // shrink, -(-bottom // shrink), -(-right // shrink))
-                )
-            }
-            part = stage(progress, 1 - 4.0 ** (1 - level), 1 - 4.0**-level)
-            boxes = sorted(chunk.clipped(whole) for chunk in chunks)
-            list(map_on_threads(partial(self._halve, level), boxes, part, "Saving the labels"))
+        """Write the chunks that reach past the last tile."""
+        list(map_on_threads(self._write, list(self._waiting), progress, "Saving the labels"))
 
-    def _halve(self, level: int, box: Box) -> None:
-        finer = self._levels[level - 1][Box(*(2 * edge for edge in box)).slices]
-        self._levels[level][box.slices] = np.asarray(finer)[::2, ::2]
+    def _write(self, place: tuple[int, Box]) -> None:
+        level, chunk = place
+        row, start, end, label = np.vstack(self._waiting.pop(place)).T
+        first = start.clip(chunk.left)
+        lengths = end.clip(max=chunk.right) - first
+        offsets = (row - chunk.top) * chunk.shape[1] + first - chunk.left
+        places = np.arange(lengths.sum()) + np.repeat(offsets - lengths.cumsum() + lengths, lengths)
+        labels = np.zeros(chunk.shape, np.int32)
+        labels.put(places, np.repeat(label, lengths))
+        self._levels[level][chunk.slices] = labels
+
+
+def _halved(spans: Array) -> Array:
+    """The runs of every second pixel of every second row."""
+    halved = spans[spans[:, 0] % 2 == 0]
+    halved[:, :3] = (halved[:, :3] + 1) // 2
+    return halved[halved[:, 1] < halved[:, 2]]
 
 
 def read_label_pyramid(path: PathLike) -> tuple[list[Any], float, tuple[float, float]]:

@@ -94,6 +94,7 @@ def one_core_session(content: bytes) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # Its plan holds for one shape, and few tiles share one.
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
