@@ -60,3 +60,11 @@ def test_a_line_from_far_outside_is_drawn_where_it_crosses():
     ]
     draw_lines(picture, lines, np.array([RED] * 3), 1)
     assert (picture[10] == RED).all() and not picture[:8].any() and not picture[13:].any()
+
+
+@pytest.mark.parametrize("ground", [0, 150, 255])
+def test_a_grey_outline_shows_on_any_ground(ground):
+    disc = np.hypot(*(np.indices((31, 31)) - 15)) < 10.2
+    picture = np.full((93, 93, 4), (ground, ground, ground, 255), np.uint8)
+    draw_nuclei(picture, disc, stretching(3, 3), ([], [(150, 150, 150, 255)]), 48)
+    assert np.sum(np.abs(picture[..., 0].astype(int) - ground) > 100) > np.pi * 30 / 2

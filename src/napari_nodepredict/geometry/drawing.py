@@ -15,6 +15,7 @@ _TINTS = (0.4, 0.12, 0, 0, 0)
 _INSETS = (0, 0, 0, 0.25, 0.5)
 """In widths of the line."""
 _SMOOTHING_PASSES = 7
+_DASH_SIDES = 3
 
 
 def draw_nuclei(
@@ -30,6 +31,8 @@ def draw_nuclei(
     `to_picture` is the 3 × 3 matrix from the labels' pixels to the picture's, in which a typical
     nucleus is `nucleus_size` across. `colours` holds some labels in rising order, and their RGBA
     with a last row for all others. `weight` multiplies the width of the lines.
+
+    No grey shows on both pale and dark nuclei, so a grey outline is dashed in black and white.
     """
     width, tint, inset = (np.interp(nucleus_size, _SIZES, x) for x in (_WIDTHS, _TINTS, _INSETS))
     padded = np.zeros(np.add(labels.shape, 2), np.int64)
@@ -102,7 +105,7 @@ def _outline(
     inset: float,
 ) -> None:
     is_traced = np.zeros(labels.shape, np.bool_)
-    points = np.empty((2 * labels.size, 2))
+    points, dash = np.empty((2 * labels.size, 2)), np.empty(4, np.uint8)
     for row in range(1, labels.shape[0] - 1):
         for column in range(1, labels.shape[1] - 1):
             label = labels[row, column]
@@ -111,9 +114,12 @@ def _outline(
                 _smooth(ring)
                 _move(ring, inset, matrix)
                 colour = rgba[_place(known, label)]
+                is_dashed = 0 < colour[0] == colour[1] == colour[2] < 255
                 for i in range(len(ring)):
+                    if is_dashed:
+                        dash[:3], dash[3] = 255 * (i // _DASH_SIDES % 2), colour[3]
                     start, end = (ring[i - 1, 0], ring[i - 1, 1]), (ring[i, 0], ring[i, 1])
-                    _segment(picture, start, end, colour, width)
+                    _segment(picture, start, end, dash if is_dashed else colour, width)
 
 
 @kernel
