@@ -11,6 +11,7 @@ from napari_nodepredict.outcome.evidence import gather_evidence
 from napari_nodepredict.outcome.outside import score_outside
 from napari_nodepredict.outcome.training import train_model
 from napari_nodepredict.outcome.validation.settings import EvidenceSettings
+from napari_nodepredict.report.outputs import validate_table
 
 LOGISTIC = ModelSettings(model="logistic")
 
@@ -60,6 +61,16 @@ def test_an_outside_cohort_counts_only_new_patients():
     assert evidence.permutation.better_than_chance
     with pytest.raises(InputError, match="trained on 60 of these 60"):
         score_outside(model, own, "node_status")
+
+
+def test_an_outside_cohort_with_sites_may_have_one_positive_patient(tmp_path):
+    own = select_cases(random_case_table(20), "node_status", features=["hue_mean"])
+    train_model(own, LOGISTIC).save(tmp_path / "model.json")
+    outside = random_case_table(12, seed=1, positive_share=1 / 12).assign(
+        case=list("abcdefghijkl"), hospital=["A", "B"] * 6
+    )
+    evidence = validate_table(outside, tmp_path, saved_model=tmp_path / "model.json")
+    assert evidence.cases.sites and not evidence.permutation.better_than_chance
 
 
 def test_the_map_keeps_distances_between_voting_patterns():

@@ -218,3 +218,12 @@ def test_a_slide_is_recognised_by_its_file_name_if_it_has_one(slide, is_known):
     rows = table()
     trained = train_model(cases_of(rows.assign(slide=[f"a/{n}.svs" for n in rows.index])), LOGISTIC)
     assert trained.predict(table(1)[:1].assign(slide=slide))["in_training"].item() == is_known
+
+
+def test_a_category_that_training_never_saw_gets_no_confident_call():
+    rows = table(best_auc=0.5)
+    rows["grade"] = np.where(rows["node_status"] == "positive", "G3", "G1")
+    trained = train_model(cases_of(rows, clinical=["grade"]), LOGISTIC)
+    found = trained.predict(table(1)[:2].assign(grade=["g3", "Grade 3"]))
+    assert found["call"].tolist() == ["positive", "uncertain"]
+    assert "a category that no training case had: 'grade'." in found["note"][1]

@@ -77,6 +77,16 @@ def test_a_workbook_with_a_cover_sheet_and_numbers_stored_as_text(tmp_path):
     assert read_table(path).to_dict("list") == EXPECTED
 
 
+def test_a_value_that_is_named_like_a_column_makes_no_header(read):
+    table = read("Patient,File,Group\nP1,a.svs,control\nP2,b.svs,case\nP3,c.svs,case\n")
+    assert list(table.patient) == ["P1", "P2", "P3"]
+
+
+def test_a_first_case_with_missing_values_is_no_second_header(read):
+    table = read("case,age,size,nodes\na,NA,,unknown\nb,50,12,0\nc,61,20,2\n")
+    assert list(table.case) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("blank", ["", "?", "[Not Available]", "NA", "n/a", "#DIV/0!"])
 def test_missing_values(read, blank):
     table = read(f"case,age,grade\nNA,{blank},{blank}\n2,50,None\n")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from napari_nodepredict.arrays import Mask
 from napari_nodepredict.errors import listed
+from napari_nodepredict.outcome.cases.predictors import source_columns
 from napari_nodepredict.outcome.cases.site_columns import NOT_GIVEN, Sites
 from napari_nodepredict.outcome.harmonisation import FEWEST_OF_NEW_SITE, Harmonisation
 from napari_nodepredict.outcome.training_record import scan_sizes
@@ -29,11 +30,16 @@ class Doubt(NamedTuple):
 def strange_values(predictors: pd.DataFrame, far: pd.DataFrame, used: list[str]) -> Doubt:
     """Values that are missing, or far from any training case's."""
     gaps, outliers = predictors[used].isna().to_numpy(bool), far[used].to_numpy(bool)
-    names = np.array(used, dtype=object)
+    names, is_level = np.array(used, dtype=object), np.array(["=" in x for x in used], bool)
 
     def note(missing: Mask, outside: Mask) -> str:
-        found = {"Missing": names[missing], "Far outside the training range": names[outside]}
-        return " ".join(f"{what}: {listed(list(x), 3)}." for what, x in found.items() if len(x))
+        found = {
+            "Missing": names[missing & ~is_level],
+            "Missing, or a category that no training case had": names[missing & is_level],
+            "Far outside the training range": names[outside],
+        }
+        told = (f"{what}: {listed(source_columns(x), 3)}." for what, x in found.items() if len(x))
+        return " ".join(told)
 
     counts = (gaps | outliers).sum(axis=1)
     return Doubt(counts >= max(_MOST_DOUBTFUL * len(used), 1), list(map(note, gaps, outliers)))

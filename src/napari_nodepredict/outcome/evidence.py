@@ -76,7 +76,9 @@ class Evidence:
 
     @cached_property
     def site_effects(self) -> SiteEffects | None:
-        return site_effects(self.cases) if self.cases.sites else None
+        # An outside cohort may have one patient in a class, who cannot be guessed from others.
+        can_tell = self.cases.sites and min(self.cases.patients_per_class) > 1
+        return site_effects(self.cases) if can_tell else None
 
     @cached_property
     def holds_sites_out(self) -> bool:

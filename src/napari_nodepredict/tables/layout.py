@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from napari_nodepredict import columns
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.tables.missing import NOT_KNOWN
 from napari_nodepredict.tables.uci import uci_header
 
 FEATURE_COLUMNS = frozenset(columns.HISTOLOGY_COLUMNS + columns.CYTOLOGY_COLUMNS)
@@ -99,9 +100,12 @@ def _header_position(head: list[list[str]], file: str) -> int:
     """The row with the most of our column names, or else the first to name nearly all columns."""
     words = [{cell for cell in row if cell and not _NUMBER.fullmatch(cell)} for row in head]
     most = max(map(len, words))
+    # A word that recurs down its column is a value, as 'case' is beside 'control'.
+    uses = Counter(cell for row in set(map(tuple, head)) for cell in enumerate(row))
+    names = [{column_name(x) for at, x in enumerate(row) if uses[at, x] == 1} for row in head]
     ours = [
-        len(set(map(column_name, row)) & _OUR_COLUMNS) if 2 * len(row) >= most else 0
-        for row in words
+        len(named & _OUR_COLUMNS) if 2 * len(row) >= most else 0
+        for named, row in zip(names, words, strict=True)
     ]
     if any(ours):
         return ours.index(max(ours))
@@ -123,5 +127,6 @@ def _continues_header(row: list[str], header: list[str], below: list[list[str]])
         cell
         for cell, *column in zip(row, *below, strict=False)
         if column and all(map(_NUMBER.fullmatch, column))
+        if not re.fullmatch(NOT_KNOWN, cell, re.IGNORECASE)
     }
     return len(over_numbers) > 2

@@ -10,12 +10,9 @@ import pyarrow.compute as pc
 from napari_nodepredict import columns
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.tables.layout import FEATURE_COLUMNS
+from napari_nodepredict.tables.missing import EMPTY
 
 _ID_COLUMN = re.compile(rf"(.*_)?(id|barcode)|{columns.CASE}|patient|slide|annotations?")
-_MISSING = (
-    r"(?i)^(|\?|n/?a|nan|null|<na>|#(n/a|nv|div/0!|value!|wert!|ref!|num!|name\?|null!)"
-    r"|\[(not [a-z]+|unknown|discrepancy)\])$"
-)
 _GROUPING = {".": r"[, '’\x{a0}\x{202f}]", ",": r"[. '’\x{a0}\x{202f}]"}
 """What may stand between thousands, for each decimal mark."""
 _NUMBER = {
@@ -54,7 +51,9 @@ def _without_missing(name: str, column: pa.Array) -> pa.Array:
         ids = [text and unicodedata.normalize("NFC", text) for text in column.to_pylist()]
         column = pa.array(ids, pa.string())
     trimmed = pc.utf8_trim_whitespace(column)
-    missing = pc.match_substring_regex(trimmed, "^$" if name == columns.CASE else _MISSING)
+    missing = pc.match_substring_regex(
+        trimmed, "^$" if name == columns.CASE else f"(?i)^({EMPTY})$"
+    )
     return pc.if_else(missing, None, trimmed)
 
 

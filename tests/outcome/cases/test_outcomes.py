@@ -56,6 +56,8 @@ def test_an_unknown_status_is_never_guessed(name, value):
         ("recurred", [True, False], ("no", "yes")),
         ("later_recurrence", ["R", "N"], ("N", "R")),
         ("nodes", ["01", "00"], ("negative", "positive")),
+        ("er", ["+", "−"], ("negative", "positive")),
+        ("node_status", ["+", "-"], ("negative", "positive")),
         ("nodes", [7, 0], ("negative", "positive")),
     ],
 )

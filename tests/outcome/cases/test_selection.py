@@ -45,6 +45,35 @@ def test_categories_are_encoded_alike_in_another_table(table):
     assert other.to_numpy().tolist() == [[0, 1]]
 
 
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["+", "-", "+", "pending"], ["+", "-"]),
+        (["None", "focal", "focal", "n.d."], ["focal", "none"]),
+        (["G1", "G2", "G1", "-"], ["g1", "g2"]),
+    ],
+)
+def test_none_and_minus_are_findings_among_categories(table, cells, levels):
+    cases = select_cases(table.assign(er=cells * 10), "node_status", clinical=["er"])
+    assert cases.clinical == [f"er={level}" for level in levels]
+    assert cases.predictors[cases.clinical][:4].isna().all(axis=1).tolist() == [0, 0, 0, 1]
+    assert cases.with_predictors(cases.clinical[:1]).predictors.count().item() == 30
+
+
+@pytest.mark.parametrize("word", ["#DIV/0!", "Not evaluated", "n/d", "UNK", "[Pending]", "--"])
+def test_outcomes_numbers_and_categories_agree_on_what_is_not_known(table, word):
+    table = table.assign(size=[word, "12", "30", "8"] * 10, grade=[word, "a", "b", "a"] * 10)
+    table.loc[1, "node_status"] = word
+    cases = select_cases(table, "node_status", clinical=["size", "grade"])
+    assert len(cases) == 39
+    assert cases.predictors[cases.clinical].isna().sum().tolist() == [10, 10, 10]
+
+
+def test_the_class_that_counts_as_positive_is_named_unless_it_is_plain(table):
+    cases = select_cases(table.assign(risk=["high", "low"] * 20), "risk")
+    assert cases.notes[0].startswith("'low' counts as positive")
+
+
 def test_unusable_cases_are_named_with_their_reason(table):
     table.loc[0, "node_status"] = "NX"
     table.loc[1, list(HISTOLOGY_COLUMNS)] = np.nan

@@ -8,17 +8,14 @@ import pandas as pd
 
 from napari_nodepredict.columns import DIAGNOSIS, NODE_STATUS
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.tables.missing import NOT_KNOWN
 from napari_nodepredict.tables.rows import row_name
 
 UNKNOWN = "unknown"
 
 _STAGE = r"[ycpr]{0,2}n"
-_NOT_KNOWN = re.compile(
-    r"|\?|'?--+|n/?a|n[/.][adr]\.?|nan|null|unk(nown)?|missing|pending|\[[a-z]+\]"
-    r"|not(reported|known|available|applicable|assessed|done|evaluated|examined|recorded|stated)"
-    # With no node examined, none was found, and nothing is known.
-    rf"|{_STAGE}x(\(.*\))?|({_STAGE}0)?\(?0/0\)?"
-)
+# With no node examined, none was found, and nothing is known.
+_NOT_KNOWN = re.compile(rf"{NOT_KNOWN}|{_STAGE}x(\(.*\))?|({_STAGE}0)?\(?0/0\)?")
 
 
 class Outcome(NamedTuple):
@@ -66,6 +63,7 @@ _DIAGNOSES = _Vocabulary(
     ("benign", "malignant"), ("b|benign", "m|malignant"), "Write benign or malignant"
 )
 _YES_OR_NO = _Vocabulary(("no", "yes"), ("n|no|false", "y|yes|true"), "Write yes or no")
+_SIGNS = _Vocabulary(("negative", "positive"), ("-", r"\+"), "")
 
 
 def parse_outcome(values: pd.Series) -> Outcome:
@@ -98,6 +96,8 @@ def parse_outcome(values: pd.Series) -> Outcome:
 
 
 def _choose_vocabulary(column: str, known: set[str], keys: dict[str, str]) -> _Vocabulary:
+    if known == {"-", "+"}:
+        return _SIGNS
     if column == NODE_STATUS:
         return _NODES
     for vocabulary in (_DIAGNOSES, _YES_OR_NO):

@@ -15,6 +15,7 @@ from napari_nodepredict.columns import (
     split_column,
 )
 from napari_nodepredict.errors import InputError, listed
+from napari_nodepredict.tables.missing import NOT_KNOWN
 from napari_nodepredict.tables.rows import row_name
 
 MAX_CATEGORIES = 20
@@ -24,8 +25,6 @@ _OUTCOME_WORDS = re.compile(
     r"(^|_)(nodes?|nodal|metasta\w*|surviv\w*|recur\w*|relapse|follow\w*|death|outcome|stage"
     r"|diagnosis|time|days|months|years|ids?)(_|$)"
 )
-_MISSING = {"", "na", "n/a", "nan", "none", "null", "?", "-", "unknown", "#n/a"}
-_NOT_GIVEN = r"(?i)\[not .*\]|'?--|not (reported|known|available|assessed|done|recorded|stated)"
 _AMOUNT = re.compile(
     r"(?i)[-+−]?(inf|[\d.,]*\d(e[-+]?\d+)?) ?([µμucm]m[2²]?|%|k?g|y|yrs?|years?|months?|days?)?"
 )
@@ -73,8 +72,21 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
 
 def as_text(values: pd.Series) -> pd.Series:
     """Trimmed text in which 2 and 2.0 agree, and NaN for the usual ways of writing 'missing'."""
-    text = values.astype("string").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    blank = text.isna() | text.str.lower().isin(_MISSING) | text.str.fullmatch(_NOT_GIVEN)
+    return _without(_trimmed(values), f"{NOT_KNOWN}|none|-")
+
+
+def as_categories(values: pd.Series) -> pd.Series:
+    """As `as_text`, but 'none' is a finding, and so is '-' in a column that has a '+'."""
+    text = _trimmed(values)
+    return _without(text, NOT_KNOWN if text.str.endswith("+").any() else f"{NOT_KNOWN}|-")
+
+
+def _trimmed(values: pd.Series) -> pd.Series:
+    return values.astype("string").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def _without(text: pd.Series, missing: str) -> pd.Series:
+    blank = text.str.fullmatch(f"(?:{missing})", case=False)
     return text.astype(object).mask(blank.to_numpy(bool, na_value=True), np.nan)
 
 
@@ -109,7 +121,7 @@ def encoded_names(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
         if not is_categorical(table[column]):
             names.append(column)
             continue
-        levels = sorted(set(as_text(table[column]).dropna().str.casefold()))
+        levels = sorted(set(as_categories(table[column]).dropna().str.casefold()))
         if len(levels) > MAX_CATEGORIES:
             raise InputError(
                 f"Column '{column}' has {len(levels)} different words, and a predictor may have "
@@ -130,14 +142,17 @@ def source_columns(names: Iterable[str]) -> list[str]:
 
 
 def predictors_of(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """The named predictors of any table, as floats. `grade=2` is 1 where the grade is 2."""
+    """The named predictors of any table, as floats. `grade=2` is 1 where the grade is 2.
+
+    A category that is not among the names counts as missing: nothing was learned about it.
+    """
     sources = {name: name if name in table else name.partition("=")[0] for name in names}
     require_columns(table, dict.fromkeys(sources.values()))
 
     def encode(name: str, source: str) -> Floats:
         if name == source:
             return as_numbers(table[name])
-        text = as_text(table[source]).astype("string").str.casefold()
-        return (text == name.partition("=")[2]).to_numpy(float, na_value=np.nan)
+        levels = f"{source}=" + _trimmed(table[source]).str.casefold()
+        return (levels == name).where(levels.isin(names)).to_numpy(float, na_value=np.nan)
 
     return pd.DataFrame({n: encode(n, source) for n, source in sources.items()}, index=table.index)

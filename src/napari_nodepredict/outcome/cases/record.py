@@ -92,7 +92,9 @@ class Cases:
     def with_predictors(self, names: Sequence[str]) -> Self:
         """The same cases, and so the same folds, with other columns of the table."""
         clinical = [name for name in self.clinical if name in names]
-        return replace(self, predictors=predictors_of(self.rows, names), clinical=clinical)
+        # Encoded again, a part of a column's categories would make the others missing.
+        source = self.predictors if set(names) <= set(self.predictors) else self.rows
+        return replace(self, predictors=predictors_of(source, names), clinical=clinical)
 
     def without(self, dropped: Mask, reason: str) -> Self:
         """These cases less some, which join those left out."""

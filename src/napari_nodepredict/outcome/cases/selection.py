@@ -118,7 +118,7 @@ def labelled_cases(
     outcome = parse_outcome(table[target])
     values = np.asarray(outcome.values, dtype=float)
     predictors = predictors_of(table, [*features, *clinical])
-    ids = _ids(table)
+    ids = case_ids(table)
 
     reasons = pd.Series("", index=table.index)
     reasons[predictors[list(features or clinical)].isna().all(axis=1)] = "no features"
@@ -155,7 +155,7 @@ def labelled_cases(
     return replace(cases, notes=_notes(cases))
 
 
-def _ids(table: pd.DataFrame) -> pd.Series:
+def case_ids(table: pd.DataFrame) -> pd.Series:
     """Each row's case, or else its number."""
     numbers = table.index.to_series().map(partial(row_name, table))
     if (column := next((name for name in _CASE_COLUMNS if name in table), None)) is None:
@@ -185,6 +185,8 @@ def _losses(left_out: Sequence[tuple[str, str]]) -> str:
 
 def _notes(cases: Cases) -> list[str]:
     notes = []
+    if cases.class_names[1] not in ("positive", "malignant", "yes"):
+        notes.append(f"'{cases.class_names[1]}' counts as positive, in the figures and the calls.")
     if gaps := cases.predictors.isna().any(axis=1).sum():
         notes.append(
             f"Values are missing in {gaps} of the cases. Each model fills them in from its own "

@@ -9,7 +9,12 @@ from scipy import stats
 
 from napari_nodepredict.columns import split_column
 from napari_nodepredict.outcome.calls import CALLS
-from napari_nodepredict.outcome.cases.predictors import as_numbers, as_text, is_categorical
+from napari_nodepredict.outcome.cases.predictors import (
+    as_categories,
+    as_numbers,
+    as_text,
+    is_categorical,
+)
 from napari_nodepredict.outcome.cases.record import Cases
 
 _GRADE_OR_MARKER = re.compile(r"(^|_)(grade|hng|marker|er|pr|her_?2|ki_?67|p53|bcl_?2)(_|$)")
@@ -43,7 +48,7 @@ def grade_and_marker_columns(cases: Cases) -> list[str]:
         name
         for name in map(str, cases.rows.columns)
         if _GRADE_OR_MARKER.search(name) and name != cases.target and not split_column(name)
-        if as_text(cases.rows[name]).nunique() > 1
+        if as_categories(cases.rows[name]).nunique() > 1
     ]
 
 
@@ -52,7 +57,7 @@ def levels_by_call(values: pd.Series, calls: Sequence[str]) -> pd.DataFrame:
 
     Numbers with many values are cut at their terciles, and rare words are merged.
     """
-    levels = as_text(values)
+    levels = as_categories(values) if is_categorical(values) else as_text(values)
     if levels.nunique() > _MAX_LEVELS:
         numbers = pd.to_numeric(levels, errors="coerce")
         if is_categorical(values) or numbers.count() < levels.count():
