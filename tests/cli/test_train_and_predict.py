@@ -1,4 +1,6 @@
+import io
 import shutil
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,21 @@ def test_slides_score_as_their_rows_of_the_table_do(folder, predicted, capsys):
     assert predicted(folder / "two.csv")["score"].equals(from_slides["score"])
 
 
+def test_a_model_of_any_measured_feature_scores_slides(folder, predicted, tmp_path):
+    table, model = folder / "study/features.csv", tmp_path / "model.json"
+    assert run("train", table, "--features", "solidity", "--model", "logistic", "--out", model) == 0
+    slide = predicted(min(folder.glob("slides/*")), model=model)
+    assert slide["score"].item() == pytest.approx(predicted(table, model=model)["score"].iloc[0])
+
+
+def test_any_id_is_printed_whatever_the_code_page(folder, tmp_path):
+    rows = pd.read_csv(folder / "study/features.csv").head(1).drop(columns="case")
+    rows.assign(id="Łódź-1").to_csv(tmp_path / "new.csv", index=False)
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)) as said:
+        assert run("predict", folder / "model.json", tmp_path / "new.csv") == 0
+    assert rb"d\u017a-1" in said.buffer.getvalue()
+
+
 def test_a_bad_slide_fails_alone_and_a_renamed_training_slide_is_known(folder, predicted, tmp_path):
     slides = tmp_path / "slides"
     slides.mkdir()
@@ -92,6 +109,7 @@ def test_a_model_without_its_recipe_takes_only_the_right_one(folder, predicted, 
         ("train study/features.csv --out study", "study is"),
         ("predict model.json study/features.csv --out study/features.csv", "also the input"),
         ("predict model.json study/features.csv --out scores", "table's file name"),
+        ("predict model.json missing.svs --out scores.xls", "table's file name"),
         ("predict model.json", "Give one table"),
         ("predict model.json --out cases.csv --overwrite", "Give one table"),
         ("predict model.json missing.svs", "missing.svs"),

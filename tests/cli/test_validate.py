@@ -97,3 +97,8 @@ def test_mistakes_end_in_a_line_or_two(table, tmp_path, capsys, options, message
     assert message in error
     assert len(error.splitlines()) <= 2
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_another_programs_study_json_is_no_obstacle(table, tmp_path):
+    (tmp_path / "study.json").write_text('{"title": "Nodes"}')
+    assert validate(table, tmp_path / "out", *QUICK, "--features", "hue_mean")["cases"] == 50

@@ -146,3 +146,15 @@ def test_the_report_gives_the_scores_and_keeps_a_name_as_text(tmp_path):
     assert f"{found.case_row()['percent_positive']:.1f}%" in page
     assert "Tumour 1" in page and "network.sensitivity" in page and "research use" in page
     assert "<script" not in page and page.count("data:image/jpeg") >= 2
+
+
+def test_the_report_replaces_only_its_own_kind(tmp_path):
+    slide = Slide.from_arrays([RGB], mpp=0.5)
+    found, path = nodepredict.analyze_slide(slide, NETWORK), tmp_path / "report.html"
+    path.write_text("mine")
+    with pytest.raises(nodepredict.InputError, match="would replace"):
+        nodepredict.write_case_report(path, found)
+    assert path.read_text() == "mine"
+    nodepredict.write_case_report(path, found, overwrite=True)
+    nodepredict.write_case_report(path, found)
+    assert "research use" in path.read_text("utf-8")

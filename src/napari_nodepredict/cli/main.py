@@ -1,5 +1,6 @@
 """The `nodepredict` command."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake ends in one line."""
     # What tifffile logs of a damaged file is in our own message, where it matters.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it has a code page that lacks the letters of many names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:

@@ -50,12 +50,13 @@ def predict(
     """
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.tables.files import TABLE_SUFFIXES, write_table
+    from napari_nodepredict.tables.writing import ENCODERS
     from napari_nodepredict.workflow.cohort.case_list import files_of, read_cases
     from napari_nodepredict.workflow.prediction import predict_files
 
     trained = TrainedModel.load(model)
-    if out and out.suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"--out takes a table's file name, such as {out / 'scores.csv'}.")
+    if out and out.suffix.lower() not in ENCODERS:
+        raise InputError(f"--out takes a table's file name, ending in {', '.join(ENCODERS)}.")
     read: list[Path | str | None] = [model, recipe, stain, *inputs]
     if out and out.exists():
         for table in (x for x in inputs if x.suffix.lower() in TABLE_SUFFIXES):

@@ -6,15 +6,16 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from napari_nodepredict.columns import CASE, HISTOLOGY_COLUMNS
+from napari_nodepredict.columns import CASE, HISTOLOGY_FEATURES, split_column
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.features.register import FEATURES
 from napari_nodepredict.outcome.cases.missing_codes import Codes
+from napari_nodepredict.outcome.cases.selection import case_ids
 from napari_nodepredict.outcome.trained import NOT_SCORED, TrainedModel
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Settings
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tables.files import TABLE_SUFFIXES, read_table, write_table
-from napari_nodepredict.tables.rows import row_name
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
 from napari_nodepredict.workflow.recipe import Recipe, StoredRecipe
 
@@ -81,9 +82,9 @@ def predict_files(
     table = read_table(files[0]) if is_table[0] else None
     if table is not None and table.empty:
         raise InputError(f"{files[0].name} has no cases. Add a row for each.")
-    moments = set(model.columns) & set(HISTOLOGY_COLUMNS)
-    if table is None or (moments and not set(table) & set(HISTOLOGY_COLUMNS)):
-        if not moments:
+    reads_slides = any(map(_is_histology, model.columns))
+    if table is None or (reads_slides and not any(map(_is_histology, table))):
+        if not reads_slides:
             raise InputError("This model uses no histology features. Give it a case table.")
         table = _measure_slides(model, files, table is not None, recipe, mpp, progress)
     codes = Codes(missing=missing, real=real)
@@ -94,8 +95,12 @@ def predict_files(
     if (flags := table.get("review_flags")) is not None:
         result["note"] += (" Check: " + flags.astype("string") + ".").fillna("")
     result["note"] = result["note"].str.strip()
-    result.insert(0, CASE, table.get(CASE, [row_name(table, row) for row in table.index]))
+    result.insert(0, CASE, case_ids(table))
     return result.join(model.shares(table, codes).add_prefix("share_"))
+
+
+def _is_histology(column: str) -> bool:
+    return (split_column(column) or ("",))[0] in (*FEATURES, *HISTOLOGY_FEATURES)
 
 
 def _measure_slides(

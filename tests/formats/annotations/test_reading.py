@@ -344,6 +344,17 @@ def test_bad_files_get_a_message(read, name, content, cause):
         read(name, content)
 
 
+def test_a_vast_curve_is_refused_before_it_fills_the_memory(read, tmp_path):
+    with pytest.raises(InputError, match="beyond"):
+        read("a.xml", imagescope(region([(0, 0), (1e30, 1e30)], kind=2)))
+    roi = roifile.ImagejRoi.frompoints([[0.5, 0.5], [9.5, 0.5], [9.5, 9.5]])
+    roi.subpixel_coordinates[1] = 1e15
+    roi.options |= roifile.ROI_OPTIONS.SPLINE_FIT
+    roi.tofile(tmp_path / "a.roi")
+    with pytest.raises(InputError, match="beyond"):
+        read_annotations(tmp_path / "a.roi")
+
+
 def test_files_past_the_limits_are_refused(read, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.roi", bytes(10_000))

@@ -96,6 +96,13 @@ def test_a_damaged_correction_fails_its_case(run, quick, corrected):
     assert ("00001.json" in table.analysis_problem[0], path.read_text()) == (True, "{")
 
 
+def test_a_synchronised_copy_of_a_correction_is_passed_over(corrected):
+    [stored] = corrected.folder.glob("corrections/*/00001.json")
+    shutil.copy(stored, stored.with_stem("00001 (1)"))
+    assert load_case(corrected, "a").nuclei.is_corrected
+    assert not row_of_a(withdraw_corrections(load_case(corrected, "a"))).corrected
+
+
 def test_saves_that_would_go_wrong_are_refused(run):
     study, window = run(), shapely.box(0, 0, 300, 300)
     case = load_case(study, "a")

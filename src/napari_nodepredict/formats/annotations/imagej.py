@@ -14,7 +14,7 @@ from napari_nodepredict.geometry.raster import enclosed_area
 
 _LINES = (ROI_TYPE.LINE, ROI_TYPE.FREELINE, ROI_TYPE.POLYLINE, ROI_TYPE.ANGLE)
 _MOVE, _CLOSE = 0, 4
-_CURVE_POINTS = 64
+_CURVE_POINTS, _MOST_POINTS = 64, 10**6
 
 
 def imagej_roi(content: bytes, name: str) -> Annotation:
@@ -64,7 +64,7 @@ def _spline(nodes: Floats, *, closed: bool) -> Floats:
     distances = np.hypot(*np.diff(nodes, axis=0).T)
     along = np.append(0, np.sqrt(distances).clip(0.001).cumsum())
     spline = CubicSpline(along, nodes, bc_type="periodic" if closed else "natural")
-    return spline(np.linspace(0, along[-1], max(int(distances.sum() / 2), 100)))
+    return spline(np.linspace(0, along[-1], int(np.clip(distances.sum() / 2, 100, _MOST_POINTS))))
 
 
 def _rings(path: Floats) -> Iterator[Floats]:

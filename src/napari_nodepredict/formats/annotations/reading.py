@@ -19,16 +19,19 @@ from napari_nodepredict.formats.annotations.imagej import imagej_roi
 from napari_nodepredict.formats.annotations.napari_csv import read_napari_csv
 from napari_nodepredict.formats.annotations.packing import PACKED_SUFFIXES, unpacked
 from napari_nodepredict.formats.annotations.qupath import geojson_objects
+from napari_nodepredict.formats.annotations.record import (
+    MAX_COORDINATE,
+    repaired,
+    to_foreign,
+    transformed,
+)
 from napari_nodepredict.formats.annotations.record import Annotation as Annotation
-from napari_nodepredict.formats.annotations.record import repaired, to_foreign, transformed
 from napari_nodepredict.formats.annotations.xml_formats import xml_objects
 from napari_nodepredict.formats.labels.images import LABEL_SUFFIXES, read_label_image
 from napari_nodepredict.geometry.pixel_polygons import trace_labels
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.storage import PathLike
-
-MAX_COORDINATE = 10**7
 
 Parsed = tuple[Iterable[Annotation], Floats]
 """A file's objects, and the matrix from slide pixels to their coordinates."""

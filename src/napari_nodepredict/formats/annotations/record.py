@@ -14,6 +14,7 @@ from napari_nodepredict.geometry.ellipses import ellipse_outline
 from napari_nodepredict.slides.orientation import to_stored
 from napari_nodepredict.slides.slide import Slide
 
+MAX_COORDINATE = 10**7
 MAX_NESTING = 32
 
 _EXCLUSIONS = ("ignore", "exclude", "excluded", "exclusion")
@@ -79,7 +80,7 @@ def ellipse(corner: ArrayLike, opposite: ArrayLike) -> shapely.Polygon:
     """The ellipse in an upright box."""
     box = shapely.box(*np.ravel([corner, opposite]))
     # Enough points that no chord cuts a hundredth of a pixel off the curve.
-    points = 4 * math.ceil(max(32, 2 * math.sqrt(box.length)))
+    points = 4 * math.ceil(max(32, 2 * math.sqrt(min(box.length, MAX_COORDINATE))))
     return shapely.Polygon(ellipse_outline(shapely.get_coordinates(box)[:4], points))
 
 

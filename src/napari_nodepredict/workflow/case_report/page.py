@@ -10,6 +10,7 @@ import shapely
 from napari_nodepredict import __version__
 from napari_nodepredict.classes.colours import AREA_COLOUR, SPOT_COLOUR
 from napari_nodepredict.features.scores import BESIDE_UM, Scores
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.settings import Stage
 from napari_nodepredict.storage import PathLike, write_bytes
 from napari_nodepredict.workflow.case_report.pictures import PATCH_SIDE, close_ups, overview
@@ -23,6 +24,8 @@ def write_case_report(
     analysis: Analysis,
     areas: Areas | None = None,
     others: Mapping[str, Scores] | None = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Write one HTML page on an analysis: overview, close-ups, scores, flags and settings.
 
@@ -32,8 +35,11 @@ def write_case_report(
         Areas in slide pixels that each get a row. By default, the tumour's.
     others : mapping of name to scores, optional
         The scores of separate groups of tissue.
+    overwrite : bool
+        Replace a file that is not an earlier, unedited report.
     """
     slide, row = analysis.region.view.slide, analysis.case_row()
+    outputs = Outputs("case report", [path], [slide.path], overwrite=overwrite)
     areas = with_pooled(areas or analysis.tumour_areas)
     shown = {"": analysis.region.geometry} | {k: x for k, x in areas.items() if k != POOLED}
     if row.get("hottest_cells"):
@@ -42,7 +48,7 @@ def write_case_report(
         shown["Hottest spot"] = shapely.transform(spot, lambda x: x / slide.require_pixel_size())
     patches, legend = close_ups(analysis)
     page = _template().render(
-        name=slide.name,
+        name=slide.title,
         row=row,
         flags=list(_flags(analysis, bool(others))),
         overview=overview(analysis, shown),
@@ -57,7 +63,8 @@ def write_case_report(
         segmenter=analysis.recipe.segmenter,
         version=__version__,
     )
-    write_bytes(path, page.encode())
+    with outputs:
+        write_bytes(path, page.encode())
 
 
 def _flags(analysis: Analysis, has_others: bool) -> Iterator[str]:
@@ -68,6 +75,7 @@ def _flags(analysis: Analysis, has_others: bool) -> Iterator[str]:
         yield f"Only {row['nuclei_kept']} cells were scored."
     if "hotspot" in row["covers"] and row.get("percent_positive") is not None:
         yield "This is the most stained window. For the global index, analyse the whole slide."
+    yield from analysis.region.view.slide.notes
     if has_others:
         yield "Separate tissue, such as a control, is scored apart from the specimen."
     if row.get("lymphocyte_rich"):

@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -45,6 +45,9 @@ PERMIT = ".cluster-run"
 STUDY = "study"
 """The kind of a study's outputs."""
 
+# Exactly this, since a synchronised folder may hold a copy such as "00001 (1).json".
+_CORRECTION_FILES = "[0-9]" * 5 + ".json"
+
 
 @dataclass(frozen=True)
 class CaseJob:
@@ -74,11 +77,11 @@ class CaseJob:
     @cached_property
     def correction_file(self) -> Path | None:
         """The latest correction. Earlier ones are never changed or removed."""
-        return max(self.corrections_folder.glob("[0-9]*.json"), default=None)
+        return max(self.corrections_folder.glob(_CORRECTION_FILES), default=None)
 
     def corrections(self) -> list[Correction]:
         """Those that stand, the latest first."""
-        files = sorted(self.corrections_folder.glob("[0-9]*.json"), reverse=True)
+        files = sorted(self.corrections_folder.glob(_CORRECTION_FILES), reverse=True)
         loaded = (Correction.load(x).model_copy(update={"number": int(x.stem)}) for x in files)
         return list(takewhile(lambda correction: correction.slide, loaded))
 
@@ -151,8 +154,9 @@ class Study:
     @classmethod
     def beside(cls, table: PathLike) -> Self | None:
         """The study whose folder holds this table, if there is one."""
-        folder = Path(table).parent
-        return cls.open(folder) if (folder / PLAN).is_file() else None
+        with suppress(InputError):  # A study.json there may be another program's.
+            return cls.open(Path(table).parent)
+        return None
 
     @property
     def recipe(self) -> Recipe:
