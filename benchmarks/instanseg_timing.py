@@ -1,5 +1,6 @@
 """Times the forward pass of InstanSeg's U-Net, with random weights, in its own environment.
 
+Install `instanseg-torch` there, and set NODEPREDICT_INSTANSEG to its Python.
 It prints the seconds for a square of the given side, on the given number of threads.
 """
 
