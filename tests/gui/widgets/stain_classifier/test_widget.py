@@ -41,7 +41,7 @@ def test_shapes_points_and_brush_on_two_images_train_one_classifier(
     assert "held out" in widget.accuracy.text()
     assert widget.plot.figure is not None
     assert np.mean(widget.preview.shown.places == CLASSES) > 0.99
-    assert not widget.hint.text()
+    assert "Train" not in widget.hint.text()
     brush.paint((40, 100), 1)
     assert "Train again" in widget.hint.text()
     widget.save(tmp_path / "stain.json")
@@ -75,3 +75,32 @@ def test_missing_and_stray_marks_are_named(widget, settle):
     widget.train()
     settle(widget)
     assert "No nucleus is marked" in widget.status.text()
+
+
+def test_the_tool_in_hand_follows_the_class_and_the_class_the_selected_marks(viewer, widget):
+    widget.tools["points"].click()
+    background = viewer.layers.selection.active
+    widget.kind.setCurrentText("Nucleus")
+    nuclei = viewer.layers.selection.active
+    assert (nuclei.name, nuclei.mode) == ("Nucleus marks", "add")
+    assert widget.tools["points"].isChecked() and "Click on nuclei" in widget.hint.text()
+    viewer.layers.selection.active = background
+    assert widget.kind.currentText() == "Background and stroma"
+    background.mode = "pan_zoom"
+    assert not widget.tools["points"].isChecked()
+
+
+def test_marks_show_only_beside_their_widget_and_a_lost_ihc_score_is_told(widget, settle):
+    widget.session.update_recipe(stain="ihc")
+    widget.show()
+    for kind, column in enumerate([20, 60]):
+        widget.kind.setCurrentIndex(kind)
+        (marks := widget.mark("points")).add([[9, column]])
+    assert not widget.preview.isChecked() and "press Train" in widget.hint.text()
+    widget.train()
+    settle(widget)
+    assert widget.preview.isChecked() and "no IHC score" in widget.status.text()
+    widget.hide()
+    assert not marks.visible
+    widget.show()
+    assert marks.visible

@@ -11,7 +11,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from napari_nodepredict.classes.colours import GRADES, UNSCORED
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
-from napari_nodepredict.gui.layers.notes import notes
+from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
 from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
@@ -33,7 +33,8 @@ def start_marking(viewer: ViewerModel, image: Image, kind: int, tool: str) -> La
         options |= {"edge_color": colour, "face_color": f"{colour}33", "edge_width": 0}
     elif tool == "points":
         layer_type, data, mode = Points, np.empty((0, 2)), "add"
-        options |= {"face_color": colour, "size": 6}
+        options |= {"face_color": colour, "border_color": "white", "border_width": 0.2}
+        options |= {"size": 6, "canvas_size_limits": (11, 24)}
     else:
         patch = _patch_in_view(viewer, image)
         role += f" at {patch.top}, {patch.left}"
@@ -46,9 +47,15 @@ def start_marking(viewer: ViewerModel, image: Image, kind: int, tool: str) -> La
         adopt(layer, image, kind)
         if tool == "brush":
             layer.brush_size = 4
-    viewer.layers.selection.active = layer
+    layer.visible, viewer.layers.selection.active = True, layer
     layer.mode = mode
     return layer
+
+
+def tool_of(layer: Layer | None) -> str | None:
+    """The tool for which `start_marking` made this layer, if it did."""
+    name, _, rest = ((layer is not None and role_of(layer)) or "").partition(" ")
+    return rest.partition(" ")[0] if name in CLASS_NAMES else None
 
 
 def adopt(layer: Layer, image: Image, kind: int) -> None:

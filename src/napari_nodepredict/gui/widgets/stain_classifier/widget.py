@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
+from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QComboBox
+from superqt.utils import signals_blocked
 
 from napari_nodepredict import lazy
 from napari_nodepredict.classes.colours import GRADES, Swatch
@@ -24,17 +26,18 @@ from napari_nodepredict.gui.widgets.stain_classifier.plot import draw_samples
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.marks import marked_colours
-from napari_nodepredict.stain.settings import StainModel
+from napari_nodepredict.stain.settings import StainModel, is_ihc
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.recipe import Recipe
 
 _KINDS = "Stain classifier (*.json)"
 _OVERLAY_SIDE, _OPACITY = 1500, 110
 _SHOWN = (Swatch("nuclear stain", GRADES[0]), Swatch("positive stain", GRADES[3]))
-_TOOLS = {
-    "shapes": "Circle examples of this class.",
-    "points": "Click on examples of this class.",
-    "brush": "Paint over examples of this class.",
+_TOOLS = {"shapes": "Circle", "points": "Click on", "brush": "Paint over"}
+_EXAMPLES = {
+    "Background and stroma": "glass, stroma and cytoplasm",
+    "Nucleus": "nuclei, pale and dark; on IHC only negative ones",
+    "Positive nucleus (IHC)": "positive nuclei, the weakest and the darkest too",
 }
 
 
@@ -52,14 +55,21 @@ class StainClassifier(Panel):
 
         self.add_heading("Or train your own, on one or several images")
         self.kind = self.add(QComboBox(), "Class", "What the next marks are examples of.")
-        self.kind.addItems(["Background and stroma", "Nucleus", "Positive nucleus (IHC)"])
-        tools = [
-            self.button(
-                tool.capitalize(), partial(self.mark, tool), tip, blocker=self._why_no_image
+        self.kind.addItems(list(_EXAMPLES))
+        self.kind.currentIndexChanged.connect(self._class_chosen)
+        self.tools = {
+            tool: self.button(
+                tool.capitalize(),
+                partial(self.mark, tool),
+                f"{verb} examples of this class.",
+                blocker=self._why_no_image,
             )
-            for tool, tip in _TOOLS.items()
-        ]
-        self.add(side_by_side(*tools), "Mark with")
+            for tool, verb in _TOOLS.items()
+        }
+        for button in self.tools.values():
+            button.setCheckable(True)
+            button.clicked.connect(self.follow_session)
+        self.add(side_by_side(*self.tools.values()), "Mark with")
         tip = (
             "Use the layer that is selected in the layer list as examples of this class. Imported "
             "marks of class Background, Nucleus, Negative or Positive keep their class."
@@ -78,6 +88,7 @@ class StainClassifier(Panel):
         self.add(side_by_side(self.train_button, self.save_button, load))
         self.accuracy = self.add(text_label())
         self.plot = self.add(Plot(self, height=210))
+        self.image.changed.connect(lambda: self._show_marks(self.isVisible()))
         self.listen(self.viewer.layers.events, self._note_marks)
         self.listen(self.session.events.stain_training, self._draw)
         self._draw()
@@ -90,12 +101,28 @@ class StainClassifier(Panel):
         is_current = training is not None and training.model == self.session.recipe.stain
         self.accuracy.setText(_describe(training) if training and is_current else "")
         self.plot.setVisible(is_current)
-        if not self.hint.text():
-            again = "The marks have changed. Train again." * (is_current and self._has_new_marks)
-            self.show_hint(self._why_no_image() or self.stain.why_unset() or again)
+        active = self.viewer.layers.selection.active
+        if tool := marks.tool_of(active):  # The next mark goes there, so the list must say so.
+            with signals_blocked(self.kind):
+                self.kind.setCurrentIndex(notes(active).stain_class)
+        in_hand = tool if tool and active.mode != "pan_zoom" else None
+        for name, button in self.tools.items():
+            button.setChecked(name == in_hand)
+        self.show_hint(self._why_no_image() or self._advice(in_hand, is_trained=is_current))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if not event.spontaneous():
+            self._show_marks(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():  # Among the nuclei, marks would pass for findings.
+            self._show_marks(False)
 
     def mark(self, tool: str) -> Any:
         """Start marking examples of the chosen class with 'shapes', 'points' or 'brush'."""
+        if not isinstance(self.session.recipe.stain, StainModel):
+            self.preview.setChecked(False)  # A preset's tint only hides the colours to mark.
         return marks.start_marking(self.viewer, self.image.layer, self.kind.currentIndex(), tool)
 
     def adopt(self) -> None:
@@ -126,8 +153,33 @@ class StainClassifier(Panel):
         self.session.update_recipe(stain=StainModel.load(path))
 
     def _use(self, training: "lazy.StainTraining") -> None:
-        self.session.stain_training = training
+        before, self.session.stain_training = self.session.recipe.stain, training
         self.session.update_recipe(stain=training.model)
+        self.preview.setChecked(True)
+        if before and is_ihc(before) and not is_ihc(training.model):
+            self.warn("No positive nucleus is marked, so this stain gives no IHC score.")
+
+    def _class_chosen(self) -> None:
+        """The tool in hand goes on in the new class's layer."""
+        if tool := marks.tool_of(self.viewer.layers.selection.active):
+            self.attempt(partial(self.mark, tool))
+        self.follow_session()
+
+    def _advice(self, tool: str | None, *, is_trained: bool) -> str | None:
+        lines = []
+        if tool:
+            examples = _EXAMPLES[self.kind.currentText()]
+            lines.append(f"{_TOOLS[tool]} {examples}. Hold Space to pan.")
+        if self._has_new_marks:
+            again = "The marks have changed. Train again."
+            lines.append(again if is_trained else "With a few marks of each class, press Train.")
+        return " ".join(lines) or self.stain.why_unset()
+
+    def _show_marks(self, is_shown: bool) -> None:
+        """Only those that our tools made on the image in use."""
+        for layer, image in marks.mark_layers(self.viewer):
+            if marks.tool_of(layer) and image is self.image.layer:
+                layer.visible = is_shown
 
     def _draw(self) -> None:
         if training := self.session.stain_training:
@@ -135,8 +187,8 @@ class StainClassifier(Panel):
 
     def _note_marks(self, event: Any) -> None:
         is_edit = event.type in ("data", "paint", "metadata") and adapter.is_settled(event)
-        if is_edit and notes(event.sources[0]).marked_image:
-            self._has_new_marks = True
+        if (is_edit or event.type == "mode") and notes(event.sources[0]).marked_image:
+            self._has_new_marks |= is_edit
             self.follow_session()
 
     def _previewed(self) -> Image | None:
@@ -147,6 +199,8 @@ class StainClassifier(Panel):
 
     def _why_no_layer(self) -> str | None:
         layer = self.viewer.layers.selection.active
+        if marks.tool_of(layer):
+            return "This layer holds marks already. Select one of your own."
         is_fit = isinstance(layer, Shapes | Points | Labels) and not is_helper(layer)
         return self._why_no_image() if is_fit else "Select a Shapes, Points or Labels layer."
 
