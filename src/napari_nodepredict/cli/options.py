@@ -1,12 +1,13 @@
 """The analysis options that several commands share. They are the recipe's own fields."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from cyclopts import Parameter
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from napari_nodepredict.classes.settings import ClassSettings
+from napari_nodepredict.features.ihc.settings import IhcSettings
 from napari_nodepredict.stain.settings import StainModel
 from napari_nodepredict.workflow.recipe import Recipe
 
@@ -21,6 +22,13 @@ class _ClassOptions(ClassSettings):
     classifier: Annotated[None, Parameter(parse=False)] = None  # It comes with a recipe.
 
 
+class _IhcOptions(IhcSettings):
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        """The check waits until `to_recipe`, since a recipe may hold the other thresholds."""
+        return self
+
+
 @Parameter(name="*", group="Analysis")
 class AnalysisOptions(Recipe):
     """`--stain` or `--recipe`, and any settings that are to differ from the recipe's."""
@@ -29,6 +37,7 @@ class AnalysisOptions(Recipe):
         None, description="he, ihc, or the file of a trained stain classifier."
     )
     classes: _ClassOptions = _ClassOptions()
+    ihc: _IhcOptions = _IhcOptions()
     recipe: Path | None = Field(
         None, description="A saved recipe. It stands in for --stain and all other settings."
     )
