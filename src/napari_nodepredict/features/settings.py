@@ -54,8 +54,7 @@ class MeasureSettings(Section):
     cells: Annotated[Literal["tumour", "all"], Place.OWN, Since(2, "all")] = Field(
         "tumour",
         title="Score",
-        description="Which cells the scores, moments and nests are of. Where cells have no class, "
-        "all nuclei count.",
+        description="Which cells are scored and measured. Where cells have no class, all count.",
     )
     closing_width_um: float = Field(
         8.5,

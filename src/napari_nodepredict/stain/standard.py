@@ -20,8 +20,8 @@ from napari_nodepredict.stain.presets import RED_AND_BLUE, dab_table, strongest
 from napari_nodepredict.stain.sampling import SlideSample, sample_slide
 
 # Haematoxylin, eosin and DAB as optical densities in RGB (Ruifrok and Johnston 2001).
-_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
-_HAEMATOXYLIN = np.linalg.inv(_STAINS)[:, 0]
+STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]], np.float32)
+_HAEMATOXYLIN = np.linalg.inv(STAINS)[:, 0]
 
 _GLASS = 245
 _HE_LEVEL, _HE_GAINS = 0.6, (0.5, 5.0)
@@ -84,7 +84,7 @@ def _rescaling(sample: SlideSample) -> Conversion:
 
 
 def _mixing(sample: SlideSample, gain: float, dab_gain: float) -> Conversion:
-    mixing = np.linalg.inv(_STAINS) @ np.diag([gain, gain, dab_gain]) @ _STAINS
+    mixing = np.linalg.inv(STAINS) @ np.diag([gain, gain, dab_gain]) @ STAINS
     steps = _STEPS * _densities(sample.white)[..., None] * mixing[:, None]
     whole = steps.round().astype(np.int64)
     lowest, highest = whole.min(axis=(1, 2)), whole.max(axis=(1, 2))
@@ -127,7 +127,7 @@ def _repainting(sample: SlideSample) -> Conversion:
     strong = np.clip(strongest(dab, sample), *_DAB_RANGE)
     nuclear += _DAB_LEVEL * np.log1p(brown / (_DAB_KNEE * strong)) / np.log1p(1 / _DAB_KNEE)
     eosin = _EOSIN * (1 - np.exp(-(red + blue).clip(0) / 0.1))
-    colours = _GLASS * 10 ** -(np.column_stack([nuclear, eosin]) @ _STAINS[:2])
+    colours = _GLASS * 10 ** -(np.column_stack([nuclear, eosin]) @ STAINS[:2])
     packed = np.pad(colours.round().astype(np.uint8), ((0, 0), (0, 1))).view(np.uint32).ravel()
     return partial(_repainted, packed)
 

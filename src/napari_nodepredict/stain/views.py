@@ -10,10 +10,9 @@ from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.lookup import Bits, look_up, table_colours
 from napari_nodepredict.stain.presets import RED_AND_BLUE, dab_table
 from napari_nodepredict.stain.sampling import sample_slide
-from napari_nodepredict.stain.standard import Conversion, haematoxylin
+from napari_nodepredict.stain.standard import STAINS, Conversion, haematoxylin
 
-# Optical densities in RGB (Ruifrok and Johnston 2001).
-_COLOURS = {"haematoxylin": (0.65, 0.70, 0.29), "dab": (0.27, 0.57, 0.78)}
+_COLOURS = {"haematoxylin": STAINS[0], "dab": STAINS[2]}
 _DENSEST = 2.5
 
 

@@ -25,6 +25,6 @@ class HotspotSettings(Section):
         ge=0.0,
         le=100.0,
         title="Lymphocyte size",
-        description="On H&E, nuclei up to this area do not count towards the hotspot. Raising it "
-        "steers the window from lymphoid aggregates towards larger nuclei.",
+        description="On H&E, where all nuclei are scored, those up to this area count only a tenth "
+        "towards the hotspot. Raising it steers the window away from lymphoid aggregates.",
     )

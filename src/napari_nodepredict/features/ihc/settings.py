@@ -20,7 +20,8 @@ class IhcSettings(Section):
         ge=0,
         le=3,
         title="Positive (1+) from",
-        description="A nucleus with this much DAB is positive. Raising it lowers percent positive.",
+        description="A nucleus with this much DAB is positive. OD is optical density: how brown it "
+        "is. Raising it lowers percent positive.",
     )
     glow_percent: Annotated[float, Stage.FEATURES, Since(2, 0.0)] = Field(
         15.0,

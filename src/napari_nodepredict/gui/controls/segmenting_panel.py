@@ -29,6 +29,7 @@ from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
 from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.layers.whole_slide import WholeSlide, load_whole_slide, show_whole_slide
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
+from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.settings import Place
 from napari_nodepredict.slides.slide import Slide
@@ -41,6 +42,14 @@ _Merged: TypeAlias = "tuple[lazy.Segmentation | None, lazy.Segmentation, bool, i
 
 _SHARED_SECTIONS = (None, "classes")
 """Those of the recipe that serve any segmenter. None is its top level."""
+
+
+def exceeds_window(session: Session) -> bool:
+    """Whether what the limits leave of the image in use is larger than the hotspot's window."""
+    image = session.image
+    bounds = np.reshape((search_area(session.viewer, image) or whole_area(image)).bounds, (2, 2))
+    size_um = np.ptp(bounds, axis=0) * adapter.fit_slide(image).require_pixel_size()
+    return bool(size_um.max() > 1000 * session.recipe.hotspot.window_mm)
 
 
 class SegmentingPanel(Panel):
@@ -130,12 +139,8 @@ class SegmentingPanel(Panel):
 
     def run_everywhere(self, then: Callable[[], object]) -> None:
         """Segment all that the limits leave: as one region if it fits the hotspot's window."""
-        image, self.region.layer = self.image.layer, None
-        bounds = np.reshape((search_area(self.viewer, image) or whole_area(image)).bounds, (2, 2))
-        size_um = np.ptp(bounds, axis=0) * adapter.fit_slide(image).require_pixel_size()
-        self.whole_slide.setChecked(
-            bool(size_um.max() > 1000 * self.session.recipe.hotspot.window_mm)
-        )
+        self.region.layer = None
+        self.whole_slide.setChecked(exceeds_window(self.session))
         self.run(then)
 
     def run(self, then: Callable[[], object] = lambda: None) -> None:

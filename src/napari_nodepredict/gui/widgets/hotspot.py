@@ -107,6 +107,8 @@ class Hotspot(Panel):
                 for i, (slide, within) in enumerate(jobs)
             ]
             table = pd.DataFrame(rows, columns=["Stained %", "Tissue mm²"])
+            if table["Stained %"].isna().all():
+                raise InputError("No slide can be read with this stain. Check that choice.")
             table.insert(0, "Slide", names)
             return table.sort_values("Stained %", ascending=False, kind="stable")
 

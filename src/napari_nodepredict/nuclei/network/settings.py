@@ -43,7 +43,7 @@ class NetworkSettings(Segmenter):
     )
     sha256: Annotated[str | None, Stage.NOTHING, Place.OWN] = Field(
         None,
-        title="Its hash",
+        title="Own network's checksum",
         description="Recorded when the file is chosen. A file that has changed since is refused.",
     )
 

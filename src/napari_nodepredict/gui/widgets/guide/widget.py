@@ -13,9 +13,10 @@ from superqt.utils import signals_blocked
 from napari_nodepredict.gui.controls.layout import BOLD, side_by_side, stacked
 from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.controls.panel import Panel
+from napari_nodepredict.gui.controls.segmenting_panel import exceeds_window
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.notes import notes
-from napari_nodepredict.gui.layers.search_area import search_area, whole_area
+from napari_nodepredict.gui.layers.search_area import search_area
 from napari_nodepredict.gui.session.outdated import why_nuclei_outdated
 from napari_nodepredict.gui.widgets.guide import jobs
 from napari_nodepredict.gui.widgets.guide.header import Header
@@ -169,9 +170,9 @@ class Guide(Panel):
         self._stain_row.setVisible(asks_stain and (self.step is jobs.SLIDE or stain is None))
         for name, button in self.stain_buttons.items():
             button.setChecked(name == stain)
-        offers_all = move is not None and move[1] == self.score
+        offers_all = move is not None and move[1] == self.score and exceeds_window(self.session)
         self.hotspot_button.setVisible(
-            offers_all and self._is_large() and not (self.step is jobs.SCORE and self.is_done())
+            offers_all and not (self.step is jobs.SCORE and self.is_done())
         )
         self.next_button.setVisible(move is not None)
         self.next_button.setText(move[0] if move else "Next")
@@ -190,9 +191,10 @@ class Guide(Panel):
         return self._to("Back to the review", jobs.REVIEW) if self.step in self.job.tools else None
 
     def _move_to_score(self) -> _Move | None:
-        step, is_large = self.step, self._is_large()
-        extent = "all that the limits leave" if self._area() else None
-        everything = f"Score {extent or ('the whole slide' if is_large else 'the image')}"
+        step, is_large = self.step, exceeds_window(self.session)
+        everything = "Score the whole slide" if is_large else "Score the image"
+        if search_area(self.viewer, self.session.image):
+            everything = "Score all that the limits leave"
         if step is jobs.SCORE:
             if self.current.lacks_tumour and not self.current.outdated.text():
                 return self._to("Teach it which cells are tumour", jobs.CLASSES)
@@ -239,16 +241,6 @@ class Guide(Panel):
             return False
         scope = notes(nuclei).scope or DRAWN
         return bool(self.current.is_whole_slide) or not scope.startswith(HOTSPOT)
-
-    def _area(self) -> Any:
-        return search_area(self.viewer, self.session.image)
-
-    def _is_large(self) -> bool:
-        """Whether what may be scored exceeds the hotspot's window."""
-        image = self.session.image
-        sides = np.ptp(np.reshape((self._area() or whole_area(image)).bounds, (2, 2)), axis=0)
-        size_um = sides * adapter.pixel_size(image)
-        return bool(size_um.max() > 1000 * self.session.recipe.hotspot.window_mm)
 
     def _unless_left(self, action: Callable[[], object]) -> Callable[[], object]:
         """For the end of a job: the user may have gone to another step or slide meanwhile."""
