@@ -13,7 +13,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.layers import adapter, drawn_shapes
 from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.stain.marks import Mark, points_in, strokes_in
-from napari_nodepredict.stain.settings import CLASS_NAMES, NUCLEUS
+from napari_nodepredict.stain.settings import BACKGROUND, CLASS_NAMES, NUCLEUS
 from napari_nodepredict.tiling import Box
 
 CLASS_COLOURS = tuple(f"#{bytes(x).hex()}" for x in (UNSCORED, GRADES[0], GRADES[3]))
@@ -25,16 +25,17 @@ _LARGEST_PATCH = 2048
 
 def start_marking(viewer: ViewerModel, image: Image, kind: int, tool: str) -> Layer:
     """Select this class's layer for 'shapes', 'points' or 'brush', ready to draw in."""
-    name, colour = CLASS_NAMES[kind], CLASS_COLOURS[kind]
+    name = CLASS_NAMES[kind]
+    colour = "#000000" if kind == BACKGROUND else CLASS_COLOURS[kind]  # Grey is lost on tissue.
     role = f"{name} {tool}"
-    options: dict[str, Any] = {"name": f"{name.capitalize()} marks"}
+    options: dict[str, Any] = {"name": f"{name.capitalize()} marks", "opacity": 1}
     if tool == "shapes":
         layer_type, data, mode = Shapes, None, "add_polygon_lasso"
         options |= {"edge_color": colour, "face_color": f"{colour}33", "edge_width": 0}
     elif tool == "points":
         layer_type, data, mode = Points, np.empty((0, 2)), "add"
-        options |= {"face_color": colour, "border_color": "white", "border_width": 0.2}
-        options |= {"size": 6, "canvas_size_limits": (11, 24)}
+        options |= {"face_color": colour, "border_color": "white", "border_width": 0.1}
+        options |= {"size": 6, "canvas_size_limits": (8, 24)}
     else:
         patch = _patch_in_view(viewer, image)
         role += f" at {patch.top}, {patch.left}"
