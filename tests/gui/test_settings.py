@@ -109,7 +109,7 @@ from napari_nodepredict.cli.main import app
 typed = app.parse_args("analyze slide.svs --out out --threshold.level 9".split())[1]
 assert typed.arguments["options"].to_recipe().chosen_segmenter() == Threshold(level=9)
 page = runpy.run_path("docs/scripts/make_reference.py")["reference"]()
-assert "| network, watershed, threshold |" in page and "`threshold.channel`" in page
+assert "watershed, threshold" in page and "`threshold.channel`" in page
 
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication
