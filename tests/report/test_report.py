@@ -82,6 +82,15 @@ def test_the_page_needs_no_other_file(out):
     assert all(found.get("src", "data:").startswith("data:") for _, found in tags)
 
 
+def test_features_are_shown_by_their_titles(out):
+    page = Page(out / "report.html")
+    shown = [text for text in page.texts if not text.startswith("Columns used as predictors")]
+    for figure in out.glob("figures/*.svg"):
+        shown += ElementTree.parse(figure).getroot().itertext()
+    assert {"Can node status be predicted?", "Area, mean (µm²)", "Skew"} <= set(shown)
+    assert not [text for text in shown if "area_um2" in text or "hue_" in text]
+
+
 def test_users_text_stays_text_everywhere(out):
     page = Page(out / "report.html")
     assert {*NAMES, LEVEL} <= set(page.texts)

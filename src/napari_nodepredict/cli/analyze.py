@@ -29,7 +29,7 @@ def analyze(
     image
         A slide or image file.
     out
-        The folder for nuclei.csv, summary.json, labels.tif, overlay.png and recipe.json.
+        The folder for report.html, nuclei.csv, summary.json, labels.tif, overlay.png, recipe.json.
     mpp
         The pixel size in µm. Needed if the file has none; it replaces the file's.
     scene

@@ -30,7 +30,7 @@ def convert(
     mpp
         The slide's µm per pixel, in place of that in its file.
     scene
-        Of a slide with several scanned regions, the one's name or number.
+        Of a file with several scanned regions, the one's name or number.
     """
     from napari_nodepredict.cli.terminal import print_cautions, progress_bar
     from napari_nodepredict.formats.conversion import convert_annotations

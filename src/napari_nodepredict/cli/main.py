@@ -18,7 +18,7 @@ COMMANDS = {
     "validate": "Test how well a table's features predict an outcome, by nested validation.",
     "train": "Train a model on a case table and save it.",
     "predict": "Score slides or a case table with a saved model.",
-    "diagnose": "Turn rough outlines on an aspirate into features, a probability and a call.",
+    "diagnose": "Measure the nuclei of an aspirate, and give a probability and a call.",
     "convert": "Convert annotations or a label image into GeoJSON or a label TIFF.",
 }
 

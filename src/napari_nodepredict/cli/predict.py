@@ -76,18 +76,23 @@ def predict(
     if out:
         with outputs:
             write_table(out, scores)
-    print(_as_text(scores), "", trained.summary(), sep="\n")
+    print(_as_text(scores, trained.class_names[1]), "", trained.summary(), sep="\n")
     if seen := scores["in_training"].sum():
         print(f"Cases from the training set: {seen}. Their scores say nothing of accuracy.")
     print("For research use only. This is not a diagnostic device.")
 
 
-def _as_text(scores: "pd.DataFrame") -> str:
-    cases = [" ".join(str(case).split()) for case in scores["case"]]
-    width = max(map(len, ["case", *cases]))
-    lines = [f"{'case':{width}}  probability  call        note"]
-    for case, row in zip(cases, scores.itertuples(), strict=True):
-        probability = f"{row.probability:11.0%}".replace("nan%", "    ")
-        note = f"{'Training case. ' * row.in_training}{row.note}"
-        lines.append(f"{case:{width}}  {probability}  {row.call:10}  {note}".rstrip())
-    return "\n".join(lines)
+def _as_text(scores: "pd.DataFrame", positive: str) -> str:
+    from napari_nodepredict.features.titles import with_titles
+    from napari_nodepredict.outcome.calls import probability_text
+    from napari_nodepredict.outcome.trained import NOT_SCORED, WITHHELD
+
+    rows = [("case", "call", f"chance of {positive}", "note")]
+    for row in scores.itertuples():
+        # A withheld case's probability would contradict its call.
+        is_plain = row.call != NOT_SCORED and not row.note.startswith(WITHHELD)
+        chance = probability_text(row.probability) if is_plain else ""
+        note = f"{'Training case. ' * row.in_training}{with_titles(row.note)}"
+        rows.append((" ".join(str(row.case).split()), row.call, chance, note))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -37,6 +37,7 @@ def train(
     out
         The model file, such as model.json.
     """
+    from napari_nodepredict.features.titles import with_titles
     from napari_nodepredict.outcome.trained import TrainedModel
     from napari_nodepredict.report.outputs import outlook
     from napari_nodepredict.report.wording import RESEARCH_USE
@@ -52,6 +53,7 @@ def train(
         model = train_on_request(rows, request, table, progress)
     with outputs:
         model.save(out)
-    print(model.summary(), *(note for note in model.notes if note not in said), sep="\n")
+    notes = (note for note in map(with_titles, model.notes) if note not in said)
+    print(model.summary(), *notes, sep="\n")
     print("Whether it beats chance takes a permutation test: see nodepredict validate.")
     print(f"Model: {out}. {RESEARCH_USE}")

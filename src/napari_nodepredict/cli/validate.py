@@ -28,7 +28,7 @@ def validate(
         The folder for report.html, metrics.json, predictions.csv and the figures.
     """
     from napari_nodepredict.report.outputs import REPORT, outlook, validate_table
-    from napari_nodepredict.report.wording import RESEARCH_USE, headline
+    from napari_nodepredict.report.wording import RESEARCH_USE, headline, remarks
     from napari_nodepredict.tables.files import read_table
 
     request = request or Request()
@@ -38,6 +38,5 @@ def validate(
         evidence = validate_table(
             table, out, overwrite=overwrite, progress=progress, **dict(request)
         )
-    remarks = (note for note in evidence.cases.remarks if note not in ahead)
-    print(*headline(evidence), *remarks, sep="\n")
+    print(*headline(evidence), *(x for x in remarks(evidence.cases) if x not in ahead), sep="\n")
     print(f"Report: {out / REPORT}. {RESEARCH_USE}")

@@ -1,14 +1,15 @@
-"""Columns in plain words, for tables, lists and figures."""
+"""Columns and numbers in plain words, for tables, lists and figures."""
 
+import math
+import re
+
+from napari_nodepredict.columns import CYTOLOGY_FEATURES, HISTOLOGY_FEATURES, split_column
 from napari_nodepredict.features.register import FEATURES
 from napari_nodepredict.settings import unit_of
 
 _TITLES = {
     "label": "No.",
     "intensity": "DAB grade",
-    "se": "SE",
-    "sd": "SD",
-    "cv": "CV",
     "cell_class": "Class",
     "kept": "Scored",
     "included": "In summary",
@@ -19,6 +20,11 @@ _TITLES = {
     "architecture_radial_um": "Nest depth (µm)",
     "architecture_line_um": "Nest width (µm)",
 }
+
+_ABBREVIATIONS = {x: x.upper() for x in ("se", "sd", "cv", "er", "pr", "her2", "lvi")}
+_ABBREVIATIONS["ki67"] = "Ki-67"
+_IN_THE_FEATURES_UNIT = ("mean", "median", "sd", "se", "worst")
+_MOST_DECIMALS = 6
 
 _MEANINGS = {
     "hue": "Its colour: blue is about 0.65, and brown near 0 or 1.",
@@ -39,6 +45,8 @@ _MEANINGS = {
     "confidence": "How clearly it is a nucleus, from 0 to 1.",
     "kept": "It is of the scored class, passes the filter and lies on no artefact.",
     "included": "Its size and shape count: it is scored, whole and, with IHC, positive.",
+    "architecture_radial_um": "How far the inside of a nest of nuclei lies from its edge.",
+    "architecture_line_um": "The mean length of the lines across a nest of nuclei.",
     "cyto_texture": "How uneven its grey is. Coarse chromatin raises it.",
     "cyto_smoothness": "How jagged its outline is: 0 is smooth.",
     "cyto_compactness": "How far it is from a circle, which has 0.",
@@ -46,6 +54,7 @@ _MEANINGS = {
     "cyto_concave_points": "The share of its outline that lies in notches.",
     "cyto_symmetry": "How lopsided it is: 0 is symmetric.",
     "cyto_fractal_dimension": "How finely wrinkled its outline is.",
+    "variance": "How much the nuclei differ: the square of the standard deviation.",
     "sd": "Standard deviation: how much the nuclei differ.",
     "cv": "The SD over the mean: pleomorphism, whatever the size.",
     "skew": "Above 0, a few nuclei lie far above the rest.",
@@ -56,15 +65,55 @@ _MEANINGS = {
 
 
 def title_of(column: str) -> str:
-    """A column's name in plain words, with its unit."""
-    unit = unit_of(column)
-    words = column.removeprefix("cyto_").split("_")[: -1 if unit else None]
-    title = " ".join(words)
-    title = title if len(title) == 1 else title.capitalize()
+    """A column's name in plain words, with its unit: 'Area, mean (µm²)' or 'Grade: g2'."""
+    source, _, level = column.partition("=")
+    if level:
+        return f"{title_of(source)}: {level}"
+    if parts := _measured(column):
+        feature, statistic = parts
+        title, bracket, unit = title_of(feature).partition(" (")
+        unit = (bracket + unit) * (statistic in _IN_THE_FEATURES_UNIT)
+        return f"{title}, {in_words(statistic)}{unit}"
+    unit = unit_of(column) if "_" in column else ""
+    title = in_words(column.removeprefix("cyto_").rpartition("_")[0] if unit else column)
+    title = title if len(title) == 1 else title[:1].upper() + title[1:]
     title = FEATURES[column].title if column in FEATURES else title
     return _TITLES.get(column, f"{title} ({unit})" if unit else title)
+
+
+def in_words(column: str) -> str:
+    """A column's name as it stands within a sentence: 'node status'."""
+    words = column.removeprefix("cyto_").split("_")
+    return " ".join(_ABBREVIATIONS.get(word, word) for word in words)
+
+
+def with_titles(message: str) -> str:
+    """The message with titles for the measured features that it quotes, as in 'hue_mean'."""
+    return re.sub(r"'(\w+)'", lambda x: f"'{title_of(x[1])}'" if _measured(x[1]) else x[0], message)
+
+
+def _measured(column: str) -> tuple[str, str] | None:
+    """The feature and the statistic, if the feature is one of ours."""
+    parts = split_column(column)
+    return (
+        parts
+        if parts and parts[0] in (*FEATURES, *HISTOLOGY_FEATURES, *CYTOLOGY_FEATURES)
+        else None
+    )
 
 
 def meaning_of(column: str) -> str:
     """What a column says, if its title does not."""
     return _MEANINGS.get(column, "")
+
+
+def number_text(value: float) -> str:
+    """Three digits that count, or all of a whole number. Nothing but 0 looks like 0."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    if value == round(value):
+        return f"{value + 0.0:,.0f}"
+    decimals = max(2 - math.floor(math.log10(abs(value))), 0)
+    if decimals > _MOST_DECIMALS:
+        return f"{value:.1e}"
+    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{value:,.0f}"

@@ -58,6 +58,12 @@ def call_names(class_names: tuple[str, str]) -> dict[str, str]:
     return dict(zip(CALLS, _DIAGNOSES if is_diagnosis else CALLS, strict=True))
 
 
+def probability_text(probability: float) -> str:
+    """As a percentage that never claims certainty."""
+    percent = round(100 * probability)
+    return "under 1%" if percent < 1 else "over 99%" if percent > 99 else f"{percent}%"
+
+
 def certainty_for(class_names: tuple[str, str], percent: float) -> float:
     """The certainty that a call needs. A diagnosis between 30% and 70% is always suspicious."""
     return max(percent, 70) if class_names == _BENIGN_OR_MALIGNANT else percent

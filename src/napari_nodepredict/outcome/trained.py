@@ -176,7 +176,7 @@ class TrainedModel(Document):
         withheld = np.any([each.withholds for each in doubts], axis=0)
         calls = np.where(withheld, UNCERTAIN, self.calibration.calls(scores))
         covers = [
-            kind and f"This covers the {kind}, as no training case did."
+            kind and f"This covers the {kind}. No training case did."
             for kind in self.training.other_covers(table)
         ]
         remarks = np.where(withheld, WITHHELD, ""), *(each.notes for each in doubts), covers
@@ -228,9 +228,10 @@ class TrainedModel(Document):
             calls += " The features added nothing, so only the clinical columns count."
         within = "" if metrics.pooled_auc is None else " within sites"
         return (
-            f"{self.settings.title} for {self.target}, trained on {metrics.cases} cases "
+            f"{self.settings.title} for {self.target.replace('_', ' ')}, trained on "
+            f"{metrics.cases} cases "
             f"({metrics.cases - metrics.positives} {negative}, {metrics.positives} {positive}). "
-            f"Nested validation: AUC{within} {metrics.auc:.2f}, sensitivity "
+            f"On unseen patients: AUC{within} {metrics.auc:.2f}, sensitivity "
             f"{metrics.sensitivity.value:.0%}, specificity {metrics.specificity.value:.0%}. {calls}"
         )
 

@@ -7,7 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.outcome.calls import call_names
+from napari_nodepredict.columns import split_column
+from napari_nodepredict.features.titles import (
+    meaning_of,
+    title_of,
+)
+from napari_nodepredict.outcome.calls import call_names, probability_text
 from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.outcome.metrics import Estimate, area_under_curve, sites_of
 from napari_nodepredict.outcome.papers.scoring import PAPER_SHARE_CALLED, SHUFFLES
@@ -120,8 +125,10 @@ def _metrics(evidence: Evidence) -> Exhibit:
     }
     commoner = max(metrics.positives, metrics.cases - metrics.positives) / metrics.cases
     caption = (
-        "From accuracy to the predictive values, every case counts, cut at a score of 0.5. Always "
-        f"naming the commoner class would be {commoner:.0%} right. An interval is no test."
+        "From accuracy to the predictive values, the model must answer for every case, cut at a "
+        f"score of 0.5. Always naming the commoner class would be {commoner:.0%} right. The calls "
+        "leave out the unsure cases. The Brier score is the probabilities' error: 0 is perfect. An "
+        "interval is no test."
     )
     aucs = [_auc(rows) for _, rows in evidence.predictions.groupby("repeat")]
     if len(aucs) > 1:
@@ -159,7 +166,7 @@ def _site_features(differences: pd.DataFrame) -> Exhibit:
     top, clear = differences.head(_SITE_FEATURES), differences["p"] * len(differences) < 0.05
     table = pd.DataFrame(
         {
-            "Feature": top.index,
+            "Feature": top.index.map(title_of),
             "Between sites": top["share"].map("{:.0%}".format),
             "p": top["p"].map(p_text),
         }
@@ -241,11 +248,15 @@ def cohort(evidence: Evidence) -> Iterator[Exhibit]:
         )
     first = prediction_table(evidence).query("repeat == 1")
     table = first[["case", "outcome", "probability", "call"]].rename(columns=str.capitalize)
-    table["Probability"] = table["Probability"].map("{:.0%}".format)
-    caption = "Held-out probabilities and calls." + " First repeat." * (
-        len(first) < len(evidence.predictions)
-    )
+    table["Probability"] = table["Probability"].map(probability_text)
+    caption = f"The true outcome, the held-out probability of {cases.class_names[1]}, and the call."
+    caption += " First repeat." * (len(first) < len(evidence.predictions))
     yield Exhibit("cases", "Each case", caption, table=table, shows_cases=True)
+    terms = (term for name in cases.features for term in split_column(name) or [name])
+    if meanings := {title_of(term): meaning_of(term) for term in terms if meaning_of(term)}:
+        table = pd.DataFrame(sorted(meanings.items()), columns=["Term", "Meaning"])
+        caption = "Each nucleus is measured. A case has statistics of them, such as the mean."
+        yield Exhibit("meanings", "What the features mean", caption, table=table)
 
 
 def prediction_table(evidence: Evidence) -> pd.DataFrame:

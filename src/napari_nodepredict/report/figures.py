@@ -12,6 +12,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from napari_nodepredict.arrays import Array
+from napari_nodepredict.features.titles import (
+    title_of,
+)
 from napari_nodepredict.outcome.metrics import Estimate, Metrics, wilson_interval
 from napari_nodepredict.outcome.training_record import HeldOut
 from napari_nodepredict.outcome.validation.permutation import PermutationTest
@@ -135,7 +138,7 @@ def draw_calls(
 def draw_site_features(figure: Figure, shares: pd.Series) -> None:
     axes = figure.subplots()
     axes.barh(range(len(shares)), shares, color=BLUE)
-    axes.set_yticks(range(len(shares)), shares.index)
+    axes.set_yticks(range(len(shares)), shares.index.map(title_of))
     axes.set(xlabel="Share of the variance that lies between sites", xlim=(0, 1))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()

@@ -8,6 +8,9 @@ from pathlib import Path
 import jinja2
 
 from napari_nodepredict import __version__
+from napari_nodepredict.features.titles import (
+    in_words,
+)
 from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.overwriting import Outputs, discard
 from napari_nodepredict.progress import Progress, silent
@@ -23,9 +26,9 @@ def chapters(evidence: Evidence) -> dict[str, list[Exhibit]]:
     """Every figure and table, under its heading."""
     return {
         "Performance": list(exhibits.performance(evidence)),
+        "The cohort": list(exhibits.cohort(evidence)),
         "The analyses of Zarella et al. (2015)": list(exhibits_papers.zarella(evidence)),
         "The analyses of Wolberg et al. (1995)": list(exhibits_papers.wolberg(evidence)),
-        "The cohort": list(exhibits.cohort(evidence)),
     }
 
 
@@ -61,6 +64,7 @@ def write_report(
     template = files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         evidence=evidence,
+        target=in_words(evidence.cases.target),
         source=source,
         chapters=parts,
         pictures={name: b64encode(each["svg"]).decode() for name, each in pictures.items()},

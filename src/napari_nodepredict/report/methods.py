@@ -1,6 +1,7 @@
 """How a validation was done, as a paragraph for a manuscript."""
 
 from napari_nodepredict import __version__
+from napari_nodepredict.features.titles import in_words
 from napari_nodepredict.outcome.calls import MIN_LIKELIHOOD_RATIO, MIN_SIGNAL, certainty_for
 from napari_nodepredict.outcome.cases.predictors import source_columns
 from napari_nodepredict.outcome.estimators.registry import options_of
@@ -20,10 +21,10 @@ def methods(evidence: Evidence) -> str:
     )
     columns = source_columns(cases.clinical)
     predictors = [f"{len(cases.features)} features"] * bool(cases.features)
-    predictors += [f"the clinical variables {', '.join(columns)}"] * bool(columns)
+    predictors += [f"the clinical variables {', '.join(map(in_words, columns))}"] * bool(columns)
     excluded = f", after excluding {len(cases.left_out)}" if cases.left_out else ""
     sentences = [
-        f"Using napari-nodepredict {__version__}, we predicted {cases.target} from "
+        f"Using napari-nodepredict {__version__}, we predicted {in_words(cases.target)} from "
         f"{' and '.join(predictors)} in {cohort(evidence)}{excluded}.",
         cases.told_apart,
         f"The classifier was the {_mid_sentence(model.title)} ({options}).",

@@ -54,7 +54,7 @@ def validate_table(
     request = Request(**options)
     path = None if isinstance(table, pd.DataFrame) else Path(table)
     rows = table if path is None else read_table(path)
-    outputs = _outputs(Path(out), [path, request.saved_model], overwrite)
+    outputs = validation_outputs(Path(out), [path, request.saved_model], overwrite)
     evidence = examine(rows, request, path, stage(progress, 0, 0.85))
     with outputs:
         write_evidence(out, evidence, path or "", stage(progress, 0.85, 1))
@@ -86,7 +86,7 @@ def outlook(table: pd.DataFrame, request: Request) -> str:
     lines += [
         f"Patients: {cases.groups.max() + 1}. {cases.told_apart}",
         wording.sites_found(cases),
-        *cases.remarks,
+        *wording.remarks(cases),
     ]
     return "\n".join(lines)
 
@@ -108,7 +108,7 @@ def write_evidence(
 ) -> None:
     """Write report.html, metrics.json, predictions.csv and figures/ into the folder `out`."""
     out, source = Path(out), Path(table).name
-    with _outputs(out, [Path(table) if table else None], overwrite=False):
+    with validation_outputs(out, [Path(table) if table else None], overwrite=False):
         write_report(
             out / REPORT, evidence, source=source, figure_folder=out / FIGURES, progress=progress
         )
@@ -116,7 +116,8 @@ def write_evidence(
         write_json(out / METRICS, summarize_evidence(evidence) | {"table": source})
 
 
-def _outputs(out: Path, inputs: list[Path | None], overwrite: bool) -> Outputs:
+def validation_outputs(out: Path, inputs: list[Path | None], overwrite: bool) -> Outputs:
+    """The files that a validation would write into `out`, checked."""
     files = [out / name for name in (REPORT, PREDICTIONS, METRICS)]
     files += filter(is_recorded, sorted((out / FIGURES).glob("*.*")))
     return Outputs("validation", files, inputs, overwrite=overwrite)

@@ -3,6 +3,10 @@
 import math
 
 from napari_nodepredict.errors import listed
+from napari_nodepredict.features.titles import (
+    in_words,
+    with_titles,
+)
 from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.evidence import Evidence
 from napari_nodepredict.outcome.metrics import USEFUL_AUC, Estimate
@@ -16,7 +20,7 @@ _USEFUL_MARGIN = 0.05
 
 
 def p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.2g}" if p > 0.1 else f"{p:.3f}"
+    return "< 0.001" if p < 0.001 else f"{p:.2f}" if p > 0.1 else f"{p:.3f}"
 
 
 def p_phrase(p: float) -> str:
@@ -25,7 +29,7 @@ def p_phrase(p: float) -> str:
 
 def verdict(evidence: Evidence) -> str:
     """Whether the model predicts better than chance. Only a permutation test can say so."""
-    test, target = evidence.permutation, evidence.cases.target
+    test, target = evidence.permutation, in_words(evidence.cases.target)
     if test is None:
         return f"Not tested yet: only the permutation test can say whether this predicts {target}."
     within = " within sites" if evidence.cases.sites else ""
@@ -46,8 +50,8 @@ def headline(evidence: Evidence) -> list[str]:
     metrics, cases = evidence.validation.metrics, evidence.cases
     auc, called = metrics.auc, metrics.called_accuracy
     calls = (
-        f"{metrics.share_called.value:.0%} of cases got a confident call, and {called:.1%} of "
-        "those calls were right."
+        f"{metrics.share_called.value:.0%} of cases got a confident call, and {called.value:.0%} "
+        f"of those calls were right (95% interval {called.low:.0%} to {called.high:.0%})."
         if called
         else "No case got a confident call."
     )
@@ -62,7 +66,8 @@ def headline(evidence: Evidence) -> list[str]:
     return [
         verdict(evidence),
         f"On {unseen} that the model never saw, the AUC is {auc.value:.2f} (95% interval "
-        f"{auc.low:.2f} to {auc.high:.2f}), where 0.5 is a coin toss and 1 is perfect. {calls}",
+        f"{auc.low:.2f} to {auc.high:.2f}). That is how often it ranks a positive case above a "
+        f"negative one: 0.5 is a coin toss, and 1 is perfect. {calls}",
         *filter(None, [_image(evidence), _sites(evidence), _marker(evidence)]),
         f"{size} {cases.told_apart}",
         _more_patients(evidence),
@@ -103,6 +108,10 @@ def _marker(evidence: Evidence) -> str:
     own, alone = evidence.validation.metrics.auc.value, marker.validation.metrics.auc.value
     words = compared(own, alone, -marker.gain)
     return f"The marker alone reaches {alone:.2f}. The model's AUC is {words}."
+
+
+def remarks(cases: Cases) -> list[str]:
+    return list(map(with_titles, cases.remarks))
 
 
 def sites_found(cases: Cases) -> str:

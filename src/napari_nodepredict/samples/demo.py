@@ -7,10 +7,14 @@ import pandas as pd
 
 from napari_nodepredict.outcome.trained import WITHHELD, TrainedModel
 from napari_nodepredict.outcome.training import calibrated_model
-from napari_nodepredict.overwriting import Outputs, is_recorded
+from napari_nodepredict.overwriting import Outputs
 from napari_nodepredict.progress import Progress, silent, stage
-from napari_nodepredict.report.outputs import FIGURES, METRICS, PREDICTIONS, REPORT, validate_table
-from napari_nodepredict.report.wording import headline
+from napari_nodepredict.report.outputs import (
+    REPORT,
+    validate_table,
+    validation_outputs,
+)
+from napari_nodepredict.report.wording import RESEARCH_USE, headline
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.samples.cohort import sample_cohort_path
 from napari_nodepredict.samples.demo_recipe import RECIPE
@@ -52,20 +56,18 @@ def run_demo(
         f"Slide: {case_summary(row)}",
         *_cohort(study, row, out, overwrite, stage(progress, 0.3, 0.95)),
         _aspirate(out, overwrite, stage(progress, 0.95, 1)),
-        f"Open {out / REPORT} for the validation report. For research use only.",
+        f"Open {out / _SLIDE / region.REPORT} for the slide, and {out / REPORT} for the cohort.",
+        RESEARCH_USE,
     ]
 
 
 def _check_outputs(out: Path, study: Study, inputs: list[Path | None], overwrite: bool) -> None:
     """Refuse now what a later step would. Each step's files stay its own kind's."""
     analysed = [out / _SLIDE / name for name in region.region_files(geojson=False)]
-    validated = [out / name for name in (REPORT, PREDICTIONS, METRICS)]
-    for kind, files in {
-        region.ANALYSIS: analysed + region.summary_files(out / _SLIDE, RECIPE),
-        "validation": [*validated, *filter(is_recorded, (out / FIGURES).glob("*.*"))],
-        TrainedModel.KIND: [out / MODEL],
-    }.items():
-        Outputs(kind, files, inputs, overwrite=overwrite)
+    analysed += region.summary_files(out / _SLIDE, RECIPE)
+    Outputs(region.ANALYSIS, analysed, inputs, overwrite=overwrite)
+    validation_outputs(out, inputs, overwrite)
+    Outputs(TrainedModel.KIND, [out / MODEL], inputs, overwrite=overwrite)
     diagnosis_outputs(out / _ASPIRATE, inputs, overwrite)
     study_outputs(study, overwrite)
 
@@ -84,8 +86,8 @@ def _cohort(
     scored = model.predict(pd.DataFrame([slide_row])).iloc[0]
     likely = f" ({scored['probability']:.0%} likely positive)" * (WITHHELD not in scored["note"])
     return [
-        f"Cohort: {' '.join(headline(found))}",
-        f"That cohort's model calls the slide {scored['call']}{likely}.",
+        "Cohort: " + "\n  ".join(headline(found)),
+        f"  For the slide, its model calls the node status {scored['call']}{likely}.",
     ]
 
 

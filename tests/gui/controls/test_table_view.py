@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_nodepredict.gui.controls.table_view import TableView, number_text
+from napari_nodepredict.features.titles import number_text
+from napari_nodepredict.gui.controls.table_view import TableView
 
 
 def test_a_number_reads_as_itself_and_fits_its_column(qtbot):

@@ -107,7 +107,7 @@ def test_few_nuclei_and_outlying_values_are_flagged():
         for row in rows
     )
     flagged = {i: view.flags for i, view in enumerate(views) if view.flags}
-    assert flagged == {3: ["outlying: area_um2_mean"], 5: ["few nuclei"]}
+    assert flagged == {3: ["outlying: Area (µm²)"], 5: ["few nuclei"]}
 
 
 def test_stored_examples_still_load():

@@ -1,6 +1,5 @@
 """A sortable view of a DataFrame that stays quick at hundreds of thousands of rows."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,12 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QTableView
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.features.titles import meaning_of, title_of
+from napari_nodepredict.features.titles import meaning_of, number_text, title_of
 
 _SHORT_TABLE = 100
-_MOST_DECIMALS = 6
 _PADDING = 18
 _FAINT = QColor(140, 140, 140)
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-
-
-def number_text(value: float) -> str:
-    """Three digits that count, or all of a whole number. Nothing but 0 looks like 0."""
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else str(value)
-    if value == round(value):
-        return f"{value + 0.0:,.0f}"
-    decimals = max(2 - math.floor(math.log10(abs(value))), 0)
-    if decimals > _MOST_DECIMALS:
-        return f"{value:.1e}"
-    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{value:,.0f}"
 
 
 def _cell_text(value: Any) -> str:

@@ -57,7 +57,8 @@ _NODES = _Vocabulary(
         rf"{_STAGE}(\+|[1-3](?!\d))(?!.*(n0|nx|\?)).*|(node-?)?pos(itive)?|yes|true"
         r"|([1-9]|[1-8]\d)(/\d+)?",
     ),
-    "Write a stage such as N0 or N1a, negative or positive, or the count of positive nodes",
+    "An outcome has two classes. For nodes, write a stage such as N0 or N1a, negative or positive, "
+    "or the count of positive nodes",
 )
 _DIAGNOSES = _Vocabulary(
     ("benign", "malignant"), ("b|benign", "m|malignant"), "Write benign or malignant"
@@ -85,7 +86,7 @@ def parse_outcome(values: pd.Series) -> Outcome:
     classes = {text: vocabulary.read(key) for text, key in keys.items() if key in known}
     if unread := [text for text, found in classes.items() if found is None]:
         where = row_name(values, texts.index[texts == unread[0]][0])
-        others = f" ({len(unread) - 1} other values neither)" if len(unread) > 1 else ""
+        others = f" (nor {len(unread) - 1} more)" if len(unread) > 1 else ""
         raise InputError(
             f"{values.name or 'The outcome'} in {where} is '{unread[0]}', which we cannot read as "
             f"an outcome{others}. {vocabulary.advice}, or leave the cell empty if it is unknown."

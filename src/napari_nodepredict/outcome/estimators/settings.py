@@ -43,7 +43,9 @@ class ModelSettings(Settings):
     model: ModelName = Field(
         "ensemble",
         title="Model",
-        description="; ".join(f"{name}: {offer.title}" for name, offer in MODELS.items()) + ".",
+        description="The ensemble is that of Zarella et al., and logistic is much quicker. "
+        + "; ".join(f"{name}: {offer.title}" for name, offer in MODELS.items())
+        + ".",
     )
     harmonise_colour: bool = Field(
         False,

@@ -7,6 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from napari_nodepredict.features.titles import (
+    number_text,
+    title_of,
+)
 from napari_nodepredict.outcome.calls import call_names
 from napari_nodepredict.outcome.estimators.ensemble.anatomy import strongest_per_feature
 from napari_nodepredict.outcome.evidence import Evidence
@@ -41,10 +45,10 @@ def _beta(evidence: Evidence) -> Exhibit:
         )
     rows = [
         {
-            "Feature": feature,
+            "Feature": title_of(feature),
             "Cases": len(each.ids),
-            "Matched": f"{np.median(each.matched):.2g}",
-            "Unmatched": f"{np.median(each.unmatched):.2g}",
+            "Matched": number_text(np.median(each.matched)),
+            "Unmatched": number_text(np.median(each.unmatched)),
             "Wilcoxon p": p_text(each.p_value),
             "Beyond any Beta": each.beyond_beta,
         }
@@ -52,9 +56,10 @@ def _beta(evidence: Evidence) -> Exhibit:
     ]
     shown = "aspect_ratio" if "aspect_ratio" in found else next(iter(found))
     caption = (
-        "Each distribution is rebuilt from its four moments, and compared with its own case "
-        "(matched) and with the others (unmatched). The table gives the median mean square "
-        "differences. A case whose tails no Beta distribution has gets the nearest one."
+        "Do mean, variance, skew and kurtosis describe a case's nuclei? They do if a distribution "
+        "rebuilt from them differs far less from its own case (matched) than from the others "
+        "(unmatched). The table gives the median mean square differences. A case whose tails no "
+        "Beta distribution has gets the nearest one."
     )
     draw = partial(figures.draw_beta, feature=shown, found=found[shown])
     return Exhibit(name, title, caption, draw, pd.DataFrame(rows))
@@ -77,28 +82,30 @@ def _ensemble(evidence: Evidence) -> Iterator[Exhibit]:
     yield Exhibit(
         "classifier-map",
         "Map of the weak classifiers (Zarella, Fig. 2A)",
-        "Multidimensional scaling: classifiers that vote alike lie close. The legend counts those "
-        "kept per feature. A feature's classifiers cluster on noise too.",
+        "The model is a vote of many simple classifiers, each of which sees one feature. Those "
+        "that vote alike lie close (multidimensional scaling). The legend counts those kept per "
+        "feature. A feature's classifiers cluster on noise too.",
         partial(figures.draw_classifier_map, classifiers=classifiers, votes=votes),
     )
     yield Exhibit(
         "dendrogram",
         "Dendrogram of the weak classifiers (Zarella, Fig. 2B)",
-        "Average linkage of the same votes. The ticks give each classifier's feature.",
+        "Classifiers that vote alike join low in the tree (average linkage). The ticks give each "
+        "one's feature.",
         partial(figures.draw_dendrogram, classifiers=classifiers, votes=votes),
         inches=(7, height + 0.8),
     )
     yield Exhibit(
         "contributions",
         "Feature contributions (Zarella, Fig. 5)",
-        f"The ensemble's weight on each feature. {_DESCRIPTIVE} The accuracies are "
+        f"How much say each feature has in the vote. {_DESCRIPTIVE} The accuracies are "
         "class-balanced and picked from many, so they exceed 50% on noise too.",
         partial(figures.draw_contributions, features=features),
         inches=(7, height),
     )
     table = pd.DataFrame(
         {
-            "Feature": features.index,
+            "Feature": features.index.map(title_of),
             "Kernel": features["kernel"],
             "Box constraint": features["box_exponent"].map(lambda power: f"{10.0**power:g}"),
             "Moments": features["moments"],
@@ -128,13 +135,13 @@ def _by_call(evidence: Evidence) -> Iterator[Exhibit]:
     shown = next((name for name in tables if re.search("grade|hng", name)), next(iter(tables)))
     yield Exhibit(
         "grade",
-        f"{shown} by call (Zarella, Fig. 6)",
+        f"{title_of(shown)} by call (Zarella, Fig. 6)",
         "The make-up of each group of held-out calls, with its number of cases.",
-        partial(figures.draw_levels_by_call, name=shown, counts=tables[shown]),
+        partial(figures.draw_levels_by_call, name=title_of(shown), counts=tables[shown]),
         inches=(4.6, SQUARE[1]),
     )
     rows = [
-        [name, str(level), *map(_count_and_share, row, counts.sum())]
+        [title_of(name), str(level), *map(_count_and_share, row, counts.sum())]
         for name, counts in tables.items()
         for level, row in counts.iterrows()
     ]
@@ -193,7 +200,7 @@ def _plane(evidence: Evidence) -> Exhibit:
 def _correlations(evidence: Evidence) -> Exhibit:
     correlations = evidence.cases.predictors.corr()
     first, second = np.triu_indices(len(correlations), 1)
-    values, names = correlations.to_numpy()[first, second], correlations.columns
+    values, names = correlations.to_numpy()[first, second], correlations.columns.map(title_of)
     top = np.argsort(-abs(values), kind="stable")[:_STRONGEST_PAIRS]
     pairs = {"Feature": names[first[top]], "With": names[second[top]], "r": values[top]}
     return Exhibit(
@@ -209,10 +216,12 @@ def _correlations(evidence: Evidence) -> Exhibit:
 
 def _features(evidence: Evidence) -> Exhibit:
     found, cases = features_by_class(evidence.cases), evidence.cases
-    table = pd.DataFrame({"Feature": found.index})
+    table = pd.DataFrame({"Feature": found.index.map(title_of)})
     for value, name in enumerate(cases.class_names):
-        cells = map("{:.4g} ± {:.3g}".format, found[f"mean_{value}"], found[f"std_{value}"])
-        table[f"{name} ({cases.patients_per_class[value]})"] = list(cells)
+        means, sds = (found[f"{x}_{value}"].map(number_text) for x in ("mean", "std"))
+        table[f"{name} ({cases.patients_per_class[value]})"] = list(
+            (means + " ± " + sds).str.strip(" ±")
+        )
     table["t-test p"] = ["" if np.isnan(p) else p_text(p) for p in found["p"]]
     caption = (
         "Mean ± SD over patients, with pooled t-tests that are not corrected for their number: "

@@ -12,6 +12,10 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.cluster import hierarchy
 
 from napari_nodepredict.arrays import Array
+from napari_nodepredict.columns import split_column
+from napari_nodepredict.features.titles import (
+    title_of,
+)
 from napari_nodepredict.outcome.cases.record import Cases
 from napari_nodepredict.outcome.estimators.ensemble.anatomy import classifier_map, feature_kind
 from napari_nodepredict.outcome.papers.beta_reconstruction import Reconstruction, beta_from_moments
@@ -42,7 +46,7 @@ def draw_beta(figure: Figure, feature: str, found: Reconstruction) -> None:
     rebuilt = np.diff(beta_from_moments(*found.moments[typical]).cdf(edges))
     example.stairs(measured, edges, color=BLUE, linewidth=1.5, label="Measured")
     example.stairs(rebuilt, edges, color=ORANGE, linewidth=1.5, linestyle="--", label="Beta")
-    example.set(xlabel=f"{feature}, in the median case", ylabel="Share of nuclei")
+    example.set(xlabel=f"{title_of(feature)}, in the median case", ylabel="Share of nuclei")
 
     matched, unmatched = (
         np.log10(each.ravel() + 1e-12) for each in (found.matched, found.unmatched)
@@ -65,7 +69,8 @@ def draw_classifier_map(figure: Figure, classifiers: pd.DataFrame, votes: Array)
     colours = {kind: cycle(PALETTE) for kind in _KIND_MARKERS}
     for feature in classifiers["feature"].unique():
         kind, own = feature_kind(feature), points[classifiers["feature"] == feature]
-        marker, colour, label = _KIND_MARKERS[kind], next(colours[kind]), f"{feature} ({len(own)})"
+        marker, colour = _KIND_MARKERS[kind], next(colours[kind])
+        label = f"{title_of(feature)}: {len(own)}"
         axes.plot(*own.T, marker, color=colour, markersize=4, alpha=0.85, label=label)
     axes.set(xlabel="First dimension", ylabel="Second dimension", xticks=[], yticks=[])
     wide = _is_wide(figure)
@@ -88,12 +93,12 @@ def draw_dendrogram(figure: Figure, classifiers: pd.DataFrame, votes: Array) -> 
     leaves = rows[layout["leaves"]]
     colours = [PALETTE[row % len(PALETTE)] for row in leaves]
     strip.vlines(np.arange(len(leaves)), leaves - 0.4, leaves + 0.4, colors=colours, linewidth=1.2)
-    strip.set_yticks(range(len(features)), features, fontsize=7)
+    strip.set_yticks(range(len(features)), features.map(title_of), fontsize=7)
     strip.set(xlabel="Weak classifiers", ylim=(len(features) - 0.5, -0.5))
 
 
 def draw_contributions(figure: Figure, features: pd.DataFrame) -> None:
-    """Zarella's Fig. 5, from `ensemble_anatomy.strongest_per_feature`."""
+    """Zarella's Fig. 5, from `anatomy.strongest_per_feature`."""
     titles = {
         "total_weight": "Total\nweight",
         "top_weight": "Top SVM's\nweight",
@@ -109,7 +114,7 @@ def draw_contributions(figure: Figure, features: pd.DataFrame) -> None:
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.locator_params("x", nbins=3)
         axes.tick_params("x", rotation=0 if _is_wide(figure) else 90)
-    panels[0].set_yticks(range(len(features)), features.index)
+    panels[0].set_yticks(range(len(features)), features.index.map(title_of))
     panels[0].invert_yaxis()
     panels[-1].set_xlim(0, 1)
     kinds = panels[0].get_legend_handles_labels()
@@ -150,7 +155,8 @@ def draw_plane(figure: Figure, cases: Cases, columns: Sequence[str], plane: Any)
             axes.add_collection3d(Poly3DCollection([corners], color=GREY, alpha=0.3))
             # Look almost along the plane, so that each side's cases are seen on that side.
             axes.view_init(12, np.degrees(np.arctan2(*(normal * (high - low))[1::-1])) - 80)
-    axes.set(xlabel=columns[0], ylabel=columns[1], zlabel=columns[2], proj_type="ortho")
+    x, y, z = (title_of(name).partition(" (")[0] for name in columns)  # The axes are in SDs.
+    axes.set(xlabel=x, ylabel=y, zlabel=z, proj_type="ortho")
     for axis, limits in zip("xyz", zip(low, high, strict=True), strict=True):
         axes.set(**{f"{axis}lim": limits})
         getattr(axes, f"{axis}axis").pane.set_visible(False)
@@ -188,10 +194,10 @@ def draw_correlations(figure: Figure, correlations: pd.DataFrame) -> None:
     size = min(7, 38 * min(figure.get_size_inches()) / len(correlations))
     names = correlations.columns if len(correlations) <= _MOST_NAMED_COLUMNS else []
     if size >= 4.5:
-        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
-        axes.set_yticks(range(len(names)), names, fontsize=size)
+        axes.set_xticks(range(len(names)), list(map(title_of, names)), rotation=90, fontsize=size)
+        axes.set_yticks(range(len(names)), list(map(title_of, names)), fontsize=size)
     else:
-        features = pd.Series([name.rpartition("_")[0] or name for name in names]).drop_duplicates()
+        features = pd.Series([(split_column(x) or (x,))[0] for x in names]).drop_duplicates()
         axes.set_xticks([])
-        axes.set_yticks(features.index, features, fontsize=7)
+        axes.set_yticks(features.index, features.map(title_of), fontsize=7)
     axes.tick_params(length=0)

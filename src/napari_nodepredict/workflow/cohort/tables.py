@@ -13,6 +13,7 @@ from napari_nodepredict.columns import (
     MARKER,
     MEASURED_WITH,
 )
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.workflow.cohort.case_list import Case, Cells, SlideEntry
 from napari_nodepredict.workflow.cohort.records import CaseResult
 
@@ -65,14 +66,14 @@ def review(cases: Iterable[CaseView]) -> list[CaseView]:
 def _flag_outliers(views: Sequence[CaseView]) -> None:
     if len(views) < _FEWEST_TO_COMPARE:
         return
-    names = [f"{feature}_mean" for feature in HISTOLOGY_FEATURES]
-    means = pd.DataFrame([view.result.row for view in views], columns=names)
+    names = {f"{feature}_mean": feature for feature in HISTOLOGY_FEATURES}
+    means = pd.DataFrame([view.result.row for view in views], columns=list(names))
     deviation = (means - means.median()).abs()
     spread = _MAD_TO_SD * deviation.median()
     distance = (deviation / spread.where(spread > 0)).fillna(0)
     for view, name, far in zip(views, distance.idxmax(axis=1), distance.max(axis=1), strict=True):
         if far > OUTLYING_DEVIATIONS:
-            view.flags.append(f"outlying: {name}")
+            view.flags.append(f"outlying: {title_of(names[name])}")
 
 
 def feature_table(views: Sequence[CaseView]) -> pd.DataFrame:

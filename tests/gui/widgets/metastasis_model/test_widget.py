@@ -45,7 +45,7 @@ def test_trains_saves_and_loads_without_any_layer(panel, settle, open_panel, tmp
     assert "8 negative" in panel.training.outlook.text() and not panel.files.save_button.isEnabled()
     panel.train_button.click()
     settle()
-    assert "Nested validation: AUC" in panel.summary.text() and panel.scores_plot.figure
+    assert "unseen patients: AUC" in panel.summary.text() and panel.scores_plot.figure
     assert panel.result is None and "Find nuclei" in panel.details.text()
     panel.files.save(tmp_path / "model.json")
     settle()

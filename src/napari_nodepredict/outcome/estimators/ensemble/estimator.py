@@ -91,7 +91,7 @@ class MetastasisEnsemble(Classifier[Committee]):
     """
 
     STATE = Committee
-    SHARE_UNIT = "added to 0.5"
+    SHARE_UNIT = "from 0.5"
 
     def __init__(
         self,
