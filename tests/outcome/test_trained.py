@@ -227,3 +227,10 @@ def test_a_category_that_training_never_saw_gets_no_confident_call():
     found = trained.predict(table(1)[:2].assign(grade=["g3", "Grade 3"]))
     assert found["call"].tolist() == ["positive", "uncertain"]
     assert "a category that no training case had: 'grade'." in found["note"][1]
+
+
+def test_many_categories_do_not_outvote_a_missing_size():
+    rows = table().assign(size=lambda x: x["area_um2_mean"], kind=list("abcde") * 8)
+    cases = select_cases(rows, "node_status", features=["hue_mean"], clinical=["size", "kind"])
+    found = train_model(cases, LOGISTIC).predict(rows[:2].assign(size=[np.nan, 0]))
+    assert found["note"].tolist() == ["No confident call. Missing: 'size'.", ""]

@@ -41,8 +41,10 @@ def strange_values(predictors: pd.DataFrame, far: pd.DataFrame, used: list[str])
         told = (f"{what}: {listed(source_columns(x), 3)}." for what, x in found.items() if len(x))
         return " ".join(told)
 
-    counts = (gaps | outliers).sum(axis=1)
-    return Doubt(counts >= max(_MOST_DOUBTFUL * len(used), 1), list(map(note, gaps, outliers)))
+    # A column of words counts once, however many categories it has.
+    sources = pd.DataFrame((gaps | outliers).T).groupby([x.partition("=")[0] for x in used]).any()
+    withholds = sources.sum().to_numpy() >= max(_MOST_DOUBTFUL * len(sources), 1)
+    return Doubt(withholds, list(map(note, gaps, outliers)))
 
 
 def coarse_scans(
