@@ -47,8 +47,8 @@ def _beta(evidence: Evidence) -> Exhibit:
         {
             "Feature": title_of(feature),
             "Cases": len(each.ids),
-            "Matched": number_text(np.median(each.matched)),
-            "Unmatched": number_text(np.median(each.unmatched)),
+            "Matched": number_text(float(np.median(each.matched))),
+            "Unmatched": number_text(float(np.median(each.unmatched))),
             "Wilcoxon p": p_text(each.p_value),
             "Beyond any Beta": each.beyond_beta,
         }
