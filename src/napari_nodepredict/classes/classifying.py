@@ -58,16 +58,22 @@ def classify(
 
 def overrule(table: pd.DataFrame, marks: Sequence[Mark]) -> pd.DataFrame:
     """The table with the user's word on single cells, and `overruled`. Later marks win."""
-    table = table.assign(overruled=False)
-    for row, mark in zip(marked_rows(table, marks), marks, strict=True):
-        if row < 0:
-            continue
-        at = table.index[row]
-        if mark.cell_class is not None and CELL_CLASS in table:
-            if mark.cell_class not in table[CELL_CLASS].cat.categories:
-                table[CELL_CLASS] = table[CELL_CLASS].cat.add_categories(mark.cell_class)
-            table.loc[at, [CELL_CLASS, CLASS_PROBABILITY, "overruled"]] = mark.cell_class, 1.0, True
-        if mark.positive is not None and "positive" in table:
-            grade = max(table.at[at, "intensity"], 1) * mark.positive
-            table.loc[at, ["positive", "intensity", "overruled"]] = mark.positive, grade, True
-    return table
+    found = [x for x in zip(marked_rows(table, marks), marks, strict=True) if x[0] >= 0]
+    classes = {row: x.cell_class for row, x in found if x.cell_class is not None}
+    positives = {row: x.positive for row, x in found if x.positive is not None}
+    is_overruled = np.zeros(len(table), bool)
+    if classes and CELL_CLASS in table:
+        rows, held = list(classes), table[CELL_CLASS].cat
+        named = (x.cell_class for _, x in found if x.cell_class is not None)
+        names = pd.Index(dict.fromkeys([*held.categories, *named]), dtype="str")
+        codes, likely = np.array(held.codes, int), np.array(table[CLASS_PROBABILITY])
+        codes[rows] = names.get_indexer(list(classes.values()))
+        likely[rows] = is_overruled[rows] = True
+        given = {CELL_CLASS: pd.Categorical.from_codes(codes, names), CLASS_PROBABILITY: likely}
+        table = table.assign(**given)
+    if positives and "positive" in table:
+        rows, grades = list(positives), np.array(table["intensity"])
+        grades[rows] = grades[rows].clip(1) * list(positives.values())
+        is_overruled[rows] = True
+        table = table.assign(positive=grades > 0, intensity=grades)
+    return table.assign(overruled=is_overruled)

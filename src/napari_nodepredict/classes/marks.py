@@ -26,11 +26,19 @@ def marked_rows(nuclei: pd.DataFrame, marks: Sequence[Mark]) -> Array:
         return np.full(len(marks), -1)
     from scipy.spatial import KDTree
 
-    tree = KDTree(nuclei[["y_um", "x_um"]].to_numpy(), balanced_tree=False, compact_nodes=False)
-    distances, rows = tree.query(
-        [(x.y_um, x.x_um) for x in marks], range(1, min(len(nuclei), 4) + 1)
+    points, centres = (
+        np.array([(x.y_um, x.x_um) for x in marks]),
+        nuclei[["y_um", "x_um"]].to_numpy(),
     )
+    radii = nuclei["max_caliper_um"].to_numpy() / 2 + _SLACK_UM
+    near = np.arange(len(nuclei))
+    for axis in range(2):  # A tree of all nuclei would take longer than all the rest.
+        marked, at, reach = np.sort(points[:, axis]), centres[near, axis], radii.max()
+        near = near[marked.searchsorted(at - reach) < marked.searchsorted(at + reach, "right")]
+    if not len(near):
+        return np.full(len(marks), -1)
+    distances, places = KDTree(centres[near]).query(points, range(1, min(len(near), 4) + 1))
     # In radii, so that the rim of a large nucleus is not given to a small one beside it.
-    radii = distances / (nuclei["max_caliper_um"].to_numpy()[rows] / 2 + _SLACK_UM)
-    best = np.arange(len(marks)), radii.argmin(axis=1)
-    return np.where(radii[best] <= 1, rows[best], -1)
+    shares = distances / radii[near[places]]
+    best = np.arange(len(marks)), shares.argmin(axis=1)
+    return np.where(shares[best] <= 1, near[places[best]], -1)

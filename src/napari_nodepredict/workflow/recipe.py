@@ -78,6 +78,7 @@ class Recipe(Document, Settings):
         "colours. If not set, a trained stain chooses the watershed, and otherwise settings of "
         "one segmenter alone choose that one.",
     )
+    # A field that holds a Segmenter is all that it takes to offer one.
     network: NetworkSettings = NetworkSettings()
     watershed: WatershedSettings = WatershedSettings()
     classes: ClassSettings = ClassSettings()
