@@ -36,6 +36,10 @@ def _is_wide(figure: Figure) -> bool:
     return figure.get_figwidth() > 1.5 * figure.get_figheight()
 
 
+def _without_unit(column: str) -> str:
+    return title_of(column).partition(" (")[0]
+
+
 def draw_beta(figure: Figure, feature: str, found: Reconstruction) -> None:
     """Zarella's Fig. 1."""
     example, errors = figure.subplots(*((1, 2) if _is_wide(figure) else (2, 1)))
@@ -70,7 +74,7 @@ def draw_classifier_map(figure: Figure, classifiers: pd.DataFrame, votes: Array)
     for feature in classifiers["feature"].unique():
         kind, own = feature_kind(feature), points[classifiers["feature"] == feature]
         marker, colour = _KIND_MARKERS[kind], next(colours[kind])
-        label = f"{title_of(feature)}: {len(own)}"
+        label = f"{_without_unit(feature)} (n = {len(own)})"
         axes.plot(*own.T, marker, color=colour, markersize=4, alpha=0.85, label=label)
     axes.set(xlabel="First dimension", ylabel="Second dimension", xticks=[], yticks=[])
     wide = _is_wide(figure)
@@ -155,7 +159,7 @@ def draw_plane(figure: Figure, cases: Cases, columns: Sequence[str], plane: Any)
             axes.add_collection3d(Poly3DCollection([corners], color=GREY, alpha=0.3))
             # Look almost along the plane, so that each side's cases are seen on that side.
             axes.view_init(12, np.degrees(np.arctan2(*(normal * (high - low))[1::-1])) - 80)
-    x, y, z = (title_of(name).partition(" (")[0] for name in columns)  # The axes are in SDs.
+    x, y, z = map(_without_unit, columns)  # The axes are in SDs.
     axes.set(xlabel=x, ylabel=y, zlabel=z, proj_type="ortho")
     for axis, limits in zip("xyz", zip(low, high, strict=True), strict=True):
         axes.set(**{f"{axis}lim": limits})
