@@ -83,12 +83,13 @@ def outlined(
     rgb: Rgb, labels: Array, colours: Colouring, mpp: float, zoom: int = 1, weight: float = 1
 ) -> Rgb:
     """The image, `zoom` times as large, with its nuclei drawn as the viewer draws them."""
-    larger = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-    picture = np.asarray(cv2.cvtColor(larger, cv2.COLOR_RGB2RGBA), np.uint8)
+    if zoom != 1:
+        rgb = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    picture = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8)
     draw_nuclei(
         picture, labels, stretching(zoom, zoom), colours[:2], NUCLEUS_UM / mpp * zoom, weight
     )
-    return picture[..., :3]
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), np.uint8)
 
 
 def _encoded(rgb: Rgb) -> str:
