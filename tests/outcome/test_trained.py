@@ -179,6 +179,18 @@ def test_doubtful_rows_get_no_confident_call(model):
     assert "Missing: 'area_um2_skew'" in found["note"][2] and "Far outside" in found["note"][3]
 
 
+def test_one_slip_among_many_features_makes_no_call():
+    trained = train_model(select_cases(table(cases=120, best_auc=0.999), "node_status"), LOGISTIC)
+    new = table(1).head(3)
+    new[trained.columns] = 0.0
+    new["area_um2_mean"] = [5, 1e5, 5]
+    weights = trained.estimator.coefficients_
+    new.loc[2, "hue_mean"] = 100 * np.sign(weights["hue_mean"])
+    found = trained.predict(new)
+    assert found["call"].tolist() == ["positive", "uncertain", "positive"]
+    assert found["probability"][1] > 0.9 and "'area_um2_mean'" in found["note"][1]
+
+
 def test_a_clinical_model_needs_no_measuring_settings():
     rows = table()
     rows["grade"] = np.where(rows["area_um2_mean"] > 1.6, "High", "low")

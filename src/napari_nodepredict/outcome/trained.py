@@ -159,22 +159,25 @@ class TrainedModel(Document):
         DataFrame
             With the table's index: `score`, the calibrated `probability` of the positive class,
             `call`, `in_training` (such a score flatters) and a `note`. A row with no features is
-            "not scored". One with many values missing or far from any training case, or from too
-            coarse a scan, is not given a confident call.
+            "not scored". One with many values missing or far from any training case, whose call
+            rests on far values, or from too coarse a scan, is not given a confident call.
         """
         predictors, measured = self._predictors(table, codes)
+        far, values = self.training.far_outside(predictors), self._harmonised(table, predictors)
         scores = np.full(len(table), np.nan)
         if measured.any():
-            scores[measured] = self._scores(self._harmonised(table, predictors)[measured])
-        doubts = [
-            strange_values(predictors, self.training.far_outside(predictors), columns)
-            for columns in self._columns_in_use()
-        ]
+            scores[measured] = self._scores(values[measured])
+        calls = self.calibration.calls(scores)
+        doubts = [strange_values(predictors, far, columns) for columns in self._columns_in_use()]
         doubts.append(coarse_scans(table, self.training.scan_um, self.measured_with))
         if self.harmonisation:
             doubts.append(unknown_sites(self._sites(table), self.harmonisation, measured))
         withheld = np.any([each.withholds for each in doubts], axis=0)
-        calls = np.where(withheld, UNCERTAIN, self.calibration.calls(scores))
+        if (odd := measured & far.any(axis=1).to_numpy()).any():
+            # One typing slip can outweigh all other features, so the call must hold without it.
+            without = self.calibration.calls(self._scores(values.mask(far)[odd]))
+            withheld[odd] |= without != calls[odd]
+        calls = np.where(withheld, UNCERTAIN, calls)
         covers = [
             kind and f"This covers the {kind}. No training case did."
             for kind in self.training.other_covers(table)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.outcome.calls import probability_text
 from napari_nodepredict.outcome.diagnosis.bundled import (
     BENIGN,
     MALIGNANT,
@@ -60,10 +61,7 @@ class Verdict(NamedTuple):
 
     @property
     def percent(self) -> str | None:
-        if self.probability is None:
-            return None
-        percent = round(100 * self.probability)
-        return "under 1%" if percent < 1 else "over 99%" if percent > 99 else f"{percent}%"
+        return None if self.probability is None else probability_text(self.probability)
 
     @property
     def headline(self) -> str:
