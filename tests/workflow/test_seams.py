@@ -25,7 +25,7 @@ RGB = synthetic_ihc_field((300, 300), positive_share=0.8, seed=1).rgb
 class Threshold(Segmenter):
     darker_than: int = 150
 
-    def segment(self, view, box, stain, progress=None):
+    def segment(self, view, box, stain, progress=None, wanted=None):
         labels = ndimage.label(view.read(box)[..., 1] < self.darker_than)[0]
         runs = find_runs(labels)
         return Nuclei(labels, pd.DataFrame({"pixels": runs.areas * 1.0}, runs.identities))
@@ -76,7 +76,7 @@ def test_a_segmenters_table_follows_each_nucleus_until_it_is_edited(tmp_path):
     labels = nuclei.labels * 3
     largest = found.nuclei["area_um2"].idxmax()
     labels[tuple(np.argwhere(labels == 3 * found.nuclei["label"][largest])[0])] = 0
-    edited = analyze_nuclei(found.region, nuclei._replace(labels=labels), recipe).nuclei
+    edited = analyze_nuclei(found.region, Nuclei(labels, nuclei.table), recipe).nuclei
     assert edited.index[edited["pixels"].isna()].tolist() == [largest]
 
 

@@ -4,7 +4,7 @@ Measuring from runs makes the work grow with the labelled area alone, whatever t
 values or scatter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,10 @@ class Runs:
         spans = np.compress(np.repeat(chosen, counts), self.spans, axis=0)
         first = np.append(0, np.cumsum(counts[chosen]))
         return Runs(self.shape, self.labels[chosen], first, spans, self.boxes[chosen])
+
+    def renumbered(self) -> "Runs":
+        """The same nuclei, labelled from 1 without gaps."""
+        return replace(self, labels=np.arange(1, len(self.labels) + 1))
 
     def paint(self, image: Labels, top: int, left: int, values: Array) -> None:
         """Draw each nucleus with its value into an image whose corner is (top, left) here.

@@ -1,7 +1,10 @@
 """What every way of finding nuclei takes and gives."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Section, Stage
@@ -10,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from napari_nodepredict.arrays import Labels
+    from napari_nodepredict.geometry.runs import Runs
     from napari_nodepredict.slides.slide import SlideView
     from napari_nodepredict.stain.adapt import SlideStain
     from napari_nodepredict.tiling import Box
@@ -20,8 +24,16 @@ MAX_NUCLEUS_UM = 40.0
 OUTLINE = "outline_"
 """Before a name of `geometry.shape.POWERS`: that measure in µm, of an outline finer than labels."""
 
+Wanted = Callable[["Box"], bool]
+"""Whether the nuclei with their centres in a box of the view are of any use."""
 
-class Nuclei(NamedTuple):
+
+def everywhere(box: "Box") -> bool:
+    return True
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
     """A box's nuclei, numbered from 1, and what only their segmenter knows of them."""
 
     labels: "Labels"
@@ -30,6 +42,17 @@ class Nuclei(NamedTuple):
 
     A row thus follows its nucleus through any renumbering, and lapses once the nucleus is edited.
     """
+    known_runs: InitVar["Runs | None"] = None
+
+    def __post_init__(self, known_runs: "Runs | None") -> None:
+        if known_runs:
+            vars(self)["runs"] = known_runs
+
+    @cached_property
+    def runs(self) -> "Runs":
+        from napari_nodepredict.geometry.runs import find_runs
+
+        return find_runs(self.labels)
 
 
 class Segmenter(Section):
@@ -42,10 +65,16 @@ class Segmenter(Section):
 
     @abstractmethod
     def segment(
-        self, view: "SlideView", box: "Box", stain: "SlideStain", progress: Progress = silent
+        self,
+        view: "SlideView",
+        box: "Box",
+        stain: "SlideStain",
+        progress: Progress = silent,
+        wanted: Wanted = everywhere,
     ) -> Nuclei:
         """The nuclei in a box of a slide.
 
         The box's surroundings are read too, so a nucleus has the same pixels through whichever
-        box it is seen. Nuclei that cross the box's edge are cut there.
+        box it is seen. Nuclei that cross the box's edge are cut there. Those that are not
+        `wanted` may be left out, to save time.
         """

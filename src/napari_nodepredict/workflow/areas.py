@@ -1,5 +1,6 @@
 """Where on a slide an analysis lies: an area, and the grid of pixels that covers it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from napari_nodepredict.arrays import Array, Floats, Labels, Mask
+from napari_nodepredict.arrays import Array, Floats, Mask
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.record import Annotation, transformed
 from napari_nodepredict.geometry.labels import resample_labels
 from napari_nodepredict.geometry.raster import holds
+from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM, Nuclei
 from napari_nodepredict.slides.slide import Slide, SlideView
 from napari_nodepredict.tiling import Box, refuse_large_region
 from napari_nodepredict.workflow.recipe import Recipe
@@ -61,17 +63,17 @@ class Region:
         """The slide's own pixels around the area."""
         return Box(*(round(edge + 0.5) for edge in self.geometry.bounds))
 
-    def keep_inside(self, labels: Labels) -> Labels:
+    def keep_inside(self, nuclei: Nuclei) -> Nuclei:
         """The nuclei whose centroids lie in the area, still whole, and numbered from 1 again."""
         if np.isclose(self.geometry.area, self.geometry.envelope.area):
-            return labels
-        from napari_nodepredict.geometry.runs import find_runs
+            return nuclei
+        runs = nuclei.runs.select(self.holds(nuclei.runs.centres + self.box[:2])).renumbered()
+        return Nuclei(runs.to_labels(), nuclei.table, runs)
 
-        runs = find_runs(labels)
-        inside = runs.labels[self.holds(runs.centres + self.box[:2])]
-        numbers = np.zeros(runs.labels.max(initial=0) + 1, np.int32)
-        numbers[inside] = np.arange(1, len(inside) + 1)
-        return numbers[labels]
+    def is_near(self, box: Box) -> bool:
+        """Whether a nucleus in a box of the view can touch one of the area's."""
+        near = pixel_area(box.grown(math.ceil(MAX_NUCLEUS_UM / self.view.mpp)))
+        return bool(transformed(near, self.view.to_slide_pixels).intersects(self.geometry))
 
     def holds(self, points: Floats) -> Mask:
         """Which (row, column) points of the view lie in the area."""

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.nuclei.network.decoding import DECODING_MARGIN, decode
+from napari_nodepredict.nuclei.network.decoding import decode
 from napari_nodepredict.nuclei.network.refining import refined
-from napari_nodepredict.nuclei.network.runtime import BUNDLED, CELL, MARGIN, STRIDE, load_network
+from napari_nodepredict.nuclei.network.runtime import BUNDLED, CELL, STRIDE, load_network
 from napari_nodepredict.nuclei.network.zooming import zoomed
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
+
+MARGIN = 160  # As the model card says.
+DECODING_MARGIN = 64  # For nuclei up to 40 µm long.
 
 
 @pytest.fixture(scope="module")

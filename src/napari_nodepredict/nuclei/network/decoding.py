@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Labels
@@ -29,9 +28,6 @@ FRAGMENT_PIXELS = (20.0, 110.0)
 MIN_PIXELS = 12
 LARGE_PIXELS = 200
 """Where the middle of a larger nucleus lies is less certain, so its peak is lower."""
-DECODING_MARGIN = 64
-"""How much of the maps around a nucleus's centre decoding needs, for nuclei up to 40 µm long."""
-_NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -57,12 +53,14 @@ class Decoded:
 
 def decode(maps: Maps, *, min_confidence: float = MIN_CONFIDENCE) -> Decoded:
     """The nuclei on the maps' own grid."""
-    maps = _without_pinholes(maps)
-    is_inside, depth = maps.pixels[0] > EDGE_LOGIT, maps.pixels[1]
     # A rim of background spares the kernels all checks of bounds.
-    places = np.flatnonzero(np.pad(is_inside, 1)).astype(np.uint32)
-    relief = np.full(np.add(depth.shape, 2), -np.inf, np.float32)
-    np.copyto(relief[1:-1, 1:-1], depth, where=is_inside)
+    relief = np.full(np.add(maps.shape, 2), -np.inf, np.float32)
+    places, pinholes = np.empty((2, relief.size), np.uint32)
+    count, holes = _raise_relief(maps.pixels[0], maps.pixels[1], relief, places, pinholes)
+    places = places[:count]
+    if holes:
+        maps = replace(maps, pixels=maps.pixels.copy())
+        maps.pixels.put(pinholes[:holes], EDGE_LOGIT + 0.1)
     basins, peaks = np.zeros(relief.size, np.int32), np.empty(len(places), np.int64)
     peaks = peaks[: _climb(relief, places, np.empty(relief.size, np.uint32), basins, peaks)]
     heights = 1 / (1 + np.exp(-relief.ravel()[peaks].astype(np.float64)))
@@ -75,21 +73,38 @@ def decode(maps: Maps, *, min_confidence: float = MIN_CONFIDENCE) -> Decoded:
     kept = np.flatnonzero((heights >= min_confidence) & (areas >= MIN_PIXELS))
     numbers = np.zeros(len(owner), np.int32)
     numbers[kept] = np.arange(1, len(kept) + 1)
-    _renumber(basins, places, numbers[owner])
-    labels = basins.reshape(relief.shape)[1:-1, 1:-1].copy()
+    labels = np.zeros(maps.shape, np.int32)
+    _renumber(basins, places, numbers[owner], labels)
     summits = np.column_stack(np.divmod(peaks[kept], relief.shape[1])) - 1
     return Decoded(maps, labels, heights[kept].astype(np.float32), summits)
 
 
-def _without_pinholes(maps: Maps) -> Maps:
-    """In a pale nucleus, single pixels can dip under the edge. They would lengthen its outline."""
-    is_inside = maps.pixels[0] > EDGE_LOGIT
-    is_hole = cv2.erode(is_inside.view(np.uint8), _NEIGHBOURS, borderValue=0) > is_inside
-    if not is_hole.any():
-        return maps
-    pixels = maps.pixels.copy()
-    pixels[0, is_hole] = EDGE_LOGIT + 0.1
-    return replace(maps, pixels=pixels)
+@kernel
+def _raise_relief(
+    inside: Floats, depth: Floats, relief: Floats, places: Array, pinholes: Array
+) -> tuple[int, int]:
+    """Copy the depth of the nuclei's pixels, and list their flat indices in the relief.
+
+    In a pale nucleus, single pixels can dip under the edge. They would lengthen its outline, so
+    they count as inside, and are listed by their flat indices in the maps too.
+    """
+    (height, width), count, holes = inside.shape, 0, 0
+    for y in range(height):
+        line, was_inside = inside[y], False
+        for x in range(width):
+            is_hole = was_inside and 0 < y < height - 1 and x < width - 1
+            was_inside = line[x] > EDGE_LOGIT
+            if not was_inside:
+                if (
+                    not is_hole
+                    or min(line[x + 1], inside[y - 1, x], inside[y + 1, x]) <= EDGE_LOGIT
+                ):
+                    continue
+                pinholes[holes] = y * width + x
+                holes += 1
+            relief[y + 1, x + 1], places[count] = depth[y, x], (y + 1) * (width + 2) + x + 1
+            count += 1
+    return count, holes
 
 
 @kernel
@@ -178,6 +193,8 @@ def _root(owner: Array, peak: int) -> int:
 
 
 @kernel
-def _renumber(labels: Labels, places: Array, numbers: Array) -> None:
+def _renumber(basins: Labels, places: Array, numbers: Array, labels: Labels) -> None:
+    """From the flat basins, which have a rim, to labels without one."""
+    stride = np.uint32(labels.shape[1] + 2)
     for here in places:
-        labels[here] = numbers[np.uint32(labels[here] - 1)]
+        labels[here // stride - 1, here % stride - 1] = numbers[np.uint32(basins[here] - 1)]

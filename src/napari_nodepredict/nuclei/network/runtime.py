@@ -16,8 +16,6 @@ BUNDLED = Path(__file__).with_name("nuclei.onnx")
 NETWORK_MPP = 0.5
 STRIDE = 16
 """Tiles must start at multiples of this many pixels to give the same maps."""
-MARGIN = 160
-"""The maps of an aligned block depend on no pixel further than this from it."""
 CELL = 4
 """Classes and features have one value for a square of this many pixels a side."""
 OFFSET_UNIT = 8

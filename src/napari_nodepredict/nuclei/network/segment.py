@@ -17,7 +17,7 @@ from napari_nodepredict.nuclei.network.refining import refined
 from napari_nodepredict.nuclei.network.settings import NetworkSettings
 from napari_nodepredict.nuclei.network.viewing import MARGIN, NetworkView, Part, Recent
 from napari_nodepredict.nuclei.network.zooming import zoomed
-from napari_nodepredict.nuclei.segmenter import OUTLINE, Nuclei
+from napari_nodepredict.nuclei.segmenter import OUTLINE, Nuclei, Wanted
 from napari_nodepredict.nuclei.stitching import require_segmentable
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.slides.slide import Slide, SlideView
@@ -51,13 +51,19 @@ _found = Recent[list[_Found]](1200)
 
 
 def segment_box(
-    view: SlideView, box: Box, is_ihc: bool, settings: NetworkSettings, progress: Progress = silent
+    view: SlideView,
+    box: Box,
+    is_ihc: bool,
+    settings: NetworkSettings,
+    progress: Progress,
+    wanted: Wanted,
 ) -> Nuclei:
     """The nuclei in a box of a view, with their confidence, classes and fine outlines' shapes."""
     require_segmentable(view, box)
     seeing = NetworkView(view.slide, is_ihc, settings.load())
     zoom = seeing.view.mpp / view.mpp
     tiles = seeing.tiles(Box(*(round(edge / zoom) for edge in box)).grown(MARGIN))
+    tiles = [x for x in tiles if wanted(Box(*zoomed(x[:2], zoom), *zoomed(x[2:], zoom)))]
     least = MIN_CONFIDENCE + 2 * _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
 
     def find(tile: Box) -> list[_Found]:
@@ -80,15 +86,16 @@ def segment_box(
         rows.append([x[is_kept] for x in (found.confidence, found.sizes, found.classes)])
         count += len(numbers)
     runs = find_runs(labels)
-    if len(runs.labels) < count:  # The box holds only the corner of some nucleus's own box.
-        labels[:] = 0
-        runs.paint(labels, 0, 0, np.arange(1, len(runs.labels) + 1))
+    shown = runs.labels - 1
+    if len(shown) < count:  # The box holds only the corner of some nucleus's own box.
+        runs = runs.renumbered()
+        labels = runs.to_labels()
     if not rows:
-        return Nuclei(labels, pd.DataFrame({CONFIDENCE: np.empty(0, np.float32)}))
+        return Nuclei(labels, pd.DataFrame({CONFIDENCE: np.empty(0, np.float32)}), runs)
     confidence, sizes, classes = (np.concatenate(x) for x in zip(*rows, strict=True))
     table = pd.DataFrame({CONFIDENCE: confidence, **dict(zip(_SIZES, sizes.T, strict=True))})
     table = pd.concat([table, _class_table(classes)], axis=1)
-    return Nuclei(labels, table.take(runs.labels - 1).set_axis(runs.identities))
+    return Nuclei(labels, table.take(shown).set_axis(runs.identities), runs)
 
 
 def describe_nuclei(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, model_validator
 
 from napari_nodepredict.errors import InputError
-from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
+from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter, Wanted, everywhere
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Place, Stage
 
@@ -76,11 +76,16 @@ class NetworkSettings(Segmenter):
         return network
 
     def segment(
-        self, view: "SlideView", box: "Box", stain: "SlideStain", progress: Progress = silent
+        self,
+        view: "SlideView",
+        box: "Box",
+        stain: "SlideStain",
+        progress: Progress = silent,
+        wanted: Wanted = everywhere,
     ) -> Nuclei:
         from napari_nodepredict.nuclei.network.segment import segment_box
 
-        return segment_box(view, box, stain.is_ihc, self, progress)
+        return segment_box(view, box, stain.is_ihc, self, progress, wanted)
 
 
 @cache

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from napari_nodepredict.arrays import Labels
-from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
+from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM, Wanted, everywhere
 from napari_nodepredict.nuclei.stitching import Patch, equal_tiles, require_segmentable, stitch
 from napari_nodepredict.nuclei.watershed.basins import depth_relief, watershed
 from napari_nodepredict.nuclei.watershed.candidates import (
@@ -31,10 +31,11 @@ def segment_box(
     stain: SlideStain,
     settings: WatershedSettings,
     progress: Progress = silent,
+    wanted: Wanted = everywhere,
 ) -> Labels:
     """The nuclei in a box of a slide, numbered from 1."""
     if settings.method == "refined":
-        found = trace_box(view, box, stain, settings, stage(progress, 0, 0.85))
+        found = trace_box(view, box, stain, settings, stage(progress, 0, 0.85), wanted)
         return paint_box(view, box, found, settings, stage(progress, 0.85, 1))
     require_segmentable(view, box)
     return stitch(box, Box.of(view.shape), lambda t: _plain(view, t, stain, settings), progress)
@@ -46,12 +47,17 @@ def trace_box(
     stain: SlideStain,
     settings: WatershedSettings,
     progress: Progress = silent,
+    wanted: Wanted = everywhere,
 ) -> Candidates:
     """The refined method's first half: the candidates in and around a box, from the top."""
     require_segmentable(view, box)
     working = _working_view(view, settings)
     around = Box(*(round(edge * view.mpp / working.mpp) for edge in box)).grown(2 * REACH)
-    tiles = equal_tiles(around.clipped(Box.of(working.shape))) or [Box(0, 0, 1, 1)]
+    tiles = [
+        tile
+        for tile in equal_tiles(around.clipped(Box.of(working.shape)))
+        if wanted(Box(*(round(edge * working.mpp / view.mpp) for edge in tile.grown(3 * REACH))))
+    ] or [Box(0, 0, 1, 1)]
     reach = min(REACH, (MAX_NUCLEUS_UM / 2 - MAX_OFFSET_UM) / working.mpp - 1)
 
     def find(tile: Box) -> Candidates:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter
+from napari_nodepredict.nuclei.segmenter import Nuclei, Segmenter, Wanted, everywhere
 from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.settings import Place
 
@@ -58,8 +58,13 @@ class WatershedSettings(Segmenter):
     )
 
     def segment(
-        self, view: "SlideView", box: "Box", stain: "SlideStain", progress: Progress = silent
+        self,
+        view: "SlideView",
+        box: "Box",
+        stain: "SlideStain",
+        progress: Progress = silent,
+        wanted: Wanted = everywhere,
     ) -> Nuclei:
         from napari_nodepredict.nuclei.watershed.segment import segment_box
 
-        return Nuclei(segment_box(view, box, stain, self, progress))
+        return Nuclei(segment_box(view, box, stain, self, progress, wanted))

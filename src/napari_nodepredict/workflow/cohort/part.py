@@ -79,7 +79,7 @@ def analyse_part(
         fresh = segment_region(region, job.recipe, stage(progress, 0.3, 0.8))
     labels = case_nuclei(job, region, correction, fresh.labels).labels
     analysis = analyze_nuclei(
-        *(region, fresh._replace(labels=labels), job.recipe, stage(progress, 0.8, 1)),
+        *(region, Nuclei(labels, fresh.table), job.recipe, stage(progress, 0.8, 1)),
         is_ours=not given,
         marks=correction.marks if correction else (),
     )
@@ -132,7 +132,7 @@ def _given_labels(path: Path, region: Region) -> Labels:
         outlines = outlines[shapely.intersects(outlines, region.geometry.envelope)]
         labels = rasterize_labels(transformed(outlines, np.linalg.inv(to_slide)), Box.of(shape))
     numbers = np.union1d([0], labels[labels > 0])
-    return region.keep_inside(np.searchsorted(numbers, labels).astype(np.int32))
+    return region.keep_inside(Nuclei(np.searchsorted(numbers, labels).astype(np.int32))).labels
 
 
 def _analyse_whole_slide(

@@ -15,7 +15,7 @@ from napari_nodepredict.features.nuclear.architecture import Nests
 from napari_nodepredict.features.selection import in_architecture
 from napari_nodepredict.features.summary import summarise
 from napari_nodepredict.geometry.labels import resample_labels
-from napari_nodepredict.geometry.runs import Runs, find_runs
+from napari_nodepredict.geometry.runs import Runs
 from napari_nodepredict.nuclei.segmenter import Nuclei
 from napari_nodepredict.progress import Progress, silent, stage
 from napari_nodepredict.slides.slide import Slide
@@ -24,12 +24,7 @@ from napari_nodepredict.stain.settings import StainChoice, checked_stain
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.tissue.hotspot import Hotspot, find_hotspot
-from napari_nodepredict.workflow.areas import (
-    DRAWN,
-    HOTSPOT,
-    Region,
-    region_on,
-)
+from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT, Region, region_on
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.results import Analysis, refusal_of
 from napari_nodepredict.workflow.tabulating import source_of, tabulate
@@ -176,8 +171,8 @@ def hotspot_region(
 def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) -> Nuclei:
     """The nuclei of a region, on its grid."""
     stain = adapt_stain(recipe.chosen_stain(), region.view.slide)
-    found = recipe.chosen_segmenter().segment(region.view, region.box, stain, progress)
-    return found._replace(labels=region.keep_inside(found.labels))
+    segment = recipe.chosen_segmenter().segment
+    return region.keep_inside(segment(region.view, region.box, stain, progress, region.is_near))
 
 
 def analyze_nuclei(
@@ -199,13 +194,13 @@ def analyze_nuclei(
     if earlier and source != source_of(earlier.region.view, earlier.region.box, earlier.recipe):
         earlier = None
     rgb = earlier.rgb if earlier else np.ascontiguousarray(view.read(box))
-    runs = find_runs(np.asarray(nuclei.labels), stage(progress, 0, 0.2))
+    runs = nuclei.runs
     tables = tabulate(
         *(view, box, rgb, runs, recipe),
         described=nuclei.table,
         earlier=(earlier.runs, earlier.measured) if earlier else None,
         marks=marks,
-        progress=stage(progress, 0.2, 0.8),
+        progress=stage(progress, 0, 0.8),
     )
     nests = _nests(region, runs, tables.nuclei, recipe)
     measurement = summarise(

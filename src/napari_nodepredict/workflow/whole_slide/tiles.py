@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from napari_nodepredict.arrays import Array, Mask
-from napari_nodepredict.geometry.runs import Runs, find_runs
+from napari_nodepredict.arrays import Array, Mask, Rgb
+from napari_nodepredict.geometry.runs import Runs
 from napari_nodepredict.nuclei.segmenter import MAX_NUCLEUS_UM
-from napari_nodepredict.progress import Progress
+from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.tiling import Box, tiles
 from napari_nodepredict.tissue.mask import map_tissue
@@ -21,6 +21,7 @@ from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.tabulating import tabulate
 
 TILE = 2048
+_READ_SIDE = 512
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,17 @@ class Tiler:
         self._near_tissue = grown(found.tissue, 1)
         reach = region.geometry.buffer(found.scan.cell_um / min(slide.require_pixel_size()), 1)
         self._covered = self._near_tissue & cells_inside(reach, slide, found.scan)
-        self.tiles = [tile for tile in tiles(region.box, TILE) if self._around_tissue(tile).area]
+        self.tiles = [tile for tile in tiles(region.box, TILE) if self._has_tissue(tile)]
 
     def analyze(self, tile: Box) -> TileResult:
         """Segment a tile with a margin, and measure the nuclei that no earlier tile touches."""
         view, recipe, outer = self.view, self.recipe, self._around_tissue(tile)
-        found = recipe.chosen_segmenter().segment(view, outer, self._stain)
-        runs = find_runs(found.labels)
-        runs = runs.select(self.region.holds(runs.centres + outer[:2]))
-        nuclei = tabulate(view, outer, view.read(outer), runs, recipe, described=found.table).nuclei
+        found = recipe.chosen_segmenter().segment(
+            view, outer, self._stain, silent, self._has_tissue
+        )
+        runs = found.runs.select(self.region.holds(found.runs.centres + outer[:2]))
+        rgb = self._pixels_around(runs, outer)
+        nuclei = tabulate(view, outer, rgb, runs, recipe, described=found.table).nuclei
         cells = ((runs.centres + outer[:2] + 0.5) / self._cell).astype(int)
         is_own = self._near_tissue[tuple(cells.clip(0, np.subtract(self._covered.shape, 1)).T)]
         is_own &= _first_seen_in(tile.relative_to(outer), runs)
@@ -63,6 +66,18 @@ class Tiler:
         owners = np.repeat(nuclei["label"].to_numpy(), np.diff(runs.first))
         spans = runs.spans + np.array([outer.top, outer.left, outer.left])
         return TileResult(nuclei, np.column_stack([spans, owners]).astype(np.int32))
+
+    def _pixels_around(self, runs: Runs, box: Box) -> Rgb:
+        """A box's pixels as far as measuring these nuclei may look. The rest is not decoded."""
+        rgb, boxes = np.zeros((*box.shape, 3), np.uint8), runs.boxes + box[:2] * 2
+        for part in tiles(box, _READ_SIDE):
+            near = part.grown(self._margin)
+            if ((boxes[:, :2] < near[2:]) & (boxes[:, 2:] > near[:2])).all(axis=1).any():
+                rgb[part.relative_to(box).slices] = self.view.read(part)
+        return rgb
+
+    def _has_tissue(self, box: Box) -> bool:
+        return bool(self._around_tissue(box).area)
 
     def _around_tissue(self, tile: Box) -> Box:
         """The part of a tile and its margin that holds the tissue's nuclei whole."""
