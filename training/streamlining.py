@@ -36,6 +36,7 @@ def streamline(model: onnx.ModelProto) -> None:
         helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, None])
         for name in OUTPUTS
     )
+    _stem_on_squares(graph)
     helper.set_model_props(model, METADATA)
 
 
@@ -52,6 +53,34 @@ def _bytes_into(graph: onnx.GraphProto, stem: onnx.NodeProto) -> list[onnx.NodeP
         helper.make_node("Transpose", [INPUT], ["planar/rgb"], perm=[0, 3, 1, 2]),
         helper.make_node("DequantizeLinear", ["planar/rgb", *scaling], ["scaled"]),
     ]
+
+
+def _stem_on_squares(graph: onnx.GraphProto) -> None:
+    """The same sums over squares of 2 × 2 pixels: three channels miss the quick integer kernel."""
+    makers = {node.output[0]: node for node in graph.node}
+    stem = next(node for node in graph.node if node.name == "/stem/conv/Conv")
+    weights = next(x for x in graph.initializer if x.name == makers[stem.input[1]].input[0])
+    taps = numpy_helper.to_array(weights).reshape(-1, 3, 2, 2, 2, 2)
+    # A square's values run by column, then by colour, then by row.
+    taps = taps.transpose(0, 5, 1, 3, 2, 4).reshape(-1, 12, 2, 2)
+    weights.CopyFrom(numpy_helper.from_array(taps, weights.name))
+    del stem.attribute[:]
+    rim, pairs, squares, first = _store(
+        graph,
+        rim=np.array([0, 1, 1, 0] * 2),
+        row_pairs=np.array([-1, 2, 0, 3]),
+        squares=np.array([0, -1, 12]),
+        first_axis=np.array([0]),
+    )
+    makers["planar/rgb"].input[0] = "rgb/batch"
+    nodes = [
+        helper.make_node("Pad", [INPUT, rim, "input_zero"], ["rgb/padded"]),
+        helper.make_node("Reshape", ["rgb/padded", pairs], ["rgb/pairs"]),
+        helper.make_node("Transpose", ["rgb/pairs"], ["rgb/woven"], perm=[0, 2, 3, 1]),
+        helper.make_node("Reshape", ["rgb/woven", squares], ["rgb/squares"]),
+        helper.make_node("Unsqueeze", ["rgb/squares", first], ["rgb/batch"]),
+    ]
+    _keep_needed(graph, [*nodes, *graph.node])
 
 
 def _weights(graph: onnx.GraphProto, head: onnx.NodeProto) -> list[str]:
