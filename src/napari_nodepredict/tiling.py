@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -119,7 +120,8 @@ def map_on_threads(
 
     Only `ahead` items per thread run ahead of the consumer, so memory does not grow with their
     number and a cancelled job stops soon. `progress` is called on the consumer's thread. Work
-    that is already on one of these threads starts no more of them.
+    that is already on one of these threads starts no more of them. It sees the caller's context
+    variables, such as the rule on replacing files.
     """
     threads = thread_count()
     if threads == 1 or len(items) < 2 or threading.current_thread().name.startswith(_WORKER):
@@ -133,7 +135,7 @@ def map_on_threads(
         for done in range(len(items)):
             progress(done / len(items), message)
             waiting = items[done + len(running) : done + ahead * threads]
-            running.extend(pool.submit(work, item) for item in waiting)
+            running.extend(pool.submit(copy_context().run, work, item) for item in waiting)
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

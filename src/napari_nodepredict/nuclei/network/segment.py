@@ -67,15 +67,24 @@ def segment_box(
     least = MIN_CONFIDENCE + 2 * _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
 
     def find(tile: Box) -> list[_Found]:
-        key = *seeing.key, zoom, tile
-        return _found.get(
-            view.slide, key, lambda: [_find(seeing, x, zoom) for x in seeing.parts(tile)]
-        )
+        def work() -> list[_Found]:
+            return [found for x in seeing.parts(tile) if (found := _find(seeing, x, zoom))]
+
+        return _found.get(view.slide, (*seeing.key, zoom, tile), work)
+
+    def find_in_turn(place: int) -> list[_Found]:
+        # Neighbouring boxes share tiles. Rather than wait for another thread, get on with the next.
+        for later in tiles[place + 1 : place + 3]:
+            if _found.is_busy(view.slide, (*seeing.key, zoom, tiles[place])):
+                find(later)
+        return find(tiles[place])
 
     labels, rows, count = np.zeros(box.shape, np.int32), [], 0
     inside = box.clipped(Box.of(view.shape))
     canvas = labels[inside.relative_to(box).slices]
-    parts = map_on_threads(find, tiles, progress, "Finding nuclei", ahead=FAR_AHEAD)
+    parts = map_on_threads(
+        find_in_turn, range(len(tiles)), progress, "Finding nuclei", ahead=FAR_AHEAD
+    )
     for found in chain.from_iterable(parts):
         (top, left), boxes = found.corner, found.runs.boxes + found.corner * 2
         is_kept = (boxes[:, :2] < inside[2:]).all(axis=1) & (boxes[:, 2:] > inside[:2]).all(axis=1)
@@ -140,11 +149,12 @@ def tumour_in(slide: Slide, rgb: Rgb, settings: NetworkSettings, others: float) 
     return np.r_[0, np.where(is_tumour, 1, others)][found.labels]
 
 
-def _find(seeing: NetworkView, part: Part, zoom: float) -> _Found:
+def _find(seeing: NetworkView, part: Part, zoom: float) -> _Found | None:
     origin = part.seen[:2]
     found = decode(part.maps, min_confidence=MIN_CONFIDENCE - _CONFIDENCE_RANGE)
-    numbers = found.runs.labels
-    outlines = refined(found, part.holds(found.runs.centres + origin), _SHAPE_ZOOM, origin)
+    if not len(found.peaks) or not (is_own := part.holds(found.runs.centres + origin)).any():
+        return None
+    numbers, outlines = found.runs.labels, refined(found, is_own, _SHAPE_ZOOM, origin)
     runs = outlines
     if zoom != _SHAPE_ZOOM:
         runs = refined(found, np.isin(numbers, outlines.labels), zoom, origin)

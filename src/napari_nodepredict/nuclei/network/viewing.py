@@ -50,6 +50,12 @@ class Recent(Generic[Value]):
                 entry.value.append(make())
         return entry.value[0]
 
+    def is_busy(self, slide: Slide, key: Hashable) -> bool:
+        """Whether a thread is working it out now."""
+        with self._lock:
+            entry = self._slides.get(slide, OrderedDict()).get(key)
+        return entry is not None and entry.lock.locked()
+
 
 class _Entry(Generic[Value]):
     def __init__(self) -> None:

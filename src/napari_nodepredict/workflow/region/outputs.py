@@ -1,6 +1,8 @@
 """The files that the analysis of a region leaves, each tied to its recipe, version and input."""
 
 import math
+import operator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import PathLike, atomic_path, write_json
 from napari_nodepredict.tables.files import write_table
+from napari_nodepredict.tiling import map_on_threads
 from napari_nodepredict.tissue.groups import SPECIMEN, tissue_groups
 from napari_nodepredict.workflow.case_report.page import write_case_report
 from napari_nodepredict.workflow.case_report.pictures import colours_of, outlined
@@ -71,14 +74,18 @@ def _write_files(
     region, labels = analysis.region, analysis.region_labels
     origin = provenance(region.view.slide, analysis.recipe)
     (folder / SUMMARY).unlink(missing_ok=True)
-    write_table(folder / TABLE, analysis.nuclei)
-    write_label_tiff(
-        folder / LABEL_TIFF, labels, region.view.mpp, region.origin_um, provenance=origin
-    )
-    _write_overlay(folder / OVERLAY, analysis, origin)
+    placed = labels, region.view.mpp, region.origin_um
+    writers = [
+        partial(_write_overlay, folder / OVERLAY, analysis, origin),
+        partial(write_table, folder / TABLE, analysis.nuclei),
+        partial(write_label_tiff, folder / LABEL_TIFF, *placed, provenance=origin),
+    ]
     if geojson:
-        placed = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
-        write_labels_geojson(folder / GEOJSON, *placed, provenance=origin)
+        outlines = labels, region.to_slide_pixels, analysis.nuclei, region.view.slide
+        writers.append(
+            partial(write_labels_geojson, folder / GEOJSON, *outlines, provenance=origin)
+        )
+    list(map_on_threads(operator.call, writers))
     write_summary(folder, analysis, areas)
 
 
@@ -130,7 +137,7 @@ def _write_overlay(path: Path, analysis: RegionAnalysis, origin: dict[str, Any])
     png = imagecodecs.png_encode(
         np.ascontiguousarray(picture), 1, strategy=strategy, filter=row_filter
     )
-    with atomic_path(path) as partial, partial.open("wb") as file:
+    with atomic_path(path) as unfinished, unfinished.open("wb") as file:
         file.write(png[:_PNG_HEADER_BYTES])
         PngImagePlugin.putchunk(file, b"iTXt", b"Description\0\0\0\0\0" + to_json(origin))
         file.write(png[_PNG_HEADER_BYTES:])
