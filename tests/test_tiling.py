@@ -1,4 +1,5 @@
 import threading
+from contextvars import ContextVar
 
 import numpy as np
 import pytest
@@ -43,3 +44,10 @@ def test_nested_work_starts_no_more_threads(monkeypatch):
         return set(map_on_threads(lambda _: threading.current_thread(), range(4)))
 
     assert len(set().union(*map_on_threads(inner, range(8)))) <= 2
+
+
+def test_threads_see_the_callers_context(monkeypatch):
+    monkeypatch.setenv("NODEPREDICT_THREADS", "2")
+    rule = ContextVar("rule", default="none")
+    rule.set("in force")
+    assert list(map_on_threads(lambda _: rule.get(), range(3))) == ["in force"] * 3

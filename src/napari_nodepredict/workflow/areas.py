@@ -73,7 +73,7 @@ class Region:
     def is_near(self, box: Box) -> bool:
         """Whether a nucleus in a box of the view can touch one of the area's."""
         near = pixel_area(box.grown(math.ceil(MAX_NUCLEUS_UM / self.view.mpp)))
-        return bool(transformed(near, self.view.to_slide_pixels).intersects(self.geometry))
+        return bool(self.geometry.intersects(transformed(near, self.view.to_slide_pixels)))
 
     def holds(self, points: Floats) -> Mask:
         """Which (row, column) points of the view lie in the area."""

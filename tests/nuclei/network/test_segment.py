@@ -1,17 +1,23 @@
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 
 import napari_nodepredict as nodepredict
+from napari_nodepredict.geometry.runs import find_runs
+from napari_nodepredict.nuclei import stitching
 from napari_nodepredict.nuclei.network import viewing
 from napari_nodepredict.nuclei.network.runtime import BUNDLED
 from napari_nodepredict.nuclei.network.settings import NetworkSettings
+from napari_nodepredict.progress import silent
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.tiling import Box
+from napari_nodepredict.workflow.areas import region_on
 
 FIELD = synthetic_ihc_field((600, 700), positive_share=0.4, seed=3)
 
@@ -87,3 +93,20 @@ def test_other_nuclei_get_the_classes_of_the_networks_own(data):
     theirs = nodepredict.measure_nuclei(Image.open(path), 7 * ours.labels, mpp=0.25, stain="he")
     assert ours.nuclei["cell_class"].nunique() == 3
     assert (theirs["cell_class"] == ours.nuclei["cell_class"]).mean() > 0.95
+
+
+@pytest.mark.parametrize("segmenter", ["network", "watershed"])
+def test_a_drawn_area_skips_the_rest_of_its_box_and_keeps_its_nuclei(segmenter, monkeypatch):
+    monkeypatch.setattr(viewing, "SIDE", 128)
+    monkeypatch.setattr(stitching, "TILE_SIDE", 128)
+    recipe = nodepredict.Recipe(stain="ihc", segmenter=segmenter)
+    slide = Slide.from_arrays([FIELD.rgb], mpp=0.5)
+    region = region_on(slide, shapely.MultiPoint([(0, 0), (600, 700)]).buffer(140), recipe)
+    stain = adapt_stain("ihc", slide)
+    segment = partial(recipe.chosen_segmenter().segment, region.view, region.box, stain)
+    near, everything = segment(silent, region.is_near), segment()
+    assert near.labels.max() < 0.9 * everything.labels.max()
+    kept, expected = region.keep_inside(near), region.keep_inside(everything)
+    assert len(kept.runs.labels) > 20
+    assert np.array_equal(kept.labels, expected.labels)
+    assert np.array_equal(kept.runs.spans, find_runs(kept.labels).spans)

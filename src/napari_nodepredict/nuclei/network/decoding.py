@@ -75,7 +75,7 @@ def decode(maps: Maps, *, min_confidence: float = MIN_CONFIDENCE) -> Decoded:
     numbers[kept] = np.arange(1, len(kept) + 1)
     labels = np.zeros(maps.shape, np.int32)
     _renumber(basins, places, numbers[owner], labels)
-    summits = np.column_stack(np.divmod(peaks[kept], relief.shape[1])) - 1
+    summits = np.column_stack(np.divmod(peaks[kept], maps.shape[1] + 2)) - 1
     return Decoded(maps, labels, heights[kept].astype(np.float32), summits)
 
 
