@@ -24,6 +24,7 @@ from .nuclei.snake.sight import radius_of as radius_of
 from .nuclei.snake.unguided import loosened as loosened
 from .nuclei.watershed.learn import Learned as Learned
 from .nuclei.watershed.learn import learn_settings as learn_settings
+from .outcome.calls import probability_text as probability_text
 from .outcome.cases.missing_codes import Codes as Codes
 from .outcome.cases.outcomes import parse_outcome as parse_outcome
 from .outcome.cases.record import Cases as Cases

@@ -5,10 +5,10 @@ from napari_nodepredict.classes.colours import GRADES, UNSCORED
 from napari_nodepredict.gui.layers import adapter, roles
 from napari_nodepredict.gui.layers.scored_areas import names_in
 from napari_nodepredict.gui.layers.sketches import COLOURS, HOTTEST_SPOT, sketches_on
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.widgets.ihc_scoring import IhcScoring
 from napari_nodepredict.gui.widgets.tumour_areas import TumourAreas
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 from napari_nodepredict.workflow.whole_slide.analysis import analyze_whole_slide
 
 # A brown tumour of 600 cells and a blue one of 400, with 600 lymphocytes between them.
@@ -43,7 +43,7 @@ def test_the_answer_is_of_tumour_cells_or_of_all_or_is_withheld(panel, settle):
 
 
 def test_areas_follow_the_cells_until_they_are_edited(panel, viewer, settle, tmp_path):
-    areas, scores = panel.area_choice.layer, panel.scores.set_index("covers")
+    areas, scores = panel.areas.layers.layer, panel.scores.set_index("covers")
     assert viewer.layers.selection.active is panel.layer
     assert names_in(areas) == ["Tumour 1", "Tumour 2"]
     assert scores["percent_positive"].iloc[1:].to_dict() == {
@@ -65,16 +65,16 @@ def test_areas_follow_the_cells_until_they_are_edited(panel, viewer, settle, tmp
     snapshot(panel.session)[0].save(tmp_path / "a.nodepredict")
     panel.find_button.click()
     settle()
-    assert areas in viewer.layers and panel.area_choice.layer.nshapes == 2
-    viewer.layers.remove(panel.area_choice.layer)
+    assert areas in viewer.layers and panel.areas.layers.layer.nshapes == 2
+    viewer.layers.remove(panel.areas.layers.layer)
     panel.cells.setCurrentText("All nuclei")
     settle()
     assert panel.session.result(roles.SCORED_AREAS) is None
 
     viewer.layers.clear()
-    restore(panel.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    reopen_now(panel.session, tmp_path / "a.nodepredict")
     settle()
-    assert names_in(panel.area_choice.layer) == ["Invasive"]
+    assert names_in(panel.areas.layers.layer) == ["Invasive"]
 
 
 def test_tumour_areas_reports_cellularity(cells, open_panel, settle, tmp_path):

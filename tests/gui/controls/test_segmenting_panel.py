@@ -4,12 +4,12 @@ import pytest
 
 from napari_nodepredict.geometry.runs import find_runs
 from napari_nodepredict.gui.layers import roles
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.widgets.watershed_nuclei import WatershedNuclei
 from napari_nodepredict.nuclei.segmenter import Nuclei
 from napari_nodepredict.nuclei.watershed.settings import WatershedSettings
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_the_segmenters_table_is_measured_and_saved(viewer, panel, settle, monke
     segment(panel, settle).data_setitem((np.array([0]), np.array([0])), 9999)
     snapshot(panel.session)[0].save(tmp_path / "a.nodepredict")
     viewer.layers.clear()
-    _, layer = restore(panel.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    _, layer = reopen_now(panel.session, tmp_path / "a.nodepredict")
     settle()
     table = panel.session.measurement(layer).current.nuclei.set_index("label")
     known = table.dropna(subset="pixels")

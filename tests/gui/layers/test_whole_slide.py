@@ -16,9 +16,9 @@ from napari_nodepredict.gui.layers.whole_slide import (
     show_heat_map,
     show_whole_slide,
 )
-from napari_nodepredict.gui.session.saving import reopen, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.session.state import session_of
-from napari_nodepredict.progress import silent
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.workflow.whole_slide.analysis import LABELS, analyze_whole_slide
@@ -75,7 +75,7 @@ def test_a_reopened_analysis_looks_as_it_was_left(viewer, image, done, tmp_path,
 
     def reopened(path):
         viewer.layers.clear()
-        reopen(session, path, lambda work, then: then(work(silent)), lambda *_: None)
+        reopen_now(session, path)
 
     before = look()
     snapshot(session)[0].save(file)
@@ -88,7 +88,7 @@ def test_a_reopened_analysis_looks_as_it_was_left(viewer, image, done, tmp_path,
     assert session.result("scored areas").visible
 
     shutil.rmtree(moved / folder.name)
-    monkeypatch.setattr("napari_nodepredict.gui.session.saving.show_warning", warnings.append)
+    monkeypatch.setattr("napari_nodepredict.gui.session.reopening.show_warning", warnings.append)
     reopened(moved / file.name)
     assert len(viewer.layers) == 3 and "no longer in" in warnings[0]
 

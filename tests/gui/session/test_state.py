@@ -9,7 +9,8 @@ import pytest
 from napari_nodepredict.gui.layers import roles
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.session.cases import open_case
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
 from napari_nodepredict.gui.widgets.guide import jobs
@@ -84,13 +85,13 @@ def test_model_and_validation_outlast_their_docks_and_follow_their_table(
     assert buttons[1].text() == "✓ Model"
 
 
-def test_a_reopened_analysis_goes_on_with_the_slide_that_was_on_show(viewer):
+def test_a_reopened_analysis_goes_on_with_the_slide_that_was_on_show(viewer, tmp_path):
     session = session_of(viewer)
     first, _ = (viewer.add_image(np.full((9, 9, 3), 200, np.uint8), name=name) for name in "ab")
     session.show_only(first)
-    analysis, _ = snapshot(session)
+    snapshot(session)[0].save(tmp_path / "a.nodepredict")
     viewer.layers.clear()
-    restore(session, analysis)
+    reopen_now(session, tmp_path / "a.nodepredict")
     assert session.image.name == "a"
 
 

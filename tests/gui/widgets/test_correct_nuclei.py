@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.widgets.correct_nuclei import CorrectNuclei
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 Y, X = np.indices((120, 160))
 CLUMP = (np.hypot(Y - 30, X - 30) <= 10) | (np.hypot(Y - 30, X - 47) <= 10)
@@ -114,5 +114,5 @@ def test_overruling_is_undone_in_turn_with_edits_and_is_saved(
 
     snapshot(panel.session)[0].save(tmp_path / "a.nodepredict")
     viewer.layers.clear()
-    restore(panel.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    reopen_now(panel.session, tmp_path / "a.nodepredict")
     assert counts() == seen[-1] and "2 overruled" in panel.result.text()

@@ -80,7 +80,7 @@ def test_scores_follow_corrections_and_filters(segmented, settle):
 def test_each_drawn_area_is_scored_and_exported(segmented, settle, tmp_path):
     panel = segmented("ihc")
     panel.draw_button.click()
-    shapes = panel.area_choice.layer
+    shapes = panel.areas.layers.layer
     assert shapes.mode == "add_polygon_lasso"
     shapes.add_rectangles([[(0, 0), (119, 80)], [(60, 100), (180, 159)]])
     shapes.features = {"name": ["=1+1", None]}

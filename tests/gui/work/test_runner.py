@@ -4,6 +4,7 @@ import time
 import weakref
 
 import numpy as np
+from qtpy.QtCore import QTimer
 
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.panel import Panel
@@ -49,6 +50,43 @@ def test_live_updates_skip_to_the_latest(open_panel, settle):
         panel.live.follow(lambda progress, value=value: value, shown.append)
     settle(panel)
     assert shown == [0, 4]
+
+
+def test_steps_have_a_turn_of_the_window_between_them(viewer, open_panel, settle):
+    panel, seen = open_panel(Panel), []
+    layer = viewer.add_image(np.zeros((8, 8)))
+
+    def steps():
+        QTimer.singleShot(0, lambda: seen.append(("window", panel.runner.busy)))
+        yield layer
+        seen.append("second")
+        viewer.layers.remove(layer)
+        yield
+        seen.append("third")
+
+    panel.runner.soon(steps)
+    settle()
+    assert seen == [("window", True), "second"]
+    assert "removed" in panel.status.text()
+
+
+def test_a_patient_runner_starts_only_the_last_of_a_burst(open_panel, settle):
+    panel, started = open_panel(Panel), []
+    patient = panel.new_runner(panel, patient=True)
+    for value in range(5):
+        patient.follow(lambda progress, value=value: started.append(value), id)
+    assert not started
+    settle()
+    assert started == [4]
+
+
+def test_a_patient_job_does_not_wait_for_ever(open_panel, qtbot):
+    panel, done = open_panel(Panel), []
+    panel.live.start(until_stopped, id)
+    panel.new_runner(panel, patient=True).start(lambda _: 1, done.append)
+    qtbot.waitUntil(lambda: bool(done))
+    assert panel.live.busy
+    panel.live.cancel()
 
 
 def test_an_error_is_shown_as_plain_text(open_panel, settle):

@@ -11,12 +11,16 @@ from qtpy.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
 from napari_nodepredict.gui.canvas.overlay import Overlay
 from napari_nodepredict.gui.canvas.overview import Overview
+from napari_nodepredict.gui.canvas.pyramids import PyramidReader
 from napari_nodepredict.gui.canvas.stain_views import StainViews, has_stain_views
-from napari_nodepredict.gui.layers import adapter, outlined
+from napari_nodepredict.gui.canvas.workarounds import allow_unknown_pixel_sizes, spare_needless_work
+from napari_nodepredict.gui.layers import adapter
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.work.collector import Collector
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.stain.settings import is_ihc
 
 _VIEWS = {
     None: ("Original", "Show the slide as it was scanned.", "Alt+7"),
@@ -36,7 +40,10 @@ class Display(QFrame):
     def __init__(self, session: Session, canvas: Any) -> None:
         super().__init__(canvas.native, styleSheet=_STYLE)
         self._session = session
-        outlined.spare_numba()
+        spare_needless_work()
+        allow_unknown_pixel_sizes(canvas)
+        Collector(session.viewer, self)
+        PyramidReader(canvas, self)
         # Or napari loads its kernels on the window's thread, with the first Shapes layer.
         Runner(session.viewer, self, visible=False).start(
             lambda _: warmup_numba_cache(), lambda _: None
@@ -75,11 +82,11 @@ class Display(QFrame):
         return button
 
     def _refresh(self) -> None:
-        image = self._session.image
+        image, stain = self._session.image, self._session.recipe.stain
         chosen = None if image is None else notes(image).stain_view
         for view, button in self.views.items():
             button.setChecked(view == chosen)
-            is_offered = view != "dab" or view == chosen or self._session.recipe.stain != "he"
+            is_offered = view != "dab" or view == chosen or stain is None or is_ihc(stain)
             button.setVisible(has_stain_views(image) and is_offered)
         self.setVisible(image is not None)
         self.adjustSize()

@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor, QFontMetricsF, QImage, QLinearGradient, QPainter,
 from qtpy.QtWidgets import QApplication
 
 from napari_nodepredict.arrays import Array
-from napari_nodepredict.classes.colours import RAMP, Legend, Ramp, Swatch
+from napari_nodepredict.classes.colours import RAMP, UNSCORED, Legend, Ramp, Swatch
 from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.gui.canvas.painting import Caption
 
@@ -77,7 +77,8 @@ def key_picture(
             if isinstance(row, Ramp):
                 _draw_ramp(painter, place, row)
             elif isinstance(row, Swatch):
-                painter.setPen(QPen(QColor(*row.colour), 2))
+                dashed = QPen(QColor("white"), 1.5, Qt.PenStyle.DotLine)
+                painter.setPen(dashed if row.colour == UNSCORED else QPen(QColor(*row.colour), 2))
                 painter.setBrush(QColor(90, 90, 100))
                 painter.drawEllipse(QPointF(_PAD + 5, place.center().y()), 4, 4)
                 _write(painter, place.adjusted(_SWATCH, 0, 0, 0), row.text)

@@ -25,7 +25,8 @@ from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 
-_LONGEST_WAIT_SECONDS = 0.05
+_COLOURS_SECONDS, _PAINTING_SECONDS = 0.05, 0.035
+"""How long a frame waits for each."""
 _MARGIN = 8
 _ABOVE_LAYERS = 10**5
 # vispy counts (x, y), and from the corner of a picture's first pixel.
@@ -69,6 +70,8 @@ class Overlay:
 
     def _before_frame(self, event: Any) -> None:
         viewer, by_view = self._session.viewer, defaultdict[Any, list[Layer]](list)
+        for measurement in list(self._session.measurements.values()):
+            measurement.colours.hurry(_COLOURS_SECONDS)
         for layer in viewer.layers:
             if (visual := self._canvas.layer_to_visual.get(layer)) is None:
                 continue
@@ -84,7 +87,7 @@ class Overlay:
                 self._panes += [_Pane(node, (height, width), to_screen, scene.items)]
         self._panes = [pane for pane in self._panes if pane.items]
         self._painted.update()
-        self._painted.runner.hurry(_LONGEST_WAIT_SECONDS)
+        self._painted.runner.hurry(_PAINTING_SECONDS)
         self._show_key(scenes)
 
     def _to_screen(self, node: Any) -> Floats | None:

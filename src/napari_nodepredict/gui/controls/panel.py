@@ -73,6 +73,7 @@ class Panel(AsksForFiles):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
+        start_warm_up()
         self.session = session_of(napari_viewer)
         self.viewer = self.session.viewer
         self.runner, self.live = self.new_runner(self, visible=True), self.new_runner(self)
@@ -83,7 +84,8 @@ class Panel(AsksForFiles):
         self._derived: list[Derived[Any]] = []
         self._actions: list[_Action] = []
         self._connections: list[tuple[Any, Callable[..., object]]] = []
-        self._was_shown = False
+        self._was_shown = self._is_behind = False
+        self._later = self.new_runner(self, patient=True)
         self._orphaned = QTimer(self, singleShot=True, interval=0)
         self._orphaned.timeout.connect(self._end_if_orphaned)
         autosave_of(self.session)
@@ -97,7 +99,6 @@ class Panel(AsksForFiles):
         watch = QTimer(self, interval=500)
         watch.timeout.connect(self._explain_wait)
         watch.start()
-        start_warm_up()
 
     def _lay_out(self) -> None:
         body = QWidget()
@@ -171,15 +172,21 @@ class Panel(AsksForFiles):
         return form
 
     def derive(
-        self, plan: Callable[[], Job[Value] | None], show: Callable[[], object]
+        self,
+        plan: Callable[[], Job[Value] | None],
+        show: Callable[[], object],
+        *,
+        patient: bool = False,
     ) -> Derived[Value]:
         """A value that each `refresh` keeps up to date. `show` is called when its state changes."""
 
         def changed() -> None:
+            self._catch_up()  # Or it might show what was asked for before the last change.
             show()
             self._update_actions()
 
-        self._derived.append(Derived(Runner(self.viewer, self, visible=False), plan, changed))
+        runner = Runner(self.viewer, self, visible=False, patient=patient)
+        self._derived.append(Derived(runner, plan, changed))
         return self._derived[-1]
 
     def button(
@@ -221,9 +228,9 @@ class Panel(AsksForFiles):
         for form, _ in self._forms:
             form.restore_defaults()
 
-    def new_runner(self, parent: QWidget, *, visible: bool = False) -> Runner:
+    def new_runner(self, parent: QWidget, **options: bool) -> Runner:
         """A runner whose jobs cancel no others, and whose failures go to the status line."""
-        runner = Runner(self.viewer, parent, visible=visible)
+        runner = Runner(self.viewer, parent, **{"visible": False} | options)
         runner.failed.connect(self.warn)
         runner.cancelled.connect(lambda: self.warn("Cancelled."))
         return runner
@@ -258,7 +265,17 @@ class Panel(AsksForFiles):
         self._update_actions()
 
     def follow_session(self, *_: object) -> None:
-        """Bring the forms and the lists of layers up to date, and then `refresh`."""
+        """Bring the forms and the lists of layers up to date, and then `refresh`.
+
+        A panel that is put away waits until the window has nothing else to do.
+        """
+        self._is_behind = True
+        self._later.soon(self._catch_up) if self.is_put_away else self._catch_up()
+
+    def _catch_up(self) -> None:
+        if not self._is_behind:
+            return
+        self._is_behind = False
         for form, read in self._forms:
             if form.value is not read():
                 form.show_values(read())
@@ -279,6 +296,7 @@ class Panel(AsksForFiles):
     def showEvent(self, event: QShowEvent) -> None:
         self._was_shown = True
         self.offer.refresh()
+        self._catch_up()
 
     def changeEvent(self, event: QEvent) -> None:
         # napari only orphans the widget of a closed dock, which would go on working unseen.
@@ -307,7 +325,8 @@ class Panel(AsksForFiles):
 
     def _show_status(self, text: str, style: str) -> None:
         self.status.setText(without_options(text))
-        self.status.setStyleSheet(style)
+        if style != self.status.styleSheet():
+            self.status.setStyleSheet(style)
         self.status.setVisible(bool(text))
 
     def _why_off(self, action: _Action) -> str | None:

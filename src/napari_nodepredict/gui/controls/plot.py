@@ -1,6 +1,5 @@
 """A matplotlib figure in napari's theme, drawn off the GUI thread: one takes 40 to 150 ms."""
 
-import time
 from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 96
-_PAUSE_SECONDS = 0.15
 
 
 class Plot(QWidget):
@@ -30,7 +28,7 @@ class Plot(QWidget):
         self.figure: Figure | None = None
         self._viewer, self._image = panel.viewer, QImage()
         self._draw: Draw | None = None
-        self.runner = panel.new_runner(self)
+        self.runner = panel.new_runner(self, patient=True)  # matplotlib holds the GIL.
         self._is_outdated = False
         self.setMinimumHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -55,9 +53,6 @@ class Plot(QWidget):
         dpi = _DPI * self.devicePixelRatioF()
 
         def work(progress: Progress) -> "Figure":
-            # matplotlib holds the GIL, so it lets more urgent work, and any newer figure, go first.
-            time.sleep(_PAUSE_SECONDS)
-            progress(0, "Drawing")
             figure = styled_figure(draw, inches, dpi, *colours)
             figure.canvas.draw()
             return figure

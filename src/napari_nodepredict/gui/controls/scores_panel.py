@@ -6,37 +6,35 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-import shapely
 from napari.components import ViewerModel
-from napari.layers import Image, Shapes
+from napari.layers import Image
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QLineEdit
 
 from napari_nodepredict import lazy
-from napari_nodepredict.classes.colours import AREA_COLOUR
-from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.answers import Answer, Answers, area_in_words, coverage
+from napari_nodepredict.gui.controls.area_choice import AreaChoice, Areas
 from napari_nodepredict.gui.controls.cells_choice import CellsChoice
 from napari_nodepredict.gui.controls.file_dialogs import TABLES_OUT
 from napari_nodepredict.gui.controls.folding import Folded
 from napari_nodepredict.gui.controls.layout import COMPACT, dim, side_by_side, text_label
 from napari_nodepredict.gui.controls.measured_panel import MeasuredPanel
 from napari_nodepredict.gui.controls.table_view import TableView
-from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles, scored_areas
-from napari_nodepredict.gui.layers.notes import notes, role_of
+from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.whole_slide import (
     WholeSlide,
     colour_whole_slide,
     load_whole_slide,
+    remove_whole_slide,
     show_whole_slide,
 )
-from napari_nodepredict.gui.work.derived import Job, same
+from napari_nodepredict.gui.work.derived import Job, NotYetError
+from napari_nodepredict.gui.work.runner import Steps
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.settings import Stage
 from napari_nodepredict.stain.settings import WRONG_STAIN
-
-_Areas = dict[str, shapely.Geometry]
 
 _MOST_ROWS = 4
 
@@ -46,13 +44,13 @@ class Scored(NamedTuple):
     analysis: "lazy.Analysis"
     row: dict[str, Any]
     """The case's."""
-    areas: _Areas
+    areas: Areas
     table: pd.DataFrame
     """A row for all that was analysed, then one for each area, and one for them all."""
 
 
 class ScoresPanel(MeasuredPanel):
-    """Draws the tumour's areas, unless the user has edited them or chosen others.
+    """Scores only while it is on show.
 
     A subclass gives its `answers_to` a case's row, adds any rows, and calls `refresh`.
     """
@@ -66,7 +64,7 @@ class ScoresPanel(MeasuredPanel):
         super().__init__(napari_viewer)
         self._scored = self.derive(self._plan, self._show_state)
         self._shown: Scored | None = None
-        self._drawn: object = None
+        self.areas = AreaChoice(self, self._current_analysis)
         self._coloured: object = None
         self._recorded: pd.DataFrame | None = None
         self._report: tuple[Path, Image | None] | None = None
@@ -76,7 +74,7 @@ class ScoresPanel(MeasuredPanel):
         self._add_outputs()
         self._add_areas()
         self.more = self.add(Folded("More"))
-        self.more.rows.addRow("Areas from", self.area_choice)
+        self.more.rows.addRow("Areas from", self.areas.layers)
         self.more.rows.addRow(side_by_side(self.find_button, self.open_button))
         self.listen(self.viewer.layers.events, self._area_renamed)
 
@@ -109,35 +107,9 @@ class ScoresPanel(MeasuredPanel):
         scored = self._scored.current
         return scored is not None and scored.row["no_score"] not in (None, WRONG_STAIN)
 
-    def draw_area(self) -> None:
-        """Hand the user the lasso, in a new layer unless one is chosen."""
-        self.show_layer()
-        style = roles.SCORED_AREAS, AREA_COLOUR
-        self.area_choice.layer = drawn_shapes.start_lasso(
-            self.viewer, self.image, *style, chosen=self.area_choice.layer
-        )
-
-    def find_areas(self) -> None:
-        """Draw the tumour's areas anew. Those that the user has edited stay, in a hidden layer."""
-        image: Any = self.image
-        if (own := adapter.result_of(self.viewer, image, roles.SCORED_AREAS)) is not None:
-            if scored_areas.is_as_found(own, image):
-                return self.area_choice.follow(own)
-            notes(own).role, own.name, own.visible = roles.COPY, f"My areas · {image.name}", False
-            self.say(f"Your areas stay as '{own.name}'.")
-        notes(image).had_tumour_areas, self._drawn = False, None
-        self.area_choice.follow(None)
-        return self.follow_session()
-
     def rename_area(self, name: str) -> None:
         """Rename the area whose row is chosen."""
-        shapes, old = self.area_choice.layer, self._chosen_area()
-        names = scored_areas.names_in(shapes) if shapes else []
-        if old not in names or not (name := name.strip()) or name == old:
-            return
-        if name in (*names, lazy.POOLED):
-            raise InputError(f"Another area is called '{name}'. Choose a name of its own.")
-        scored_areas.rename_areas(shapes, [name if x == old else x for x in names])
+        self.areas.rename(self._chosen_area(), name)
 
     def export(self, path: Path) -> None:
         _, score = self._job()
@@ -150,16 +122,17 @@ class ScoresPanel(MeasuredPanel):
 
     def report(self, path: Path) -> None:
         """Write the one-page report on the nuclei as they are now."""
-        _, score = self._job()
+        image, (_, score) = self.image, self._job()
 
         def work(progress: Progress) -> None:
             _, analysis, _, areas, _ = score(progress)
             lazy.write_case_report(path, analysis, areas, lazy.other_groups(analysis, progress))
 
-        self.runner.start(work, lambda _: self.offer_report(path))
+        self.runner.start(work, lambda _: self.offer_report(path, image))
 
-    def offer_report(self, path: Path) -> None:
-        self._report = path, self.image
+    def offer_report(self, path: Path, image: Image | None = None) -> None:
+        """Offer to open the report on this image, or on that of the chosen nuclei."""
+        self._report = path, image or self.image
         self._show_state()
         self.say(f"Saved {path.name} in {path.parent}.")
 
@@ -172,9 +145,12 @@ class ScoresPanel(MeasuredPanel):
             recipe = lazy.stored_analysis(folder, slide)[1]
             return load_whole_slide(folder), recipe
 
-        def show(stored: "tuple[WholeSlide, lazy.Recipe]") -> None:
-            self.session.recipe = stored[1].taking(self.session.recipe, Stage.CYTOLOGY)
-            show_whole_slide(self.viewer, image, *stored)
+        def show(stored: "tuple[WholeSlide, lazy.Recipe]") -> Steps:
+            remove_whole_slide(self.viewer, image)
+            yield
+            with self.session.at_once():
+                self.session.recipe = stored[1].taking(self.session.recipe, Stage.CYTOLOGY)
+                show_whole_slide(self.viewer, image, *stored)
             self.say("The settings are now those that these results were made with.")
 
         self.runner.start(work, show, needs=[image])
@@ -226,15 +202,6 @@ class ScoresPanel(MeasuredPanel):
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report[0])))
 
     def _add_areas(self) -> None:
-        self.area_choice = self.layer_choice(
-            Shapes,
-            none="(no areas)",
-            prefer=roles.SCORED_AREAS,
-            accept=lambda layer: adapter.may_serve(
-                self.viewer, layer, self.image, roles.SCORED_AREAS, roles.LIMIT
-            ),
-        )
-        self.area_choice.setToolTip("Each shape of this layer gets its own row.")
         self.table, self.area_text = TableView(height=92), text_label()
         self.table.setToolTip("Click an area to go to it.")
         self.table.row_chosen.connect(self._go_to_area)
@@ -244,13 +211,13 @@ class ScoresPanel(MeasuredPanel):
         )
         self.draw_button = self.button(
             "Draw an area to score",
-            self.draw_area,
+            self.areas.draw,
             "Outline an area, such as the invasive tumour, to score it alone.",
             blocker=lambda: None if self.image else "Find nuclei first.",
         )
         self.find_button = self.button(
             "Find areas anew",
-            self.find_areas,
+            self.areas.find_anew,
             "Draw the tumour's areas afresh. Any that you have edited stay, in a hidden layer.",
             blocker=lambda: self._why_unscored() or self._why_no_tumour(),
         )
@@ -269,17 +236,13 @@ class ScoresPanel(MeasuredPanel):
         return None if scored and scored.row.get("tumour_mm2") else "No tumour area was found."
 
     def _area_renamed(self, event: Any) -> None:
-        if event.type == "features" and self.area_choice.layer in event.sources:
+        if event.type == "features" and self.areas.layers.layer in event.sources:
             self.follow_session()
 
-    def _areas(self) -> _Areas | None:
-        """None for the tumour's, as they are found."""
-        shapes, image = self.area_choice.layer, self.image
-        if shapes is not None:
-            is_found = scored_areas.is_as_found(shapes, image)
-            return None if is_found else scored_areas.areas_in(shapes, image)
-        has_own = adapter.result_of(self.viewer, image, roles.SCORED_AREAS) is not None
-        return {} if has_own or notes(image).had_tumour_areas else None
+    def _current_analysis(self) -> "lazy.Analysis | None":
+        if self.is_whole_slide:
+            return scored.analysis if (scored := self._scored.current) else None
+        return None if self.why_unfit() else self.measured
 
     def _analysis_job(self) -> "Job[lazy.Analysis]":
         if self.measurement:
@@ -295,7 +258,7 @@ class ScoresPanel(MeasuredPanel):
 
     def _job(self, known: "lazy.Analysis | None" = None) -> Job[Scored]:
         """Its work analyses the layer as it is now, unless that analysis is `known`."""
-        image, areas = self.image, self._areas()
+        image, areas = self.image, self.areas.chosen()
         inputs, analyse = (known, lambda _: known) if known else self._analysis_job()
 
         def work(progress: Progress) -> Scored:
@@ -308,18 +271,21 @@ class ScoresPanel(MeasuredPanel):
         return (inputs, areas and list(areas.items()), image), work
 
     def _plan(self) -> Job[Scored] | None:
+        if self.is_put_away:
+            raise NotYetError
         is_there = self.latest is not None or self.is_whole_slide
         return self._job(self.latest) if is_there and self.image and not self.why_unfit() else None
 
     def _show_state(self) -> None:
+        self.areas.refresh()
+        if self.is_put_away:
+            return
         scored, current = self._scored.latest, self._scored.current
         if scored is not self._shown:
             self._shown = scored
             self.show_scored(scored)
         is_stale = current is None or self.is_measuring
         dim(self.answers, self.table, self.coverage, is_stale=is_stale)
-        if current and not is_stale and current.image.visible:
-            self._draw_areas(current)
         if not scored:
             self.coverage.setText("Scoring…" if self._scored.is_working else "")
         # Under another slide's score, it would pass for that slide's report.
@@ -333,11 +299,7 @@ class ScoresPanel(MeasuredPanel):
         """Each layer is coloured once, as the panel comes to it. Then it is the user's choice."""
         scored = self._scored.current
         is_fit = scored is not None and self.COLOUR_BY in scored.analysis.columns
-        if (
-            is_fit
-            and not (self.is_measuring or self.is_put_away)
-            and self._coloured is not self.layer
-        ):
+        if is_fit and not self.is_measuring and self._coloured is not self.layer:
             self._coloured = self.layer
             self._colour()
 
@@ -346,16 +308,6 @@ class ScoresPanel(MeasuredPanel):
             self.colours.colour_by(self.COLOUR_BY)
         elif self._shown and self.is_whole_slide:
             colour_whole_slide(self.layer, self._shown.analysis, self.COLOUR_BY)
-
-    def _draw_areas(self, scored: Scored) -> None:
-        shapes, areas = self.area_choice.layer, list(scored.areas.items())
-        if self._areas() is None:
-            if not same((scored.image, areas), self._drawn) and (areas or shapes):
-                self._drawn = scored.image, areas
-                with self.session.at_once():
-                    scored_areas.show_tumour_areas(self.viewer, scored.image, scored.areas)
-        elif shapes is not None and role_of(shapes) == roles.SCORED_AREAS:
-            scored_areas.name_new_areas(shapes)
 
     def _titled(self, table: pd.DataFrame) -> pd.DataFrame:
         headings = {"covers": "Area", **self.HEADINGS}

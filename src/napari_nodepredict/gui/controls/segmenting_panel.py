@@ -27,9 +27,15 @@ from napari_nodepredict.gui.layers.hotspot import region_in, scope_of
 from napari_nodepredict.gui.layers.notes import notes, role_of
 from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
 from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
-from napari_nodepredict.gui.layers.whole_slide import WholeSlide, load_whole_slide, show_whole_slide
+from napari_nodepredict.gui.layers.whole_slide import (
+    WholeSlide,
+    load_whole_slide,
+    remove_whole_slide,
+    show_whole_slide,
+)
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated, why_nuclei_outdated
 from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.work.runner import Steps
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.settings import Place
 from napari_nodepredict.slides.slide import Slide
@@ -179,8 +185,10 @@ class SegmentingPanel(Panel):
             done = lazy.analyze_whole_slide(slide, recipe, folder, within=within, progress=progress)
             return done.case_row()["nuclei_found"], load_whole_slide(Path(folder))
 
-        def show(done: tuple[int, WholeSlide]) -> None:
+        def show(done: tuple[int, WholeSlide]) -> Steps:
             self.preview.setChecked(False)
+            remove_whole_slide(self.viewer, image)
+            yield
             with self.session.at_once():
                 show_whole_slide(self.viewer, image, done[1], recipe, within, shapes)
             self.say(f"{done[0]:,} nuclei. Their table and report are in {folder}.")
@@ -234,7 +242,7 @@ class SegmentingPanel(Panel):
 
     def _go_on(self, then: Callable[[], object]) -> None:
         """After a breath for the window, which has just stood still to add a layer."""
-        self.runner.start(lambda _: None, lambda _: then())
+        self.runner.soon(then)
 
     def _area(self) -> tuple[shapely.Geometry | None, str]:
         """What the limits and exclusions leave of the chosen shapes, and what those are."""

@@ -86,7 +86,8 @@ class _Model(QAbstractTableModel):
         )
         if order == Qt.SortOrder.DescendingOrder:
             self.order = self.order[::-1]
-        self.order = self.order[np.argsort(self.aside[self.order], stable=True)]
+        last = 2 * self.aside + pd.isna(values)  # Blanks would head a descending order.
+        self.order = self.order[np.argsort(last[self.order], stable=True)]
         self.endResetModel()
 
 

@@ -18,6 +18,7 @@ from napari_nodepredict.arrays import Floats, Outline
 from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui.layers import outlined, roles
 from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes, role_of
+from napari_nodepredict.gui.work.building import building_widgets
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box
 from napari_nodepredict.workflow.recipe import Recipe
@@ -305,7 +306,9 @@ def selection_kept(viewer: ViewerModel) -> Iterator[None]:
 def add_result(viewer: ViewerModel, layer: Layer) -> None:
     """Add a layer that lies on its source image, and keep it there when the image is moved."""
     adopt_results(viewer)
-    with selection_kept(viewer) if is_helper(layer) else nullcontext():
+    if isinstance(layer, Labels):
+        outlined.spare_tools(layer)
+    with building_widgets(viewer), selection_kept(viewer) if is_helper(layer) else nullcontext():
         viewer.add_layer(layer)
 
 

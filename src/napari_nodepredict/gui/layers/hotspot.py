@@ -65,7 +65,8 @@ def show_window(viewer: ViewerModel, image: Image, found: Found) -> None:
         window.metadata.update(vars(about))
         _show_rectangle(viewer, image, roles.BEST_WINDOW, best, Notes()).editable = False
     else:
-        window = _in_hand(viewer, put_window(viewer, image, best, about))
+        with adapter.selection_kept(viewer):
+            window = put_window(viewer, image, best, about)
     adapter.announce(window)
 
 
@@ -75,7 +76,8 @@ def use_best_window(viewer: ViewerModel, image: Image) -> None:
         adapter.result_of(viewer, image, role) for role in (roles.HOTSPOT, roles.BEST_WINDOW)
     )
     area = notes(window).suggested_window if best is None else drawn_shapes.area_on(best, image)
-    adapter.announce(_in_hand(viewer, put_window(viewer, image, area, Notes())))
+    adapter.announce(put_window(viewer, image, area, Notes()))
+    take_window(viewer, image)
 
 
 def drawing_layer(viewer: ViewerModel, image: Image, role: str) -> Shapes:
@@ -95,9 +97,10 @@ def put_window(viewer: ViewerModel, image: Image, area: Any, about: Notes) -> Sh
     return window
 
 
-def _in_hand(viewer: ViewerModel, window: Shapes) -> Shapes:
-    viewer.layers.selection.active, window.mode = window, "select"
-    return window
+def take_window(viewer: ViewerModel, image: Image) -> None:
+    """Hand the user the window, ready to be dragged."""
+    if (window := adapter.result_of(viewer, image, roles.HOTSPOT)) is not None:
+        viewer.layers.selection.active, window.mode = window, "select"
 
 
 def _show_rectangle(

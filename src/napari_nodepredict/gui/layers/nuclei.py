@@ -6,11 +6,14 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Shapes
 
 from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.gui.layers import adapter, outlined, roles
 from napari_nodepredict.gui.layers.features import carried_over, label_features, users_columns
 from napari_nodepredict.gui.layers.grid_maps import hide_maps
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.workflow.recipe import Recipe
+
+_STRIP_ROWS = 32
 
 
 def show_nuclei(
@@ -76,6 +79,12 @@ def segmentation_on(viewer: ViewerModel, image: Image) -> "lazy.Segmentation | N
     original = notes(layer).original_labels
     assert original is not None
     return lazy.Segmentation(layer.data, original, adapter.between(layer, image))
+
+
+def are_same(labels: Array, others: Array) -> bool:
+    """`np.array_equal` in strips, which spares the time to allocate its mask."""
+    strips = (slice(top, top + _STRIP_ROWS) for top in range(0, len(labels), _STRIP_ROWS))
+    return labels.shape == others.shape and all((labels[x] == others[x]).all() for x in strips)
 
 
 def edit_history(nuclei: Labels) -> tuple[int, int]:

@@ -40,7 +40,8 @@ class NucleusColours:
     ) -> None:
         self._layer, self._table_with, self._changed = layer, table_with, changed
         self._natural: str | None = None
-        self._coloured = Derived(runner, self._plan, lambda: None, self._show)
+        # The frame that this asks for waits for the colours, which spares one without them.
+        self._coloured = Derived(runner, self._plan, layer.events.refresh, self._show)
         self._own_faces: tuple[Floats, str] | None = None
 
     @property
@@ -60,6 +61,10 @@ class NucleusColours:
         notes(self._layer).coloured_by = column or ""
         self._coloured.update()
         self._changed()
+
+    def hurry(self, seconds: float) -> None:
+        """Wait briefly for colours that are on their way."""
+        self._coloured.runner.hurry(seconds)
 
     def follow(self, measured: "lazy.RegionAnalysis | None") -> None:
         if measured and isinstance(self._layer, Labels):

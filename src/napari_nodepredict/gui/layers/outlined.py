@@ -4,19 +4,17 @@ napari's `contour` is the weight of the outlines, and 0 hands the layer back to 
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 from weakref import ref
 
 import numpy as np
 from napari.layers import Labels, Layer
-from napari.utils.colormaps import _accelerated_cmap
 
 from napari_nodepredict.arrays import Array
 from napari_nodepredict.classes.colours import PLAIN, Colouring
 from napari_nodepredict.gui.layers.sketches import COLOURS, sketch, sketches_on
-
-_FEW_PIXELS = 10_000
 
 
 def outline(layer: Labels, colouring: Colouring = PLAIN) -> None:
@@ -26,8 +24,18 @@ def outline(layer: Labels, colouring: Colouring = PLAIN) -> None:
     if is_new:
         layer._raw_to_displayed = partial(_displayed, ref(layer))
         layer.contour = layer.contour or 1
-        layer.events.mode.connect(_follow_tool)
-        layer.events.mode(mode=layer.mode)
+
+
+def spare_tools(layer: Labels) -> None:
+    """The visuals of two tools are half the cost of adding a layer, so they wait for use."""
+    layer.events.mode.connect(_follow_tool)
+    layer.events.mode(mode=layer.mode)
+
+
+def reveal(layer: Layer) -> None:
+    """Show a layer that was added hidden. The canvas has a pyramid's tiles read on a thread."""
+    with layer._block_refresh() if layer.multiscale else nullcontext():
+        layer.visible = True
 
 
 def stop_outlining(layer: Labels) -> None:
@@ -41,23 +49,6 @@ def is_outlined(layer: Layer) -> bool:
     return is_ours and layer.contour > 0 and layer.ndim == 2
 
 
-@cache
-def spare_numba() -> None:
-    """napari runs a kernel on one pixel of each new Labels layer, on the window's thread.
-
-    Loading it waits for numba's lock, which freezes the window while our own kernels compile.
-    """
-    for_many, for_few = (
-        _accelerated_cmap.zero_preserving_modulo,
-        _accelerated_cmap.zero_preserving_modulo_numpy,
-    )
-
-    def modulo(values: Array, *others: Any) -> Array:
-        return (for_few if values.size < _FEW_PIXELS else for_many)(values, *others)
-
-    _accelerated_cmap.zero_preserving_modulo = modulo
-
-
 def _displayed(held: Callable[[], Labels], raw: Array, data_slice: Any = None) -> Array:
     """napari gets one clear pixel to draw, which also spares it a pass over all at each undo."""
     if is_outlined(layer := held()):
@@ -66,7 +57,6 @@ def _displayed(held: Callable[[], Labels], raw: Array, data_slice: Any = None) -
 
 
 def _follow_tool(event: Any) -> None:
-    """The visuals of these two tools are half the cost of adding a layer, so they wait for use."""
     for name in ("polygon", "brush_stroke"):
         tool = event.source._overlays[name]
         tool.visible = tool.enabled

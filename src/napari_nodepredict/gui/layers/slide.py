@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import pint
 from napari.components import ViewerModel
 from napari.layers import Image
 
 from napari_nodepredict.gui.layers.adapter import opened_slide
 from napari_nodepredict.gui.layers.notes import Notes
 from napari_nodepredict.overwriting import Outputs, allow_replacing
+from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import Slide
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -29,6 +31,16 @@ def slide_layer(slide: Slide) -> LayerData:
     if slide.pixel_size:
         options |= {"scale": slide.pixel_size, "units": ("um", "um")}
     return levels if len(levels) > 1 else levels[0], options, "image"
+
+
+def read_overview(layer: LayerData, progress: Progress) -> None:
+    """Do on a thread what napari would on the window's, as it adds a `slide_layer`."""
+    pint.Unit("um")  # The first builds the registry of units.
+    # napari shows the top level at once, and a flat file has to be read through for it.
+    top = layer[0][-1] if layer[1]["multiscale"] else layer[0]
+    for done, block in enumerate(top.blocks.ravel()):
+        progress(done / top.npartitions, "Making an overview")
+        block.compute(scheduler="synchronous")
 
 
 def caution(slide: Slide) -> str | None:

@@ -15,12 +15,12 @@ from napari_nodepredict.gui.layers import adapter, drawn_shapes, roles
 from napari_nodepredict.gui.layers.drawn_shapes import areas_differ
 from napari_nodepredict.gui.layers.hotspot import put_window
 from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes, role_of
-from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.nuclei import are_same, segmentation_on, show_nuclei
 from napari_nodepredict.gui.layers.overruled import are_in_force, overruled_on, set_overruled
 from napari_nodepredict.gui.layers.scored_areas import is_as_found, show_tumour_areas
-from napari_nodepredict.gui.layers.slide import LayerData, slide_layer
+from napari_nodepredict.gui.layers.slide import LayerData, read_overview, slide_layer
 from napari_nodepredict.gui.layers.whole_slide import WholeSlide, load_whole_slide, show_whole_slide
-from napari_nodepredict.progress import Progress
+from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.storage import PathLike
 from napari_nodepredict.workflow.areas import HOTSPOT
 
@@ -73,16 +73,19 @@ class ShownCase:
         if layer is not None and not are_in_force(layer, self.image, self.case.marks):
             return True
         nuclei, saved = self.nuclei(), self.case.nuclei
-        is_edited = nuclei and saved and not np.array_equal(nuclei.labels, saved.labels)
-        return bool(is_edited and nuclei and nuclei.is_corrected) or self.moved_window() is not None
+        is_edited = (
+            nuclei
+            and saved
+            and not any(are_same(nuclei.labels, x) for x in (saved.labels, nuclei.original))
+        )
+        return bool(is_edited) or self.moved_window() is not None
 
     def show_region(self, loaded: Loaded) -> None:
         if loaded.whole_slide is None:
             _show_region(self.viewer, self.image, loaded.case)
 
-    def show(self, loaded: Loaded) -> None:
-        """Put the case's region and nuclei on its slide, in place of those there."""
-        self.show_region(loaded)
+    def show_nuclei(self, loaded: Loaded) -> None:
+        """Put the case's nuclei on its slide, in place of those there."""
         viewer, image, case = self.viewer, self.image, loaded.case
         self.case = case
         if case.region and loaded.editable:
@@ -121,7 +124,7 @@ class ShownCase:
             and not any(map(is_helper, own))
         )
 
-    def hand_over(self, loaded: Loaded, name: str) -> Image:
+    def hand_over(self, loaded: Loaded, name: str) -> None:
         """Put that case's slide in the layers, and nothing of this one's.
 
         Removing them and adding others would freeze the window for a second.
@@ -140,7 +143,6 @@ class ShownCase:
             if about.role == roles.NUCLEI:
                 layer.features = pd.DataFrame()
         image.name, image.data, image.scale = name, data, options["scale"]
-        return image
 
     def close(self) -> None:
         """Remove the case's layers. If the user has drawn others on it, the slide stays hidden."""
@@ -163,6 +165,7 @@ def load_shown(folder: PathLike, case_id: str, progress: Progress, part: int = 0
     if case.slide.entry.mpp or case.slide.lacked_pixel_size:
         source = "case table" if case.slide.entry.mpp else "cohort's settings"
         notes(image[1]["metadata"]).pixel_size_from = size, f"comes from the {source}"
+    read_overview(image, silent)
     return Loaded(case, image, editable, whole_slide)
 
 

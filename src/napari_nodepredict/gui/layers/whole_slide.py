@@ -63,19 +63,25 @@ def show_whole_slide(
     whole = whole_area(image)
     about = adapter.making_of(image, recipe, whole if within is None else within & whole, drawn_in)
     about.heat_maps, about.folder, about.is_outlined = loaded.heat_maps, loaded.folder, True
-    # The number of levels may differ from last time, which a layer cannot follow.
-    if (earlier := adapter.result_of(viewer, image, roles.ALL_NUCLEI)) is not None:
-        viewer.layers.remove(earlier)
+    remove_whole_slide(viewer, image)
     nuclei = adapter.show_result(
         viewer, image, roles.ALL_NUCLEI, Labels, loaded.levels, to_pixels=to_pixels, about=about,
         helper=True, opacity=1, visible=False,
     )  # fmt: skip
     outlined.outline(nuclei, loaded.colouring)
-    nuclei.visible, nuclei.editable = image.visible, False
+    if image.visible:
+        outlined.reveal(nuclei)
+    nuclei.editable = False
     if (region := adapter.result_of(viewer, image, roles.NUCLEI)) is not None:
         region.visible = False
     hide_maps(viewer, image)
     adapter.announce(nuclei)
+
+
+def remove_whole_slide(viewer: ViewerModel, image: Image) -> None:
+    """A layer cannot follow new nuclei, whose number of levels may differ."""
+    if (earlier := adapter.result_of(viewer, image, roles.ALL_NUCLEI)) is not None:
+        viewer.layers.remove(earlier)
 
 
 def colours_of(

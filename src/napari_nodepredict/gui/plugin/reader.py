@@ -14,7 +14,7 @@ from napari_nodepredict.gui.canvas.display import display_of
 from napari_nodepredict.gui.layers.slide import LayerData, caution, slide_layer
 from napari_nodepredict.gui.layers.whole_slide import label_pyramid_layer
 from napari_nodepredict.gui.session.autosave import autosave_of
-from napari_nodepredict.gui.session.saving import reopen
+from napari_nodepredict.gui.session.reopening import reopen_now
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.progress import silent
 from napari_nodepredict.slides.opening import SLIDE_SUFFIXES, is_slide_folder, open_slide
@@ -50,13 +50,7 @@ def read(path: str) -> list[Any]:
     if file.suffix.lower() == ".nodepredict":
         if viewer is None:
             raise InputError("A saved analysis needs a viewer. Open it in napari's window.")
-        session = session_of(viewer)
-        reopen(
-            session,
-            file,
-            lambda work, done: done(work(silent)),
-            lambda _, x: session.stored.update(x),
-        )
+        reopen_now(session_of(viewer), file)
         return [(None,)]
     if file.is_file() and (file.suffix.lower() not in SLIDE_SUFFIXES or lazy.is_label_image(file)):
         return _annotations(viewer, file)

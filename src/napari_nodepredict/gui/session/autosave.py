@@ -27,8 +27,9 @@ from napari_nodepredict.errors import USER_ERRORS, InputError, explain
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.study_case import ShownCase
 from napari_nodepredict.gui.session.cases import refuse_unsaved
+from napari_nodepredict.gui.session.reopening import reopen
 from napari_nodepredict.gui.session.results import CaseTable, ModelInUse, OpenStudy
-from napari_nodepredict.gui.session.saving import checksum, checksums, reopen, snapshot
+from napari_nodepredict.gui.session.saving import checksum, checksums, snapshot
 from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner
@@ -88,7 +89,7 @@ class Autosave(Runner):
         return False
 
     def _job(self) -> Callable[[Progress], None]:
-        session, (analysis, _) = self._session, snapshot(self._session, copy=False)
+        session, (analysis, _) = self._session, snapshot(self._session, strict=False)
         models = {name: held for name in _MODELS if (held := getattr(session, name))}
         places = {
             "study": session.study and session.study.study.folder,

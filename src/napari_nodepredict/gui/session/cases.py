@@ -1,8 +1,9 @@
 """Opening a study's case in place of the last one."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import shapely
 from napari.layers import Image
@@ -15,7 +16,7 @@ from napari_nodepredict.gui.layers.study_case import Loaded, ShownCase, load_sho
 from napari_nodepredict.gui.session.results import ImageResults
 from napari_nodepredict.gui.session.state import Session
 from napari_nodepredict.gui.work.lifetime import living
-from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.gui.work.runner import Runner, Steps
 from napari_nodepredict.storage import PathLike
 
 
@@ -28,70 +29,90 @@ def open_case(
         raise InputError("This table is not in a study's folder, so its slides are unknown.")
     refuse_unsaved(session)
 
-    def show(loaded: Loaded) -> None:
+    def show(loaded: Loaded) -> Steps:
         refuse_unsaved(session)
-        go_on(_showing(session, loaded))
-
-    def go_on(steps: Iterator[ShownCase]) -> None:
-        if shown := next(steps, None):
-            runner.start(lambda _: None, lambda _: go_on(steps), needs=[shown.image])
+        yield from show_case(session, loaded)
 
     runner.start(partial(load_shown, folder, case_id, part=part), show)
 
 
-def show_case(session: Session, loaded: Loaded) -> None:
+def show_case(session: Session, loaded: Loaded) -> Steps:
     """Replace the last case's layers with this one's."""
-    list(_showing(session, loaded))
-
-
-def _showing(session: Session, loaded: Loaded) -> Iterator[ShownCase]:
-    """It pauses between new layers, since napari takes a moment to add each."""
     viewer, case = session.viewer, loaded.case
     if session.recipe.stain is None:
         session.recipe = case.job.recipe
     name = f"{case.job.id}: {case.part.title}" if len(case.result.parts) > 1 else case.job.id
-    last = session.case
-    with session.at_once():
-        image = _image_for(session, loaded, name)
-        notes(image).geometry, notes(image).study_case = case.slide.within, case.job.id
-        session.show_only(image)
-        shown = session.case = ShownCase(viewer, image, case)
-        if is_handed_over := last is not None and last.image is image:
-            show_result(session, loaded)  # Or the last case's nuclei would lie on this slide.
-    for step in () if is_handed_over else (shown.show_region, partial(show_result, session)):
-        yield shown
+    if _can_hand_over(session, loaded):
         with session.at_once():
-            step(loaded)
+            shown = _take_over(session, _handed_over(session, loaded, name), loaded)
+            session.show_only(shown.image)
+            show_result(session, loaded)  # Or the last case's nuclei would lie on this slide.
+    else:
+        shown = yield from _in_new_layers(session, loaded, name)
     area = case.region.geometry if case.region else shapely.box(*case.slide.slide.bounds)
     top, left, bottom, right = area.bounds
     span = 1.1 * max(bottom - top, right - left)
-    adapter.go_to(viewer, image, area.envelope.centroid.coords[0], span=span)
+    adapter.go_to(viewer, shown.image, area.envelope.centroid.coords[0], span=span)
 
 
 def show_result(session: Session, loaded: Loaded) -> None:
     """Show the open case's region and nuclei, coloured as they were counted."""
     assert session.case is not None
-    session.case.show(loaded)
-    if (nuclei := adapter.result_of(session.viewer, session.case.image, roles.NUCLEI)) is not None:
+    session.case.show_region(loaded)
+    _show_nuclei(session, session.case, loaded)
+
+
+def _show_nuclei(session: Session, shown: ShownCase, loaded: Loaded) -> None:
+    shown.show_nuclei(loaded)
+    if (nuclei := adapter.result_of(session.viewer, shown.image, roles.NUCLEI)) is not None:
         session.measurement(nuclei)
 
 
-def _image_for(session: Session, loaded: Loaded, name: str) -> Image:
-    last, viewer = session.case, session.viewer
-    is_awaited = any(isinstance(x, Runner) and not x.isHidden() for x in living())
+def _can_hand_over(session: Session, loaded: Loaded) -> bool:
     # A job of the user's that is still running would hand the last case's result to the next.
-    if last and not is_awaited and last.can_hand_over(loaded):
-        with session.results_changed.blocked():
-            for layer in session.measurements.keys() & last.layers():
-                session.measurements.pop(layer).close()
-            session.record(last.image, **vars(ImageResults()))
-        return last.hand_over(loaded, name)
-    if last:
+    is_awaited = any(isinstance(x, Runner) and x.busy and not x.isHidden() for x in living())
+    return session.case is not None and not is_awaited and session.case.can_hand_over(loaded)
+
+
+def _handed_over(session: Session, loaded: Loaded, name: str) -> Image:
+    last = session.case
+    assert last is not None
+    with session.results_changed.blocked():
+        for layer in session.measurements.keys() & last.layers():
+            session.measurements.pop(layer).close()
+        session.record(last.image, **vars(ImageResults()))
+    last.hand_over(loaded, name)
+    return last.image
+
+
+def _in_new_layers(session: Session, loaded: Loaded, name: str) -> Generator[Any, None, ShownCase]:
+    viewer, (data, options, _) = session.viewer, loaded.image
+    if last := session.case:
         # Outside a batch, napari collects all garbage anew for each layer that is removed.
-        with viewer.layers.batched_update():
+        with session.at_once(), viewer.layers.batched_update():
+            session.case = None
             last.close()
-    data, options, _ = loaded.image
-    return viewer.add_image(data, **(options | {"name": name}))
+        yield None
+    image = Image(data, **(options | {"name": name}))
+    yield None
+    with session.at_once(), adapter.selection_kept(viewer):
+        adapter.add_result(viewer, image)
+        shown = _take_over(session, image, loaded)
+    for step in (
+        partial(session.show_only, image),
+        partial(shown.show_region, loaded),
+        partial(_show_nuclei, session, shown, loaded),
+    ):
+        yield image
+        with session.at_once():
+            step()
+    return shown
+
+
+def _take_over(session: Session, image: Image, loaded: Loaded) -> ShownCase:
+    notes(image).geometry, notes(image).study_case = loaded.case.slide.within, loaded.case.job.id
+    session.case = ShownCase(session.viewer, image, loaded.case)
+    return session.case
 
 
 def refuse_unsaved(session: Session) -> None:

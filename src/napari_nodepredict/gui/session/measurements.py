@@ -1,6 +1,5 @@
 """The measurements of a Labels or Shapes layer, kept up to date through every edit."""
 
-import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
     from napari_nodepredict.gui.session.state import Session
 
 _SILENT_EDITS_MS = 150
-_LARGE_PIXELS, _FRAME_SECONDS = 2000**2, 0.12
 
 
 class LiveMeasurement:
@@ -52,10 +50,11 @@ class LiveMeasurement:
         self.is_cytology: bool | None = None
         self._host = QWidget()  # The parent of all that ends with the layer. It is never shown.
         runner = partial(Runner, session.viewer, self._host, visible=False)
-        self.histology = Derived(runner(), self._plan_histology, self._changed)
+        # An edit, or its colours, show first.
+        self.histology = Derived(runner(patient=True), self._plan_histology, self._changed)
         self.sheet = Derived(runner(), self._plan_sheet, self._changed)
         self.colours = NucleusColours(layer, runner(), self._table_with, self._recoloured)
-        self._spot = Derived(runner(), self._plan_spot, lambda: None, self._show_spot)
+        self._spot = Derived(runner(patient=True), self._plan_spot, lambda: None, self._show_spot)
         self._replaced: object = None
         self._is_closed = False
         self._edits, self._history = 0, (0, 0)
@@ -118,8 +117,6 @@ class LiveMeasurement:
         marks = overruled_on(layer, image)
 
         def work(progress: Progress) -> "lazy.RegionAnalysis":
-            if earlier and labels.size > _LARGE_PIXELS:
-                time.sleep(_FRAME_SECONDS)  # The edit itself shows first, with the cores to itself.
             progress(0, "Preparing")
             return lazy.measure_given_labels(
                 slide, labels, matrix, recipe, is_ours=is_ours, described=described, scope=scope,

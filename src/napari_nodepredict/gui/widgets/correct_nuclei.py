@@ -153,7 +153,7 @@ class CorrectNuclei(MeasuredPanel):
         places = zip(cells["y_um"], cells["x_um"], words, strict=True)
         overrule(self.layer, self.image, [Mark(y_um=y, x_um=x, **word) for y, x, word in places])
         is_unscored = tool == "positive" and not cells["kept"].all()
-        note = " Grey cells are not scored, whether positive or not." * is_unscored
+        note = " Dashed cells are not scored, whether positive or not." * is_unscored
         self.say(f"Overruled {len(cells):,} cell{'s' * (len(cells) > 1)}.{note}")
 
     def _add_at(self, click: Floats) -> None:

@@ -26,6 +26,7 @@ from napari_nodepredict.gui.layers.hotspot import Found
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.layers.search_area import area_layer, choose_area_layer, search_area
 from napari_nodepredict.gui.session.outdated import why_hotspot_outdated
+from napari_nodepredict.gui.work.runner import Steps
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.settings import Place, Stage
 from napari_nodepredict.slides.slide import Slide
@@ -184,12 +185,14 @@ class Hotspot(Panel):
         choice.picked.connect(record)
         return choice
 
-    def _show(self, image: Image, found: Found) -> None:
+    def _show(self, image: Image, found: Found) -> Steps:
         with self.session.at_once():
             shown.show_window(self.viewer, image, found)
+        yield adapter.result_of(self.viewer, image, roles.HOTSPOT)
         if shown.is_moved(adapter.result_of(self.viewer, image, roles.HOTSPOT), image):
             self.say("Your window stays where you put it. The blue outline shows the best one.")
         else:
+            shown.take_window(self.viewer, image)
             (self.warn if found.hotspot.lymphocyte_rich else self.say)(_describe(found))
         if (survey := found.hotspot.survey) is None:
             return

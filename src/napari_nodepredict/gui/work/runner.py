@@ -1,8 +1,11 @@
 """The one background runner: work off the GUI thread, with progress and Cancel."""
 
 import logging
+import os
+import sys
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +22,12 @@ from napari_nodepredict.progress import Cancelled, Progress
 
 Result = TypeVar("Result")
 
+Steps = Iterator[Any]
+"""Work on the GUI thread. Each `yield` gives the window a turn, and may name a layer it needs."""
+
 _POLL_MS = 4
+_LATE_SECONDS, _LONGEST_WAIT_SECONDS = 0.025, 0.3
+_SWITCH_SECONDS, _NICENESS = 0.0005, 5
 
 
 @dataclass
@@ -30,6 +38,16 @@ class _Job:
     future: Future[Any] | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     state: tuple[float, str] = (0.0, "Working")
+    steps: Steps | None = None
+    waits_since: float | None = None
+
+    def waits(self, is_held_up: bool) -> bool:
+        """Whether it stands back now. It never does for long."""
+        if not is_held_up:
+            self.waits_since = None
+            return False
+        self.waits_since = self.waits_since or time.monotonic()
+        return time.monotonic() - self.waits_since < _LONGEST_WAIT_SECONDS
 
     def report(self, fraction: float, message: str) -> None:
         if self.stop.is_set() or not threading.main_thread().is_alive():
@@ -43,16 +61,27 @@ class Runner(QWidget):
     `work(progress)` runs on a thread and must not touch layers or widgets. `done(result)` runs
     on the GUI thread, unless the job failed, was cancelled, or lost a layer that it `needs`.
     The thread never calls into Qt: a timer polls it, so closing the widget meanwhile is safe.
+
+    A result waits until the window has drawn what came before, so that pauses never add up. A
+    `done` that takes long is written as `Steps`. The jobs of a `patient` runner do not even start
+    until then, nor while there are other live updates.
     """
 
     failed = Signal(str)
     cancelled = Signal()
     busy_changed = Signal()
 
-    def __init__(self, viewer: Any, parent: QWidget, *, visible: bool = True) -> None:
+    def __init__(
+        self, viewer: Any, parent: QWidget, *, visible: bool = True, patient: bool = False
+    ) -> None:
         super().__init__(parent)
-        self._viewer, self._shows_progress = viewer, visible
-        self._pool = ThreadPoolExecutor(1, thread_name_prefix="nodepredict")
+        self._viewer, self._shows_progress, self._is_patient = viewer, visible, patient
+        self._pool = ThreadPoolExecutor(
+            1, "nodepredict", None if self._is_urgent else yield_to_window
+        )
+        self._polled_at = self._disturbed_at = 0.0
+        # Qt calls into Python for every event, and each time would wait 5 ms for a job's GIL.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._jobs: list[_Job] = []
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
@@ -88,14 +117,18 @@ class Runner(QWidget):
         needs: Sequence[Any] = (),
     ) -> None:
         """Run this after the running job, in place of any that waits: for live updates."""
-        self._jobs[1:] = [_Job(work, done, needs)]
+        self._jobs[bool(self._jobs and self._jobs[0].future) :] = [_Job(work, done, needs)]
         self._advance()
+
+    def soon(self, action: Callable[[], object], *, needs: Sequence[Any] = ()) -> None:
+        """`follow` with an action or `Steps` for the GUI thread, once the window has had a turn."""
+        self.follow(lambda _: None, lambda _: action(), needs=needs)
 
     def hurry(self, seconds: float) -> None:
         """Wait briefly for the running job, so that a quick result shows in the same frame."""
-        if self._jobs and (future := self._jobs[0].future):
-            wait([future], seconds)
-            self._poll()
+        if self._jobs and (future := self._jobs[0].future) and wait([future], seconds).done:
+            self._check_needs()
+            self._finish()
 
     def cancel(self) -> None:
         del self._jobs[1:]
@@ -112,32 +145,67 @@ class Runner(QWidget):
         self.start(job.work, job.done, needs=job.needs)
 
     def _advance(self) -> None:
-        if self._jobs and self._jobs[0].future is None:
-            job = self._jobs[0]
-            job.future = self._pool.submit(job.work, job.report)
+        if self._jobs and not self._is_patient:
+            self._submit()
         if self.busy != self._timer.isActive():
+            self._polled_at = self._disturbed_at = time.monotonic()
             self._timer.start() if self.busy else self._timer.stop()
             self.setVisible(self.busy and self._shows_progress)
             self.busy_changed.emit()
 
+    def _submit(self) -> None:
+        if (job := self._jobs[0]).future is None:
+            job.future, job.waits_since = self._pool.submit(job.work, job.report), None
+
     def _poll(self) -> None:
-        job = self._jobs[0]
-        assert job.future is not None
-        if not job.stop.is_set():
-            if any(layer not in self._viewer.layers for layer in job.needs):
-                job.stop.set()
-                if self._shows_progress:
-                    self.failed.emit("Stopped, because a layer that it needs was removed.")
+        if not self._jobs:  # A `done` has opened a dialog.
+            return
+        job, now = self._jobs[0], time.monotonic()
+        is_late, self._polled_at = now - self._polled_at > _LATE_SECONDS, now
+        self._check_needs()
+        if job.future is None:
+            if is_late or any(x.busy and x._is_urgent for x in _runners()):
+                self._disturbed_at = now
+            if job.stop.is_set():
+                self._finish()
+            elif not job.waits(now - self._disturbed_at < _LATE_SECONDS):
+                self._submit()
+        elif job.future.done() and not job.waits(is_late):
+            self._finish()
+        elif not job.stop.is_set():
             self.bar.setValue(round(100 * job.state[0]))
             self.bar.setFormat(f"{job.state[1]} %p%")
-        if not job.future.done():
-            return
-        del self._jobs[0]
+
+    @property
+    def _is_urgent(self) -> bool:
+        return not (self._is_patient or self._shows_progress)
+
+    def _check_needs(self) -> None:
+        job = self._jobs[0]
+        if not job.stop.is_set() and any(layer not in self._viewer.layers for layer in job.needs):
+            job.stop.set()
+            if self._shows_progress:
+                self.failed.emit("Stopped, because a layer that it needs was removed.")
+
+    def _finish(self) -> None:
+        job = self._jobs.pop(0)
+        if self._jobs:
+            self._advance()
+        if not job.stop.is_set():
+            self._hand_over(job)
+        if self.busy:  # Those who looked in between saw no job.
+            self.busy_changed.emit()
         self._advance()
-        if job.stop.is_set():
-            return
+
+    def _hand_over(self, job: _Job) -> None:
+        assert job.future is not None
         try:
-            job.done(job.future.result())
+            if job.steps is None and isinstance(made := job.done(job.future.result()), Generator):
+                job.steps = made
+            for needed in job.steps or ():
+                job.needs, job.waits_since = [*job.needs, *[needed] * (needed is not None)], None
+                self._jobs.insert(0, job)
+                break
         except Cancelled:
             self.cancelled.emit()
         except WouldReplaceError as error:
@@ -152,4 +220,14 @@ class Runner(QWidget):
 
 def all_idle() -> bool:
     """Whether no job runs in any widget: what a script that drives the widgets waits for."""
-    return not any(held.busy for held in living() if isinstance(held, Runner))
+    return not any(runner.busy for runner in _runners())
+
+
+def yield_to_window() -> None:
+    """Let the window's thread go before this one, and before the threads that it starts."""
+    if sys.platform == "linux":  # Elsewhere this is per process, and windows are favoured anyway.
+        os.nice(_NICENESS)
+
+
+def _runners() -> Iterator[Runner]:
+    return (held for held in living() if isinstance(held, Runner))

@@ -3,17 +3,38 @@
 import threading
 from functools import cache
 
+from napari_nodepredict.gui.work.collector import begin_loading, end_loading
+from napari_nodepredict.gui.work.runner import yield_to_window
+
 _DELAY_SECONDS = 0.5
 
 
 @cache
 def start_warm_up() -> None:
     """Start once per process, after the first widget has had time to appear."""
+    begin_loading()
     threading.Timer(_DELAY_SECONDS, _warm_up).start()
 
 
 def _warm_up() -> None:
     if threading.main_thread().is_alive():
-        from napari_nodepredict.workflow.warm_up import warm_up
+        yield_to_window()
+        try:
+            _prepare_layers()
+            from napari_nodepredict.workflow.warm_up import warm_up
 
-        warm_up(keep_going=threading.main_thread().is_alive)
+            warm_up(keep_going=threading.main_thread().is_alive)
+        finally:
+            end_loading()
+
+
+def _prepare_layers() -> None:
+    """What napari would do on the window's thread, for the first layer of each kind.
+
+    pint's registry is not built here, since it fails if the window's thread uses it meanwhile.
+    """
+    import dask.array as da
+    from vispy.visuals.line.dash_atlas import DashAtlas
+
+    da.zeros(1).compute(scheduler="synchronous")
+    DashAtlas()

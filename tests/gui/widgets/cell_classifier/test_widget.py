@@ -3,9 +3,9 @@ import pytest
 
 from napari_nodepredict.classes.colours import class_colours
 from napari_nodepredict.gui.layers import roles
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.widgets.cell_classifier.widget import ERASE, CellClassifier
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 KINDS = ["TTTTdddd"] * 5 + ["llllllll"]
 ROUND_TWO_ROWS_OF_DUCT = [(0, 80), (0, 160), (40, 160), (40, 80)]
@@ -65,7 +65,7 @@ def test_marks_outlast_new_labels_and_saving(taught, viewer, open_panel, settle,
     viewer.layers.clear()
     settle()
     assert taught.classifier == classifier
-    restore(taught.session, SavedAnalysis.load(tmp_path / "a.nodepredict"))
+    reopen_now(taught.session, tmp_path / "a.nodepredict")
     reopened = open_panel(CellClassifier)
     settle()
     assert reopened.tools.buttons["benign duct"].text() == "benign duct (8)"

@@ -4,7 +4,8 @@ import pytest
 
 from napari_nodepredict.columns import CYTOLOGY_COLUMNS
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.session.saving import restore, snapshot
+from napari_nodepredict.gui.session.reopening import reopen_now
+from napari_nodepredict.gui.session.saving import snapshot
 from napari_nodepredict.gui.session.state import session_of
 from napari_nodepredict.gui.widgets.diagnosis.widget import Diagnosis
 from napari_nodepredict.gui.widgets.feature_table.widget import FeatureTable
@@ -12,7 +13,6 @@ from napari_nodepredict.gui.widgets.snake.widget import Snake
 from napari_nodepredict.outcome.diagnosis.wdbc import load_wdbc
 from napari_nodepredict.samples.aspirate import synthetic_aspirate
 from napari_nodepredict.workflow.cytology.diagnosis import diagnose_aspirate
-from napari_nodepredict.workflow.saved.analysis import SavedAnalysis
 
 IN_UM = {"scale": (0.25, 0.25), "units": ("um", "um")}
 
@@ -107,7 +107,7 @@ def test_a_saved_analysis_keeps_the_call_and_the_rough_outlines(
     verdict = panel.result.verdict
     snapshot(session_of(viewer))[0].save(tmp_path / "case.nodepredict")
     viewer.layers.clear()
-    restore(session_of(viewer), SavedAnalysis.load(tmp_path / "case.nodepredict"))
+    reopen_now(session_of(viewer), tmp_path / "case.nodepredict")
     settle(*panels)
     assert panel.result.verdict == verdict
     snake.undo()

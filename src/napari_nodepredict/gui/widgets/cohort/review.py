@@ -7,14 +7,17 @@ import numpy as np
 from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from napari_nodepredict import lazy
+from napari_nodepredict.arrays import Array
 from napari_nodepredict.gui.controls.answers import Answer, Answers
 from napari_nodepredict.gui.controls.layout import side_by_side, stacked, text_label
 from napari_nodepredict.gui.controls.panel import Panel
-from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.hotspot import take_window
+from napari_nodepredict.gui.layers.nuclei import are_same
 from napari_nodepredict.gui.layers.study_case import Loaded, ShownCase, load_shown
 from napari_nodepredict.gui.session.cases import open_case, show_case, show_result
 from napari_nodepredict.gui.session.results import OpenStudy
 from napari_nodepredict.gui.widgets.cohort.gallery import FILTERS, Gallery
+from napari_nodepredict.gui.work.runner import Steps
 from napari_nodepredict.progress import Progress, stage
 from napari_nodepredict.workflow.areas import HOTSPOT
 
@@ -104,12 +107,9 @@ class Review(QWidget):
 
     def move_region(self) -> None:
         """Hand the user the region's square, ready to be dragged."""
-        viewer, image = self._panel.viewer, self._shown().image
-        if (window := adapter.result_of(viewer, image, roles.HOTSPOT)) is not None:
-            viewer.layers.selection.active = window
-            window.mode = "select"
-            viewer.reset_view()
-            self._panel.say("Drag the square or its corners, then Save to cohort.")
+        take_window(self._panel.viewer, self._shown().image)
+        self._panel.viewer.reset_view()
+        self._panel.say("Drag the square or its corners, then Save to cohort.")
 
     def save(self) -> None:
         """Store the open case's region and nuclei in its study."""
@@ -138,21 +138,24 @@ class Review(QWidget):
 
     def _change(self, shown: ShownCase, change: Callable[[Progress], object], message: str) -> None:
         part = shown.case.number
-        job, window, before = shown.case.job, shown.moved_window(), shown.labels().copy()
+        job, window, labels = shown.case.job, shown.moved_window(), shown.labels()
         marks = shown.marks()
 
-        def work(progress: Progress) -> Loaded:
+        def work(progress: Progress) -> tuple[Loaded, Array]:
+            before = labels.copy()
             change(stage(progress, 0, 0.6))
-            return load_shown(job.study_folder, job.id, stage(progress, 0.6, 1), part)
+            return load_shown(job.study_folder, job.id, stage(progress, 0.6, 1), part), before
 
-        def show(loaded: Loaded) -> None:
+        def show(found: tuple[Loaded, Array]) -> Steps:
+            loaded, before = found
             if loaded.case.slide.subject != shown.case.slide.subject:
-                show_case(self._session, loaded)
+                yield from show_case(self._session, loaded)
                 self._panel.say(message)
-            elif (shown.moved_window(), shown.marks()) == (window, marks) and np.array_equal(
+            elif (shown.moved_window(), shown.marks()) == (window, marks) and are_same(
                 before, shown.labels()
             ):
-                show_result(self._session, loaded)
+                with self._session.at_once():
+                    show_result(self._session, loaded)
                 self._panel.say(message)
             else:
                 shown.case = loaded.case

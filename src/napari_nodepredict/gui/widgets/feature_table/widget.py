@@ -55,7 +55,7 @@ class FeatureTable(MeasuredPanel):
             "the table, and are left out of the summary and the scores.",
         )
         self.add(self.form("measure", Place.MAIN))
-        self.colour_choice = self.add(QComboBox(), "Colour by", "Filtered nuclei turn grey.")
+        self.colour_choice = self.add(QComboBox(), "Colour by", "Filtered nuclei are dashed.")
         self.counts = self.add(text_label())
         self._add_tabs()
         self._add_actions()

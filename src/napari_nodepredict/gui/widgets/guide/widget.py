@@ -22,6 +22,7 @@ from napari_nodepredict.gui.widgets.guide import jobs
 from napari_nodepredict.gui.widgets.guide.header import Header
 from napari_nodepredict.gui.widgets.guide.jobs import JOBS, WIDGETS, Job, Step, suited
 from napari_nodepredict.gui.widgets.guide.states import State
+from napari_nodepredict.gui.work.building import building_widgets
 from napari_nodepredict.workflow.areas import DRAWN, HOTSPOT
 
 _Move = tuple[str, Callable[[], object]]
@@ -98,14 +99,16 @@ class Guide(Panel):
     def widget(self, name: str) -> Any:
         """The Guide's own copy of a widget, made when it is first needed."""
         if name not in self.widgets:
-            widget: Any = WIDGETS[name](self.viewer)
+            with building_widgets(self.viewer):
+                widget: Any = WIDGETS[name](self.viewer)
             self.widgets[name] = widget
             widget.runner.busy_changed.connect(self._update_actions)
             widget.runner.busy_changed.connect(self._go_on_soon)
             if name == jobs.CASES.widget:  # Its pages are steps here.
                 widget.pages.tabBar().hide()
                 widget.pages.currentChanged.connect(self._follow_page)
-            self._stack.addWidget(widget)
+            with building_widgets(self.viewer):
+                self._stack.addWidget(widget)
         return self.widgets[name]
 
     def show_step(self, step: Step) -> Any:
@@ -248,9 +251,9 @@ class Guide(Panel):
         return lambda: self.step is step and self.session.image is image and action()
 
     def _go_on_soon(self) -> None:
-        """A runner is idle just before it hands over its result. An empty job bridges that gap."""
+        """The window gets a turn first."""
         if self._then and not self.current.runner.busy:
-            self.live.start(lambda _: None, lambda _: self._go_on())
+            self.live.soon(self._go_on)
 
     def _go_on(self) -> None:
         if self._then and not self.current.runner.busy:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
+from napari_nodepredict.features.titles import title_of
 from napari_nodepredict.gui.controls.layout import labelled_rows, text_label
 
 
@@ -37,7 +38,7 @@ class ClinicalForm(QWidget):
                     field.textChanged.connect(self.changed)
                 field.setToolTip("This patient's value, in the training table's unit.")
                 self.fields[column] = field
-                label = text_label(column)
+                label = text_label(title_of(column))
                 label.setWordWrap(False)
                 label.setMinimumWidth(0)
                 self._rows.addRow(label, field)

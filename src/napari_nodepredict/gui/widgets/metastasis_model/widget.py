@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 from napari_nodepredict import lazy
 from napari_nodepredict.columns import CASE, CYTOLOGY_COLUMNS, HISTOLOGY_COLUMNS, MEASURED_WITH
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.features.titles import with_titles
 from napari_nodepredict.gui.controls.answers import Answer, Answers
 from napari_nodepredict.gui.controls.folding import Pages
 from napari_nodepredict.gui.controls.layout import BOLD, WARNING, side_by_side, stacked, text_label
@@ -128,7 +129,7 @@ class MetastasisModel(MeasuredPanel):
         is_plain = result is not None and not result["note"].startswith(lazy.WITHHELD)
         probability = result["probability"] if result is not None and is_plain else None
         chance = "Whether it beats chance takes a permutation test, in the Validation widget."
-        self.summary.setText("\n".join([model.summary(), *model.notes, chance]))
+        self.summary.setText("\n".join([model.summary(), *map(with_titles, model.notes), chance]))
         self.scores_plot.draw(lambda figure: lazy.draw_among_training(figure, model, probability))
         if result is None:
             self.answers.show_answers([Answer("Call", "None", "")], None)
@@ -136,9 +137,11 @@ class MetastasisModel(MeasuredPanel):
             self.shares_plot.draw(None)
         else:
             answers = [Answer("Call", result["call"].capitalize(), "")]
-            if is_plain:
+            if probability is not None:
                 answers.append(
-                    Answer(f"Chance of {model.class_names[1]}", f"{probability:.0%}", "")
+                    Answer(
+                        f"Chance of {model.class_names[1]}", lazy.probability_text(probability), ""
+                    )
                 )
             self.answers.show_answers(answers, None)
             self.details.setText(_details(model, result))
@@ -176,7 +179,7 @@ def _details(model: "lazy.TrainedModel", result: pd.Series) -> str:
     silent = "This model showed too little on held-out cases to call any."
     lines = [
         "This case was in the training set, so its result flatters." * bool(result["in_training"]),
-        result["note"],
+        with_titles(result["note"]),
         f"The model calls {calls}." if calls else silent,
         f"Held-out AUC {model.metrics.auc:.2f} on {model.metrics.cases} cases.",
         "For research use only.",

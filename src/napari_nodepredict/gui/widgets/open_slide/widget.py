@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pint
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
@@ -16,9 +15,11 @@ from napari_nodepredict.gui.controls.folding import Folded
 from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.layers import adapter
-from napari_nodepredict.gui.layers.slide import LayerData, caution, slide_layer
-from napari_nodepredict.gui.session.saving import checksums, reopen, snapshot
+from napari_nodepredict.gui.layers.slide import LayerData, caution, read_overview, slide_layer
+from napari_nodepredict.gui.session.reopening import reopen
+from napari_nodepredict.gui.session.saving import checksums, snapshot, steadied
 from napari_nodepredict.gui.widgets.open_slide.pixel_size import PixelSizeEdit
+from napari_nodepredict.gui.work.runner import Steps
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.slides.slide import PixelSize, Slide, checked_pixel_size
 
@@ -121,20 +122,17 @@ class OpenSlide(Panel):
 
         def work(progress: Progress) -> tuple[Slide, LayerData]:
             progress(0, "Opening")
-            pint.Unit("um")  # Or napari builds the registry of units on the GUI thread.
             slide = lazy.open_slide(path, scene=scene)
-            layer = slide_layer(slide)
-            # napari shows the top level at once, and a flat file has to be read through for it.
-            top = layer[0][-1] if layer[1]["multiscale"] else layer[0]
-            for done, block in enumerate(top.blocks.ravel()):
-                progress(done / top.npartitions, "Making an overview")
-                block.compute(scheduler="synchronous")
+            read_overview(layer := slide_layer(slide), progress)
             return slide, layer
 
-        def done(opened: tuple[Slide, LayerData]) -> None:
-            slide, layer = opened
+        def done(opened: tuple[Slide, LayerData]) -> Steps:
+            slide, image = opened[0], Layer.create(*opened[1])
+            yield
+            with self.session.at_once(), adapter.selection_kept(self.viewer):
+                adapter.add_result(self.viewer, image)
+            yield image
             with self.session.at_once():
-                self.viewer.add_layer(image := Layer.create(*layer))
                 self.session.show_only(image)
             if (bounds := slide.bounds).shape != slide.shape:
                 centre = np.reshape(bounds, (2, 2)).mean(axis=0)
@@ -166,10 +164,11 @@ class OpenSlide(Panel):
 
         image = self._chosen_image()
 
-        def done(imported: list[LayerData]) -> None:
+        def done(imported: list[LayerData]) -> Steps:
             added = [Layer.create(*layer) for layer in placed(imported, image)]
             for layer in added:
                 adapter.add_result(self.viewer, layer)
+                yield
             text = f"Added {', '.join(repr(layer.name) for layer in added)}."
             if any(layer.multiscale for layer in added):
                 text += " The labels span too much of the slide to edit or measure."
@@ -183,8 +182,8 @@ class OpenSlide(Panel):
         analysis, left_out = snapshot(self.session)
 
         def work(progress: Progress) -> set[int]:
-            analysis.save(path, progress)
-            return checksums(analysis)
+            (steady := steadied(analysis)).save(path, progress)
+            return checksums(steady)
 
         def done(saved: set[int]) -> None:
             self.session.stored |= saved

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication, QSpinBox, QWidget
 
 from napari_nodepredict import lazy
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.features.titles import with_titles
 from napari_nodepredict.gui.controls.answers import Answer, Answers
 from napari_nodepredict.gui.controls.file_dialogs import MODEL_FILES
 from napari_nodepredict.gui.controls.folding import Folded, Pages
@@ -193,7 +194,9 @@ class Validation(Panel):
         if done := self.session.validated:
             self.answers.show_answers(_answers(done.evidence), None)
             self.verdict.setText(done.headline[0])
-            self.details.setText("\n\n".join([*done.headline[1:], *done.evidence.cases.remarks]))
+            self.details.setText(
+                "\n\n".join([*done.headline[1:], *map(with_titles, done.evidence.cases.remarks)])
+            )
             self.results.show_results(done.exhibits)
             if self.tabs.currentIndex() != _FIGURES:
                 self.tabs.show_top(_ANSWER)

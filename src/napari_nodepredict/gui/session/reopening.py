@@ -1,0 +1,229 @@
+"""From a saved analysis back to a viewer's layers."""
+
+import uuid
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from napari.utils.colormaps import AVAILABLE_COLORMAPS, DirectLabelColormap
+from napari.utils.notifications import show_warning
+from qtpy.QtWidgets import QApplication, QFileDialog
+
+from napari_nodepredict import lazy
+from napari_nodepredict.errors import USER_ERRORS, InputError
+from napari_nodepredict.gui.layers import adapter, outlined, roles
+from napari_nodepredict.gui.layers.notes import Notes, is_helper, notes
+from napari_nodepredict.gui.layers.slide import read_overview, slide_layer
+from napari_nodepredict.gui.layers.whole_slide import (
+    WholeSlide,
+    colours_of,
+    load_whole_slide,
+    show_colours,
+)
+from napari_nodepredict.gui.session.saving import (
+    COMMON,
+    CONVERTED,
+    OPTIONS,
+    SET_AFTERWARDS,
+    checksums,
+)
+from napari_nodepredict.gui.session.state import Session
+from napari_nodepredict.gui.work.runner import Steps
+from napari_nodepredict.progress import Progress, silent
+from napari_nodepredict.settings import Stage
+from napari_nodepredict.slides.slide import Slide
+from napari_nodepredict.storage import PathLike
+from napari_nodepredict.workflow.recipe import Recipe
+from napari_nodepredict.workflow.saved.analysis import (
+    SavedAnalysis,
+    SavedLayer,
+    SlideMovedError,
+    View,
+)
+
+_Loaded = tuple[SavedAnalysis, list[Path], set[int]]
+
+
+def _restore(session: Session, analysis: SavedAnalysis) -> Generator[None, None, list[Layer]]:
+    """`Steps` that add the saved layers to those that are open, and take over the settings."""
+    # Opened twice, an analysis must not mix its layers up with those of its other copy.
+    taken = {notes(x).image_id for x in session.viewer.layers}
+    new_ids = {image_id: uuid.uuid4().hex for image_id in taken if image_id}
+    viewer, made = session.viewer, list[Layer]()
+    for saved in analysis.layers:
+        try:
+            made.append(_layer(saved, new_ids))
+        except (LookupError, ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"The saved layers are damaged ({error}). Restore a copy.") from error
+        yield
+    session.recipe = analysis.recipe
+    for layer, saved in zip(made, analysis.layers, strict=True):
+        with session.at_once(), adapter.selection_kept(viewer):
+            adapter.add_result(viewer, layer)
+            if isinstance(saved.data, WholeSlide):
+                show_colours(layer, saved.data.colouring, saved.data.spot)
+                layer.editable = False
+            if saved.options.get("is_put_away"):  # It comes back with its slide.
+                session._put_away.add(layer)
+        yield
+        if saved.options.get("visible", True) != layer.visible:
+            outlined.reveal(layer)
+            yield
+    with session.at_once():
+        _look_as_before(
+            viewer, {i: x for i, x in enumerate(made) if x in viewer.layers}, analysis.view
+        )
+    yield
+    for layer in made:
+        if (
+            layer in viewer.layers
+            and isinstance(layer, Labels)
+            and {"area_um2", "included"} <= set(layer.features)
+        ):
+            session.measurement(layer)  # Or the saved values would go stale under the brush.
+    return made
+
+
+def _look_as_before(viewer: ViewerModel, made: dict[int | None, Layer], view: View | None) -> None:
+    # The top layer may belong to a hidden slide, which would then be the one in use.
+    seen = [layer for layer in made.values() if layer.visible and not is_helper(layer)]
+    image, selected = (made.get(view.layer), made.get(view.selected)) if view else (None, None)
+    chosen = seen[-1:] or list(made.values())[-1:] if image is None else [image]
+    if image is not None and selected is not None and not is_helper(selected):
+        chosen.append(selected)
+    for layer in chosen:
+        viewer.layers.selection.active = layer
+    if view and image is not None:
+        adapter.go_to(viewer, image, view.centre, span=min(viewer.canvas.size) / view.magnification)
+
+
+def _with_whole_slides(analysis: SavedAnalysis, file: Path) -> tuple[SavedAnalysis, list[Path]]:
+    """The analysis with what their folders hold, and the folders that no longer hold it."""
+    slides = {
+        notes(x.options["metadata"]).image_id: x for x in analysis.layers if x.kind == "image"
+    }
+    layers, lost, places = list[SavedLayer](), [], dict[int | None, int]()
+    for place, layer in enumerate(analysis.layers):
+        if isinstance(folder := layer.data, Path):
+            about = notes(layer.options["metadata"])
+            for about.folder in (folder, file.parent / folder.name):
+                with suppress(*USER_ERRORS, KeyError):
+                    layer = layer._replace(
+                        data=_whole_slide(about, slides[about.source_image], analysis.recipe)
+                    )
+                    break
+            else:
+                lost.append(folder)
+                continue
+        places[place] = len(layers)
+        layers.append(layer)
+    view = analysis.view
+    if view:
+        view = view.model_copy(
+            update={"layer": places.get(view.layer), "selected": places.get(view.selected)}
+        )
+    return replace(analysis, layers=layers, view=view), lost
+
+
+def _whole_slide(about: Notes, image: SavedLayer, recipe: Recipe) -> WholeSlide:
+    assert about.folder and about.pixel_size_um
+    slide = image.data if isinstance(image.data, Slide) else Slide.from_arrays([image.data])
+    scored = lazy.rescore_whole_slide(about.folder, slide.calibrated(about.pixel_size_um), recipe)
+    if about.recipe and scored.recipe.affecting(Stage.NUCLEI) != about.recipe.affecting(
+        Stage.NUCLEI
+    ):
+        raise InputError("The folder holds another analysis by now.")
+    column = lazy.natural_column(scored.columns) if about.coloured_by is None else about.coloured_by
+    colouring, spot = colours_of(scored, column)
+    return load_whole_slide(about.folder)._replace(colouring=colouring, spot=spot)
+
+
+def _layer(saved: SavedLayer, new_ids: dict[str, str]) -> Layer:
+    data, kind = saved.data, saved.kind
+    known = COMMON + OPTIONS[kind] + CONVERTED
+    options = {name: saved.options[name] for name in known if name in saved.options}
+    options["metadata"] = {
+        key: new_ids.get(value, value) if isinstance(value, str) else value
+        for key, value in options["metadata"].items()
+    }
+    about = notes(options["metadata"])
+    if about.role in (roles.NUCLEI, roles.EARLIER_NUCLEI) and not about.is_outlined:  # Of 0.1.0.
+        about.is_outlined, options["opacity"] = True, 1
+    if about.is_outlined:
+        options["visible"] = False  # Until the canvas has it, or napari would colour it all.
+    if about.role in roles.AREAS and "edge_width" in options:
+        options["edge_width"] = 0
+    if isinstance(data, WholeSlide):
+        data = data.levels
+    if isinstance(data, Slide):
+        data, own, _ = slide_layer(data)
+        options = own | options | {"metadata": options["metadata"] | own["metadata"], "rgb": True}
+    if kind == "labels" and "colormap" in saved.options:
+        options["colormap"] = DirectLabelColormap(color_dict=options["colormap"])
+    elif kind == "image" and options.get("colormap") not in AVAILABLE_COLORMAPS:
+        options.pop("colormap", None)
+    layer = Layer.create(data, options, kind)
+    for name in SET_AFTERWARDS:
+        if name in saved.options:
+            setattr(layer, name, saved.options[name])
+    if about.role in roles.AREAS:
+        layer.current_edge_width = 0
+    return layer
+
+
+def reopen_now(session: Session, path: PathLike) -> list[Layer]:
+    """`reopen` without a thread or a pause, for a caller that cannot wait."""
+    added: list[Layer] = []
+
+    def keep(layers: list[Layer], sums: set[int]) -> None:
+        added.extend(layers)
+        session.stored |= sums
+
+    reopen(session, path, lambda work, done: list(done(work(silent))), keep)
+    return added
+
+
+def reopen(
+    session: Session,
+    path: PathLike,
+    run: Callable[..., object],
+    then: Callable[[list[Layer], set[int]], object],
+    moved_to: dict[str, Path] | None = None,
+) -> None:
+    """Restore a file through a runner's `start`, and ask for any slide that has moved.
+
+    `then` gets the new layers and their `checksums`.
+    """
+
+    def work(progress: Progress) -> _Loaded | SlideMovedError:
+        try:
+            analysis = SavedAnalysis.load(path, moved_to, progress)
+        except SlideMovedError as error:
+            return error
+        for layer in analysis.layers:
+            if isinstance(layer.data, Slide):
+                read_overview(slide_layer(layer.data), progress)
+        return *_with_whole_slides(analysis, Path(path)), checksums(analysis)
+
+    def done(found: _Loaded | SlideMovedError) -> Steps:
+        if not isinstance(found, SlideMovedError):
+            layers = yield from _restore(session, found[0])
+            then(layers, found[2])
+            for folder in found[1]:
+                show_warning(
+                    f"The whole slide's nuclei are no longer in {folder}. If you have moved that "
+                    "folder, open it with Open results."
+                )
+            return
+        was, name = found.saved_path, PureWindowsPath(found.saved_path).name
+        question = f"{name} has moved. Where is it now?"
+        if not (
+            chosen := QFileDialog.getOpenFileName(QApplication.activeWindow(), question, name)[0]
+        ):
+            raise InputError(f"Nothing was reopened, since the slide is no longer at {was}.")
+        reopen(session, path, run, then, (moved_to or {}) | {was: Path(chosen)})
+
+    run(work, done)
