@@ -25,7 +25,7 @@ from napari_nodepredict.gui.controls.stain_choice import StainList
 from napari_nodepredict.gui.layers import adapter, roles, sketches
 from napari_nodepredict.gui.layers.hotspot import region_in, scope_of
 from napari_nodepredict.gui.layers.notes import notes, role_of
-from napari_nodepredict.gui.layers.nuclei import segmentation_on, show_nuclei
+from napari_nodepredict.gui.layers.nuclei import are_same, segmentation_on, show_nuclei
 from napari_nodepredict.gui.layers.search_area import limited, search_area, whole_area
 from napari_nodepredict.gui.layers.whole_slide import (
     WholeSlide,
@@ -219,7 +219,7 @@ class SegmentingPanel(Panel):
 
         def show(merged: _Merged) -> None:
             seen, nuclei, holds_all_corrections, count = merged
-            if seen and not np.array_equal(seen.labels, layer.data):
+            if seen and not are_same(seen.labels, layer.data):
                 # It was edited meanwhile.
                 return self._merge(image, shapes, recipe, region, fresh, then)
             self.preview.setChecked(False)

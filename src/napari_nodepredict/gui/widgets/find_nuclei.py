@@ -35,7 +35,8 @@ class FindNuclei(SegmentingPanel):
         )
         network = side_by_side(self.network_name, self.own_button, self.bundled_button)
         self.more.rows.insertRow(self.more.rows.rowCount() - 1, "Network", network)
-        self._ahead, self._looked_around = Runner(self.viewer, self, visible=False), object()
+        self._ahead = Runner(self.viewer, self, visible=False, patient=True)
+        self._looked_around = object()
         for runner in (self.live, self.runner):
             runner.busy_changed.connect(self._look_around)
         self.refresh()

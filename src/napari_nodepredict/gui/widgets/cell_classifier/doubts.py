@@ -32,7 +32,7 @@ class Doubts:
     def __init__(self, panel: MeasuredPanel) -> None:
         self._panel, self._visited = panel, set[tuple[float, ...]]()
         self.rings: Points | None = None
-        self._found = panel.derive(self._plan, self._show)
+        self._found = panel.derive(self._plan, self._show, patient=True)
         self._shown: object = None
         when_destroyed(panel, self._discard)
 
