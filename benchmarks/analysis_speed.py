@@ -94,8 +94,8 @@ def region_rows(out: Path) -> Iterator[Row]:
     yield Row("Preview of 1024 × 700 pixels, panned by half", str(pan), "0.15 s", pan.wall <= 0.15)
 
 
-def read_level_0() -> None:
-    with openslide.OpenSlide(CORE) as slide:
+def read_level_0(path: Path) -> None:
+    with openslide.OpenSlide(path) as slide:
         for box in tiles(Box.of(slide.dimensions[::-1]), 2048):
             slide.read_region((box.left, box.top), 0, box.shape[::-1])
 
@@ -110,7 +110,7 @@ def slide_rows(out: Path) -> Iterator[Row]:
 
     small = Slide.from_arrays([fields("monuseg")[0]], mpp=0.25)
     nodepredict.analyze_whole_slide(small, HE, out / "warm")
-    theirs = timed(read_level_0)
+    theirs = timed(partial(read_level_0, CORE))
     yield Row("**A core biopsy** (608 megapixels, 24 mm² of tissue): OpenSlide", str(theirs))
     command = partial(process, COMMAND, "analyze", CORE, "--stain", "he", "--out")
     for work, run, target in (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import DATA, SHARED, Row, fields, show, yardsticks
+from harness import DATA, SHARED, Row, fields, ki67_fields, show, yardsticks
 from PIL import Image
 from scipy import ndimage
 
@@ -97,15 +97,11 @@ def m2c(recipe: Recipe) -> dict[str, float]:
     return {"F of detection": detection, **each, "mean F of the classes": np.mean(classes)}
 
 
-def ki67(recipe: Recipe, folder: str = "ki67", mpp: float = 0.25) -> dict[str, float]:
+def ki67(recipe: Recipe, folder: str = "ki67") -> dict[str, float]:
     """Only tumour cells are marked. Fields with fewer than 25 are left out."""
     counts = []
-    for path in sorted((DATA / folder).glob("*.json")):
-        marks = pd.read_json(path)
-        if len(marks) < 25 or marks.label_id.isin((1, 2)).sum() < 25:
-            continue
-        picture = next(p for p in path.parent.glob(f"{path.stem}.*") if p != path)
-        nuclei = nuclei_of(open_data.read_rgb(picture), mpp, recipe, "ihc")
+    for rgb, mpp, marks in ki67_fields(folder):
+        nuclei = nuclei_of(rgb, mpp, recipe, "ihc")
         is_tumour = nuclei.cell_class.to_numpy(str) == "tumour"
         for label_id, is_positive in ((1, True), (2, False)):
             truth = marks.loc[marks.label_id == label_id, ["y", "x"]].to_numpy()
@@ -133,7 +129,7 @@ SETS = {
     "NuCLS": (nucls, {"tumour nuclei over 12 µm found whole": 0.85}),
     "BRCA-M2C": (m2c, {"F of detection": 0.86, "F of tumour": 0.81, "mean F of the classes": 0.66}),
     "Ki-67": (ki67, {"F1 of positives": 0.84, "error of the index": 3.9, TUMOUR_INDEX: 4}),
-    "Ki-67 by camera": (lambda recipe: ki67(recipe, "ki67-camera", 0.18), {TUMOUR_INDEX: 4}),
+    "Ki-67 by camera": (lambda recipe: ki67(recipe, "ki67-camera"), {TUMOUR_INDEX: 4}),
 }
 
 

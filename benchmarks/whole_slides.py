@@ -16,14 +16,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import openslide
+from analysis_speed import read_level_0
 from harness import Row, fields, limit_row, seconds, show, yardsticks
 
 from napari_nodepredict.slides.opening import open_slide
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.stain.adapt import adapt_stain
 from napari_nodepredict.storage import atomic_path
-from napari_nodepredict.tiling import Box, tiles
+from napari_nodepredict.tiling import Box
 from napari_nodepredict.tissue.hotspot import find_hotspot
 from napari_nodepredict.workflow.recipe import Recipe
 from napari_nodepredict.workflow.region.analysis import analyze_slide
@@ -101,13 +101,8 @@ def speed_row(work: str, path: Path, recipe: Recipe) -> Row:
     def ours() -> None:
         assert len(analyze_slide(open_slide(path), recipe).summary) == 44
 
-    def read_level_0() -> None:
-        with openslide.OpenSlide(path) as slide:
-            for box in tiles(Box.of(slide.dimensions[::-1]), 2048):
-                slide.read_region((box.left, box.top), 0, box.shape[::-1])
-
     ours()
-    warm, theirs = seconds(ours, 3), seconds(read_level_0)
+    warm, theirs = seconds(ours, 3), seconds(lambda: read_level_0(path))
     measured = f"{warm / theirs:.2f} of OpenSlide's read ({warm:.3g} s against {theirs:.3g} s)"
     return Row(work, measured, "0.4", warm <= 0.4 * theirs)
 
@@ -140,7 +135,8 @@ def whole_slide(path: Path, out: Path) -> tuple[float, float, int]:
     analyze_whole_slide(Slide.from_arrays([fields("monuseg")[0]], mpp=0.5), recipe, out)
     taken = seconds(lambda: found.append(analyze_whole_slide(open_slide(path), recipe, out)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return taken, peak / (1e9 if sys.platform == "darwin" else 1e6), found[0].scores["nuclei_found"]
+    count = found[0].measurement.scores["nuclei_found"]
+    return taken, peak / (1e9 if sys.platform == "darwin" else 1e6), count
 
 
 if __name__ == "__main__":
