@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.progress import Cancelled
-from napari_nodepredict.tiling import Box, map_on_threads, tiles
+from napari_nodepredict.tiling import Box, map_on_threads, thread_count, tiles
 
 edges = st.integers(0, 60)
 
@@ -51,3 +52,10 @@ def test_threads_see_the_callers_context(monkeypatch):
     rule = ContextVar("rule", default="none")
     rule.set("in force")
     assert list(map_on_threads(lambda _: rule.get(), range(3))) == ["in force"] * 3
+
+
+@pytest.mark.parametrize("given", ["all", "-1", "2.5"])
+def test_a_number_of_threads_that_makes_no_sense_is_refused(monkeypatch, given):
+    monkeypatch.setenv("NODEPREDICT_THREADS", given)
+    with pytest.raises(InputError, match="NODEPREDICT_THREADS"):
+        thread_count()

@@ -105,7 +105,9 @@ def tiles(box: Box, side: int) -> list[Box]:
 def thread_count() -> int:
     """NODEPREDICT_THREADS if it is set, else the cores that we may use, up to 16."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("NODEPREDICT_THREADS", 0)) or min(cores or 1, 16)
+    if not (given := os.environ.get("NODEPREDICT_THREADS", "").strip() or "0").isdecimal():
+        raise InputError(f"NODEPREDICT_THREADS is '{given}'. Set it to a number, or unset it.")
+    return int(given) or min(cores or 1, 16)
 
 
 def map_on_threads(

@@ -50,6 +50,12 @@ def test_a_dicom_conversion_that_mislabels_its_colours_looks_like_its_source(dat
     assert open_slide(converted).mpp == 0.499
 
 
+def test_a_dicom_folder_may_be_named_in_capitals(data, tmp_path):
+    for file in (data / "slides/dicom-cmu-1-small-region").glob("*.dcm"):
+        (tmp_path / file.name.upper()).write_bytes(file.read_bytes())
+    assert open_slide(tmp_path).shape == (2967, 2220)
+
+
 def test_other_real_files(data):
     assert open_slide(data / "slides/dicom-cmu-1-small-region").shape == (2967, 2220)
     plain = data / "slides/kidney-48-5.tif"

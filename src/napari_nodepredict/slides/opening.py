@@ -73,9 +73,13 @@ def is_zarr(folder: Path) -> bool:
     return any((folder / name).exists() for name in ZARR_MARKERS)
 
 
+def dicom_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.[dD][cC][mM]"))
+
+
 def is_slide_folder(folder: Path) -> bool:
     """Whether a folder is one slide."""
-    return is_zarr(folder) or any(folder.glob("*.dcm"))
+    return is_zarr(folder) or bool(dicom_files(folder))
 
 
 def _open(path: Path, scene: Scene, as_stored: bool) -> Slide:
@@ -86,7 +90,7 @@ def _open(path: Path, scene: Scene, as_stored: bool) -> Slide:
             return slide_from(zarr_images(path), scene, path.name, as_stored)
         if not is_slide_folder(path):
             raise InputError(f"{path} is a folder, but no DICOM or OME-Zarr slide. Choose a file.")
-        path = max(path.glob("*.dcm"), key=lambda level: level.stat().st_size)
+        path = max(dicom_files(path), key=lambda level: level.stat().st_size)
     with path.open("rb") as stream:
         is_tiff = stream.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
     vendor = openslide.OpenSlide.detect_format(path)
