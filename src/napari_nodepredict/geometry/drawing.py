@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_nodepredict.arrays import Array, Floats, Outline
 from napari_nodepredict.compiled import kernel
+from napari_nodepredict.geometry.outlines import smooth_ring
 
 # By the size of a typical nucleus in the picture. An outline would be all that is left of a small
 # one, so there it gives way to a tint.
@@ -111,7 +112,7 @@ def _outline(
             label = labels[row, column]
             if label and label != labels[row - 1, column] and not is_traced[row, column]:
                 ring = points[: _trace(labels, row, column, is_traced, points)]
-                _smooth(ring)
+                smooth_ring(ring, min(len(ring) // 6, _SMOOTHING_PASSES))
                 _move(ring, inset, matrix)
                 colour = rgba[_place(known, label)]
                 is_dashed = 0 < colour[0] == colour[1] == colour[2] < 255
@@ -137,16 +138,6 @@ def _trace(labels: Array, row: int, column: int, is_traced: Array, points: Float
         else:
             y, x, down, right = y + down - right, x + right + down, -right, down
     return count
-
-
-@kernel
-def _smooth(ring: Floats) -> None:
-    for _ in range(min(len(ring) // 6, _SMOOTHING_PASSES)):
-        for axis in range(2):
-            before, first = ring[-1, axis], ring[0, axis]
-            for i in range(len(ring)):
-                here, after = ring[i, axis], ring[i + 1, axis] if i + 1 < len(ring) else first
-                ring[i, axis], before = (before + 2 * here + after) / 4, here
 
 
 @kernel

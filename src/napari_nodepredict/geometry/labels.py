@@ -1,8 +1,8 @@
-"""Label images: checking them, moving them to another grid, and their edges."""
+"""Label images: checking them, and moving them to another grid."""
 
 import numpy as np
 
-from napari_nodepredict.arrays import Array, Floats, Labels, Mask
+from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.tiling import Box, refuse_large_region
 
@@ -37,13 +37,3 @@ def as_labels(image: Array) -> Labels:
             "not. Export a label image, not a probability map."
         )
     return np.ascontiguousarray(values, np.int32)
-
-
-def edges(labels: Labels) -> Mask:
-    """The outermost pixels of each nucleus."""
-    edge = np.zeros(labels.shape, bool)
-    for values, marked in ((labels, edge), (labels.T, edge.T)):
-        differs = values[1:] != values[:-1]
-        marked[1:] |= differs
-        marked[:-1] |= differs
-    return edge & (labels > 0)

@@ -58,9 +58,8 @@ def _bar(rgb: Rgb) -> Box | None:
     runs = cv2.morphologyEx(is_black, cv2.MORPH_OPEN, np.ones((1, shortest), np.uint8))
     if not cv2.countNonZero(runs):
         return None
-    for left, top, length, thickness, area in cv2.connectedComponentsWithStats(runs)[2][
-        1:
-    ].tolist():
+    parts = cv2.connectedComponentsWithStats(runs)[2][1:]
+    for left, top, length, thickness, area in parts.tolist():
         bar = Box(top, left, top + thickness, left + length)
         # The widest rows of a black nucleus look the same, but have more black beside them.
         around = is_black[bar.grown(3).clipped(Box.of(rgb.shape)).slices]

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_nodepredict.arrays import Floats, Rgb
+from napari_nodepredict.arrays import Rgb
 from napari_nodepredict.errors import InputError, UncalibratedError
+from napari_nodepredict.geometry.grids import stretching
 from napari_nodepredict.slides.colour import is_dark_field, require_picture, white_level
 from napari_nodepredict.slides.orientation import UPRIGHT
 from napari_nodepredict.slides.planes import RgbPlane, read_padded, sample
@@ -234,10 +235,7 @@ class SlideView:
         self.slide, self.mpp = slide, mpp
         self.shape: tuple[int, ...] = self._plane.shape
         self.origin_um = ((mpp - height) / 2, (mpp - width) / 2)
-        down, across = factors[0] * span, factors[1] * span
-        self.to_slide_pixels: Floats = np.array(
-            [[down, 0, (down - 1) / 2], [0, across, (across - 1) / 2], [0, 0, 1]]
-        )
+        self.to_slide_pixels = stretching(factors[0] * span, factors[1] * span)
 
     def __getitem__(self, slices: tuple[slice, slice], /) -> Rgb:
         return self._plane[slices]

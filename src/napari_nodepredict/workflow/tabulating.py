@@ -1,7 +1,7 @@
 """The first half of the one path from nuclei to numbers: measure, classify and select.
 
 A region, a tile of a whole slide, a cohort's case, given labels and the viewer all take it.
-`features.summary` then sums the table up, and `workflow.results` writes it.
+`features.summary` then sums the table up, and `workflow.results` makes a case's row of it.
 """
 
 from collections.abc import Sequence

@@ -12,6 +12,7 @@ import tifffile
 
 from napari_nodepredict.arrays import Array, Floats, Labels
 from napari_nodepredict.errors import InputError
+from napari_nodepredict.geometry.grids import stretching
 from napari_nodepredict.geometry.labels import as_labels, resample_labels
 from napari_nodepredict.slides.files import damage_reported, load_picture
 from napari_nodepredict.slides.orientation import to_stored
@@ -51,8 +52,8 @@ class LabelImage:
                         "pixel size. Open the slide first, or give --slide and --mpp."
                     )
                 return self._covering(slide)
-            steps = np.divide(self.pixel_size, slide.pixel_size)
-            return _matrix(steps, np.divide(self.origin_um, slide.pixel_size))
+            (down, across), (y, x) = np.divide([self.pixel_size, self.origin_um], slide.pixel_size)
+            return np.array([[down, 0, y], [0, across, x], [0, 0, 1]])
         return self._covering(slide)
 
     def _covering(self, slide: Slide | None) -> Floats:
@@ -69,16 +70,12 @@ class LabelImage:
                 step = self.pixel_size[0] / slide.pixel_size[0]
             for size in (max(round(step), 1), step):
                 if np.abs(np.divide(extent, size) - shape).max() < 1:
-                    return to_slide @ _matrix(np.full(2, size), np.full(2, (size - 1) / 2))
+                    return to_slide @ stretching(size, size)
         raise InputError(
             f"{self.name} has {shape[1]} × {shape[0]} pixels, and does not match the "
             f"{slide.shape[1]} × {slide.shape[0]} of {slide.name} in extent. Export labels "
             "of the whole image, or export the objects as GeoJSON."
         )
-
-
-def _matrix(steps: Floats, origin: Floats) -> Floats:
-    return np.array([[steps[0], 0, origin[0]], [0, steps[1], origin[1]], [0, 0, 1]])
 
 
 def write_label_tiff(

@@ -12,6 +12,7 @@ import shapely
 from napari_nodepredict.arrays import Labels
 from napari_nodepredict.errors import InputError
 from napari_nodepredict.formats.annotations.record import Annotation, transformed
+from napari_nodepredict.geometry.grids import stretching
 from napari_nodepredict.geometry.raster import rasterize_labels
 from napari_nodepredict.slides.slide import Slide
 from napari_nodepredict.tiling import Box, refuse_large_region
@@ -81,8 +82,7 @@ class LabelPainting:
 
         def tile(block_info: dict[None, Any], step: int) -> Labels:
             (top, bottom), (left, right) = block_info[None]["array-location"]
-            y, x = np.add(self.box[:2], (step - 1) / 2)
-            to_slide = np.array([[step, 0, y], [0, step, x], [0, 0, 1]])
+            to_slide = self.box.to_image @ stretching(step, step)
             near = np.sort(
                 index.query(transformed(shapely.box(top, left, bottom, right), to_slide))
             )

@@ -1,5 +1,6 @@
 """The network's nuclei in any box of a slide, and its classes for anybody's nuclei."""
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,8 +33,6 @@ INNER = "inner_"
 _CONFIDENCE_RANGE = 0.3
 _SHAPE_ZOOM = 2
 """Shape is measured on outlines this much finer than the network's pixels."""
-
-
 _SIZES = [OUTLINE + name for name in POWERS]
 
 
@@ -65,27 +64,10 @@ def segment_box(
     tiles = seeing.tiles(Box(*(round(edge / zoom) for edge in box)).grown(MARGIN))
     tiles = [x for x in tiles if wanted(Box(*zoomed(x[:2], zoom), *zoomed(x[2:], zoom)))]
     least = MIN_CONFIDENCE + 2 * _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
-
-    def find(tile: Box) -> list[_Found]:
-        def work() -> list[_Found]:
-            return [found for x in seeing.parts(tile) if (found := _find(seeing, x, zoom))]
-
-        return _found.get(view.slide, (*seeing.key, zoom, tile), work)
-
-    def find_in_turn(place: int) -> list[_Found]:
-        # Neighbouring boxes share tiles. Rather than wait for another thread, get on with the next.
-        for later in tiles[place + 1 : place + 3]:
-            if _found.is_busy(view.slide, (*seeing.key, zoom, tiles[place])):
-                find(later)
-        return find(tiles[place])
-
     labels, rows, count = np.zeros(box.shape, np.int32), [], 0
     inside = box.clipped(Box.of(view.shape))
     canvas = labels[inside.relative_to(box).slices]
-    parts = map_on_threads(
-        find_in_turn, range(len(tiles)), progress, "Finding nuclei", ahead=FAR_AHEAD
-    )
-    for found in chain.from_iterable(parts):
+    for found in _found_in(seeing, tiles, zoom, progress):
         (top, left), boxes = found.corner, found.runs.boxes + found.corner * 2
         is_kept = (boxes[:, :2] < inside[2:]).all(axis=1) & (boxes[:, 2:] > inside[:2]).all(axis=1)
         is_kept &= found.confidence >= least
@@ -147,6 +129,30 @@ def tumour_in(slide: Slide, rgb: Rgb, settings: NetworkSettings, others: float) 
     found = decode(settings.load().forward(standard_colours(slide, False)(rgb), offsets=False))
     is_tumour = kind_probabilities(found.maps, found.runs, 1, (0, 0), is_ihc=False).argmax(1) == 0
     return np.r_[0, np.where(is_tumour, 1, others)][found.labels]
+
+
+def _found_in(
+    seeing: NetworkView, tiles: list[Box], zoom: float, progress: Progress
+) -> Iterator[_Found]:
+    """The nuclei of these tiles, in their order."""
+
+    def find(tile: Box) -> list[_Found]:
+        def work() -> list[_Found]:
+            return [found for x in seeing.parts(tile) if (found := _find(seeing, x, zoom))]
+
+        return _found.get(seeing.slide, (*seeing.key, zoom, tile), work)
+
+    def find_in_turn(place: int) -> list[_Found]:
+        # Neighbouring boxes share tiles. Rather than wait for another thread, get on with the next.
+        for later in tiles[place + 1 : place + 3]:
+            if _found.is_busy(seeing.slide, (*seeing.key, zoom, tiles[place])):
+                find(later)
+        return find(tiles[place])
+
+    places = range(len(tiles))
+    return chain.from_iterable(
+        map_on_threads(find_in_turn, places, progress, "Finding nuclei", ahead=FAR_AHEAD)
+    )
 
 
 def _find(seeing: NetworkView, part: Part, zoom: float) -> _Found | None:

@@ -53,7 +53,7 @@ class Basins(NamedTuple):
         return np.sqrt(self.sums[:, 6])
 
     def ellipses(self) -> Floats:
-        """The ellipses with the basins' centres and spread, as `tracing` takes them."""
+        """The ellipses with the basins' centres and spread, as `edges.trace` takes them."""
         y, x, yy, xy, xx = self.sums[:, 1:6].T / self.areas
         # A Cholesky factor of the covariance, in which a pixel counts as a square.
         tall = np.sqrt(yy - y * y + 1 / 12)
