@@ -288,10 +288,11 @@ def tuning_rows(user: User, folder: Path) -> Iterator[Row]:
     yield user.step("Open Train a stain", partial(user.show, "Stain classifier"))
     training, places = guide.current, table[["y_um", "x_um"]].to_numpy() / 0.25
     marks = places[:9] + 25, places[~table["positive"]][:9], places[table["positive"]][:9]
-    for kind, tool in enumerate(("brush", "shapes", "points")):
+    for kind, tool in enumerate(("brush", "shapes", "shapes")):
         training.kind.setCurrentIndex(kind)
         yield user.step(f"Take the {tool}", partial(training.mark, tool))
-        yield user.step("Mark", lambda kind=kind: training.mark("points").add(marks[kind]))
+        yield user.step("Take the points", partial(training.mark, "points"))
+        yield user.step("Mark", partial(user.viewer.layers.selection.active.add, marks[kind]))
     yield user.step("Train", training.train)
     yield user.step("Open the watershed", partial(user.show, "Watershed nuclei"))
     yield user.step("Take the lasso", guide.current.draw_outlines)

@@ -1,5 +1,9 @@
 """What a real window shows, read off its screenshots."""
 
+import threading
+
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from napari.layers import Labels
@@ -9,6 +13,7 @@ from qtpy.QtTest import QTest
 from napari_nodepredict.classes.colours import UNCLASSIFIED
 from napari_nodepredict.gui.canvas.display import display_of
 from napari_nodepredict.gui.layers import adapter, outlined
+from napari_nodepredict.gui.layers.drawn_shapes import start_lasso
 from napari_nodepredict.gui.session.state import session_of
 
 BROWN, BLUE = (140, 90, 50), (110, 110, 190)
@@ -81,3 +86,42 @@ def test_the_canvas_of_a_real_window(make_napari_viewer, settle):
     assert len(where(UNCLASSIFIED))
     viewer.layers.remove(nuclei)
     assert not len(where(UNCLASSIFIED))
+
+
+def test_slides_in_a_real_window(make_napari_viewer, settle, monkeypatch):
+    viewer, warnings, readers = make_napari_viewer(show=True), [], set()
+    monkeypatch.setattr("napari._vispy.canvas.show_warning", warnings.append)
+    display_of(session_of(viewer))
+    rgb = np.random.default_rng(0).integers(256, size=(3000, 3000, 3), dtype=np.uint8)
+
+    def read(block):
+        readers.add(threading.current_thread())
+        return block
+
+    viewer.add_image(rgb[:50, :50])
+    finest = da.from_array(rgb, 500).map_blocks(read, meta=rgb[:0, :0, :0])
+    image = viewer.add_image([finest, rgb[::8, ::8]], scale=(0.5, 0.5), units="um")
+    settle()
+    assert not warnings, "one image has no pixel size, which is no reason to warn"
+
+    with dask.config.set(scheduler="synchronous"):
+        for place in (700, 2200, 1300):
+            adapter.go_to(viewer, image, (place, place), span=100)
+            QTest.qWait(20)
+        settle()
+    assert readers and threading.main_thread() not in readers
+    level, colour = image.get_value((1300, 1310))
+    assert level == 0 and colour.tolist() == rgb[1300, 1310].tolist()
+
+    lasso, controls = (
+        start_lasso(viewer, image, "search area", "red"),
+        viewer.window._qt_viewer.controls,
+    )
+    settle()
+    assert controls.currentWidget().layer is lasso and lasso.mode == "add_polygon_lasso"
+    assert controls.currentWidget().polygon_lasso_button.isChecked()
+    viewer.layers.remove(start_lasso(viewer, image, "excluded area", "red"))
+
+    viewer.add_image(rgb[:50, :50], units="mm")
+    settle()
+    assert warnings, "µm and mm are now drawn alike"

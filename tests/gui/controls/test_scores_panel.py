@@ -42,6 +42,18 @@ def test_the_answer_is_of_tumour_cells_or_of_all_or_is_withheld(panel, settle):
     assert "--" not in panel.answers.refusal.text() and panel.lacks_tumour
 
 
+def test_put_away_it_only_keeps_its_areas_true(panel, settle):
+    panel.show()
+    panel.hide()
+    before, areas = panel.scores, panel.areas.layers.layer
+    panel.layer.data = panel.layer.data * (np.arange(1600) < 1200)
+    settle()
+    assert panel.scores is before and areas.nshapes == 1
+    panel.show()
+    settle()
+    assert panel.answers.shown[0].figure == "100.0%"
+
+
 def test_areas_follow_the_cells_until_they_are_edited(panel, viewer, settle, tmp_path):
     areas, scores = panel.areas.layers.layer, panel.scores.set_index("covers")
     assert viewer.layers.selection.active is panel.layer

@@ -9,6 +9,7 @@ from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QHBoxLayout, QPushButton
 
+from napari_nodepredict.gui.canvas.late_controls import LateControls
 from napari_nodepredict.gui.canvas.overlay import Overlay
 from napari_nodepredict.gui.canvas.overview import Overview
 from napari_nodepredict.gui.canvas.pyramids import PyramidReader
@@ -44,6 +45,7 @@ class Display(QFrame):
         allow_unknown_pixel_sizes(canvas)
         Collector(session.viewer, self)
         PyramidReader(canvas, self)
+        LateControls(session.viewer, self)
         # Or napari loads its kernels on the window's thread, with the first Shapes layer.
         Runner(session.viewer, self, visible=False).start(
             lambda _: warmup_numba_cache(), lambda _: None

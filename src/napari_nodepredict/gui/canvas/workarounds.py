@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from napari.layers import Layer
 from napari.utils.colormaps import _accelerated_cmap
 from vispy.visuals import TextVisual
 
@@ -31,6 +32,11 @@ def spare_needless_work() -> None:
     # Each layer of points has an empty text, for which vispy would build a font and a shader.
     prepare = TextVisual._prepare_draw
     TextVisual._prepare_draw = lambda text, view: any(text.text) and prepare(text, view)
+    # Selecting a layer would draw the highlights of all others anew.
+    highlight = Layer.update_highlight_visibility
+    Layer.update_highlight_visibility = lambda layer, visible: (
+        (visible or layer._highlight_visible) and highlight(layer, visible)
+    )
 
 
 def allow_unknown_pixel_sizes(canvas: Any) -> None:

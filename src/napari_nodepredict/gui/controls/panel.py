@@ -33,6 +33,7 @@ from napari_nodepredict.gui.controls.layout import (
 from napari_nodepredict.gui.controls.unsaved_work import UnsavedWorkOffer
 from napari_nodepredict.gui.session.autosave import autosave_of
 from napari_nodepredict.gui.session.state import session_of
+from napari_nodepredict.gui.work.collector import let_go, note_new
 from napari_nodepredict.gui.work.derived import Derived, Job, Value
 from napari_nodepredict.gui.work.lifetime import when_destroyed
 from napari_nodepredict.gui.work.runner import Runner, all_idle
@@ -95,6 +96,7 @@ class Panel(AsksForFiles):
 
         self.runner.busy_changed.connect(self._update_actions)
         self.listen(self.session.changed, self.follow_session)
+        note_new(self)
         when_destroyed(self, self._stop_listening)
         watch = QTimer(self, interval=500)
         watch.timeout.connect(self._explain_wait)
@@ -311,6 +313,7 @@ class Panel(AsksForFiles):
     def _stop_listening(self) -> None:
         for source, slot in self._connections:
             source.disconnect(slot)
+        let_go(self)
 
     def _explain_wait(self) -> None:
         # The warm-up compiles on long after the user's own job, and nobody waits for that.

@@ -1,29 +1,27 @@
 """Keeps Python's garbage collector from searching the libraries, which takes a third of a second.
 
 It stops all threads meanwhile, and napari calls it whenever a layer is removed. So what is alive
-once the libraries have loaded is frozen. If a layer of that time is removed, all is thawed until
-that layer has been collected. The rest is searched while the window has nothing else to do.
+once the libraries have loaded is frozen. If a layer or a widget of that time goes, all is thawed
+until it has been collected. The rest is searched while the window has nothing else to do.
 """
 
 import gc
 import threading
-from typing import Any
 from weakref import WeakSet
 
 from napari.components import ViewerModel
-from napari.layers import Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
 from napari_nodepredict.gui.work.runner import Runner
 
-_INTERVAL_MS = 10_000
+_INTERVAL_MS = 2000
 _DUE = 10
 """Python's own number of partial collections before a full one."""
 
 _loading, _frozen, _thawed = threading.Event(), threading.Event(), threading.Event()
-_newer: WeakSet[Layer] = WeakSet()
-_leaving: WeakSet[Layer] = WeakSet()
+_newer: WeakSet[object] = WeakSet()
+_leaving: WeakSet[object] = WeakSet()
 
 
 def begin_loading() -> None:
@@ -36,7 +34,7 @@ def begin_loading() -> None:
 def end_loading() -> None:
     _loading.clear()
     _freeze()
-    gc.set_threshold(*gc.get_threshold()[:2], 20 * _DUE)  # So that `Collector` comes first.
+    gc.set_threshold(*gc.get_threshold()[:2], 10 * _DUE)  # So that `Collector` comes first.
 
 
 class Collector(Runner):
@@ -44,8 +42,8 @@ class Collector(Runner):
 
     def __init__(self, viewer: ViewerModel, parent: QWidget) -> None:
         super().__init__(viewer, parent, visible=False, patient=True)
-        viewer.layers.events.inserted.connect(_note_new)
-        viewer.layers.events.removed.connect(_thaw_for)
+        viewer.layers.events.inserted.connect(lambda event: note_new(event.value))
+        viewer.layers.events.removed.connect(lambda event: let_go(event.value))
         timer = QTimer(self, interval=_INTERVAL_MS)
         timer.timeout.connect(self._collect_if_due)
         timer.start()
@@ -55,13 +53,14 @@ class Collector(Runner):
             self.soon(gc.collect)
 
 
-def _note_new(event: Any) -> None:
-    _newer.add(event.value)
+def note_new(made: object) -> None:
+    _newer.add(made)
 
 
-def _thaw_for(event: Any) -> None:
-    if _frozen.is_set() and event.value not in _newer:
-        _leaving.add(event.value)
+def let_go(done_with: object) -> None:
+    """See to it that this can be collected, which is quicker if `note_new` was told of it."""
+    if _frozen.is_set() and done_with not in _newer:
+        _leaving.add(done_with)
         _thawed.set()
         gc.unfreeze()
 
