@@ -47,7 +47,7 @@ class Display(QFrame):
         PyramidReader(canvas, self)
         LateControls(session.viewer, self)
         # Or napari loads its kernels on the window's thread, with the first Shapes layer.
-        Runner(session.viewer, self, visible=False).start(
+        Runner(session.viewer, self, visible=False, patient=True).start(
             lambda _: warmup_numba_cache(), lambda _: None
         )
         self.overlay = Overlay(session, canvas, self)

@@ -24,7 +24,7 @@ class Overview(QWidget):
     def __init__(self, session: Session, canvas: QWidget) -> None:
         super().__init__(canvas, toolTip="The whole slide. Click or drag to go there.")
         self._session, self._seen = session, Box(0, 0, 0, 0)
-        runner = Runner(session.viewer, self, visible=False)
+        runner = Runner(session.viewer, self, visible=False, patient=True)
         self._picture = Derived(runner, self._plan, self.follow_view)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)

@@ -334,7 +334,5 @@ class ScoresPanel(MeasuredPanel):
     def _go_to_area(self) -> None:
         self._describe_area()
         if self._shown and (name := self._chosen_area()):
-            corners = np.reshape(self._shown.areas[name].bounds, (2, 2))
-            span = 1.2 * np.ptp(corners, axis=0).max()
             self.show_layer()
-            adapter.go_to(self.viewer, self._shown.image, corners.mean(axis=0), span=span)
+            adapter.go_to_box(self.viewer, self._shown.image, self._shown.areas[name].bounds, 0.2)

@@ -173,6 +173,12 @@ def go_to(viewer: ViewerModel, layer: Layer, point: Any, *, span: float | None =
         camera.zoom = min(viewer.canvas.size) / (span * np.hypot(*matrix[:2, 0]))
 
 
+def go_to_box(viewer: ViewerModel, layer: Layer, bounds: Any, margin: float = 0.1) -> None:
+    """Show all of a (top, left, bottom, right) of a layer, and this share more."""
+    corners = np.reshape(bounds, (2, 2))
+    go_to(viewer, layer, corners.mean(axis=0), span=(1 + margin) * np.ptp(corners, axis=0).max())
+
+
 def magnification(viewer: ViewerModel, layer: Layer) -> float:
     """Screen pixels per pixel of a layer."""
     return float(np.hypot(*to_scene(viewer, layer)[:2, 0]) * viewer.scene.camera.zoom)

@@ -59,7 +59,7 @@ class Autosave(Runner):
     """Saves a session whenever it differs from what was saved last, and as its window closes."""
 
     def __init__(self, session: Session, window: QWidget) -> None:
-        super().__init__(session.viewer, window, visible=False)
+        super().__init__(session.viewer, window, visible=False, patient=True)
         self._session, self._writing = session, threading.Lock()
         self._folder = _root() / uuid.uuid4().hex
         self._owner = FileLock(self._folder / _LOCK, thread_local=False)

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import shapely
 from napari.layers import Image
 
 from napari_nodepredict import lazy
@@ -49,10 +48,8 @@ def show_case(session: Session, loaded: Loaded) -> Steps:
             show_result(session, loaded)  # Or the last case's nuclei would lie on this slide.
     else:
         shown = yield from _in_new_layers(session, loaded, name)
-    area = case.region.geometry if case.region else shapely.box(*case.slide.slide.bounds)
-    top, left, bottom, right = area.bounds
-    span = 1.1 * max(bottom - top, right - left)
-    adapter.go_to(viewer, shown.image, area.envelope.centroid.coords[0], span=span)
+    bounds = case.region.geometry.bounds if case.region else case.slide.slide.bounds
+    adapter.go_to_box(viewer, shown.image, bounds)
 
 
 def show_result(session: Session, loaded: Loaded) -> None:

@@ -67,7 +67,7 @@ def _restore(session: Session, analysis: SavedAnalysis) -> Generator[None, None,
                 show_colours(layer, saved.data.colouring, saved.data.spot)
                 layer.editable = False
             if saved.options.get("is_put_away"):  # It comes back with its slide.
-                session._put_away.add(layer)
+                session.put_away.add(layer)
         yield
         if saved.options.get("visible", True) != layer.visible:
             outlined.reveal(layer)

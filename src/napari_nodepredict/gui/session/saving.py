@@ -54,7 +54,7 @@ def snapshot(session: Session, *, strict: bool = True) -> tuple[SavedAnalysis, l
             saved[layer] = SavedLayer(data, _options(layer, kind), kind)
         else:
             left_out.append(layer.name)
-    for layer in session._put_away & saved.keys():
+    for layer in session.put_away & saved.keys():
         saved[layer].options["is_put_away"] = True
     return SavedAnalysis(session.recipe, [*saved.values()], _view(session, [*saved])), left_out
 

@@ -69,7 +69,8 @@ class Session:
     def __post_init__(self) -> None:
         self.measurements: dict[Layer, LiveMeasurement] = {}
         self._results: dict[Image, ImageResults] = {}
-        self._put_away: set[Layer] = set()
+        self.put_away: set[Layer] = set()
+        """The layers that are hidden only while another slide is on show."""
         self.changed.connect(self._keep_up)
         self.events.connect(self._announce)
         self.viewer.layers.selection.events.active.connect(self._announce)
@@ -126,10 +127,10 @@ class Session:
         viewer, listed = self.viewer, adapter.images(self.viewer)
         owners = {x: x if x in listed else adapter.image_under(viewer, x) for x in viewer.layers}
         if not image.visible:  # It may have been hidden before the analysis was saved.
-            self._put_away.update([image, *adapter.results_of(viewer, image, roles.NUCLEI)])
-        returning = {x for x in self._put_away if owners.get(x) is image}
+            self.put_away.update([image, *adapter.results_of(viewer, image, roles.NUCLEI)])
+        returning = {x for x in self.put_away if owners.get(x) is image}
         others = {x for x, owner in owners.items() if owner not in (image, None) and x.visible}
-        self._put_away = self._put_away - returning | others
+        self.put_away = self.put_away - returning | others
         for layer in (*returning, *others):
             if layer.visible != (layer in returning):  # Setting it anew would read the view again.
                 layer.visible = layer in returning
@@ -139,9 +140,9 @@ class Session:
 
     def _bring_back(self, event: Any) -> None:
         """Choosing a slide that was put away, or one of its layers, shows it again."""
-        if (layer := event.value) in self._put_away and not layer.visible:
+        if (layer := event.value) in self.put_away and not layer.visible:
             image = adapter.source_of(self.viewer, layer) or layer
-            if image in self._put_away and image in adapter.images(self.viewer):
+            if image in self.put_away and image in adapter.images(self.viewer):
                 self.show_only(image, selecting=layer)
 
     def _announce(self, event: Any) -> None:
@@ -166,7 +167,7 @@ class Session:
         elif self.study and self.study.study.features_path.is_file():
             self.table = CaseTable.at(self.study.study.features_path)
         self._results = {x: found for x, found in self._results.items() if x in listed}
-        self._put_away &= set(layers)
+        self.put_away &= set(layers)
         with self.results_changed.blocked():
             for layer, measurement in list(self.measurements.items()):
                 measurement.update() if layer in layers else self.measurements.pop(layer).close()

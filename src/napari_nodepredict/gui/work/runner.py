@@ -26,7 +26,7 @@ Steps = Iterator[Any]
 """Work on the GUI thread. Each `yield` gives the window a turn, and may name a layer it needs."""
 
 _POLL_MS = 4
-_LATE_SECONDS, _LONGEST_WAIT_SECONDS = 0.025, 0.3
+_LATE_SECONDS, _SHORT_WAIT_SECONDS, _LONG_WAIT_SECONDS = 0.025, 0.1, 0.3
 _SWITCH_SECONDS, _NICENESS = 0.0005, 5
 
 
@@ -41,13 +41,13 @@ class _Job:
     steps: Steps | None = None
     waits_since: float | None = None
 
-    def waits(self, is_held_up: bool) -> bool:
+    def waits(self, is_held_up: bool, longest: float = _LONG_WAIT_SECONDS) -> bool:
         """Whether it stands back now. It never does for long."""
         if not is_held_up:
             self.waits_since = None
             return False
         self.waits_since = self.waits_since or time.monotonic()
-        return time.monotonic() - self.waits_since < _LONGEST_WAIT_SECONDS
+        return time.monotonic() - self.waits_since < longest
 
     def report(self, fraction: float, message: str) -> None:
         if self.stop.is_set() or not threading.main_thread().is_alive():
@@ -63,8 +63,8 @@ class Runner(QWidget):
     The thread never calls into Qt: a timer polls it, so closing the widget meanwhile is safe.
 
     A result waits until the window has drawn what came before, so that pauses never add up. A
-    `done` that takes long is written as `Steps`. The jobs of a `patient` runner do not even start
-    until then, nor while there are other live updates.
+    `done` that takes long is written as `Steps`. A runner with no progress bar is for live updates,
+    which go first, unless it is `patient`: then a job starts only when the window is at rest.
     """
 
     failed = Signal(str)
@@ -117,7 +117,10 @@ class Runner(QWidget):
         needs: Sequence[Any] = (),
     ) -> None:
         """Run this after the running job, in place of any that waits: for live updates."""
-        self._jobs[bool(self._jobs and self._jobs[0].future) :] = [_Job(work, done, needs)]
+        job = _Job(work, done, needs)
+        if self._jobs and self._jobs[0].future is None:
+            job.waits_since = self._jobs.pop(0).waits_since  # Or a moving slider would starve it.
+        self._jobs[1:] = [job]
         self._advance()
 
     def soon(self, action: Callable[[], object], *, needs: Sequence[Any] = ()) -> None:
@@ -170,8 +173,11 @@ class Runner(QWidget):
                 self._finish()
             elif not job.waits(now - self._disturbed_at < _LATE_SECONDS):
                 self._submit()
-        elif job.future.done() and not job.waits(is_late):
-            self._finish()
+        elif job.future.done():
+            if not job.waits(
+                is_late, _SHORT_WAIT_SECONDS if self._is_urgent else _LONG_WAIT_SECONDS
+            ):
+                self._finish()
         elif not job.stop.is_set():
             self.bar.setValue(round(100 * job.state[0]))
             self.bar.setFormat(f"{job.state[1]} %p%")

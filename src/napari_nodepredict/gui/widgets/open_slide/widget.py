@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
@@ -134,9 +133,8 @@ class OpenSlide(Panel):
             yield image
             with self.session.at_once():
                 self.session.show_only(image)
-            if (bounds := slide.bounds).shape != slide.shape:
-                centre = np.reshape(bounds, (2, 2)).mean(axis=0)
-                adapter.go_to(self.viewer, image, centre, span=1.1 * max(bounds.shape))
+            if slide.bounds.shape != slide.shape:
+                adapter.go_to_box(self.viewer, image, slide.bounds)
             self.warn(caution(slide) or "")
             if slide.pixel_size is None:
                 self.pixel_size.setFocus()
@@ -149,8 +147,7 @@ class OpenSlide(Panel):
         view = adapter.field_of_view(self.viewer, image)
         adapter.set_pixel_size(self.viewer, image, checked_pixel_size(mpp))
         if view.area:  # The image has changed its size in the world, and would leave the screen.
-            centre = np.reshape(view, (2, 2)).mean(axis=0)
-            adapter.go_to(self.viewer, image, centre, span=max(view.shape))
+            adapter.go_to_box(self.viewer, image, view, margin=0)
         self.say(f"Measurements on {image.name} now use this pixel size.")
 
     def restore_defaults(self) -> None:
