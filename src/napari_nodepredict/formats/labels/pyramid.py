@@ -16,6 +16,7 @@ from napari_nodepredict.storage import PathLike
 from napari_nodepredict.tiling import Box, map_on_threads, tiles
 
 _CHUNK = 1024
+_CODEC = BloscCodec(cname="zstd", clevel=1, shuffle="noshuffle", blocksize=2**20)
 
 
 class LabelWriter:
@@ -33,7 +34,7 @@ class LabelWriter:
                 shape=shape,
                 chunks=(_CHUNK, _CHUNK),
                 dtype="int32",
-                compressors=BloscCodec(cname="zstd", clevel=1, shuffle="noshuffle"),
+                compressors=_CODEC,
                 dimension_names=("y", "x"),
                 config={"write_empty_chunks": True},  # Spares it a search for the first label.
             )
