@@ -4,6 +4,7 @@ Measuring from runs makes the work grow with the labelled area alone, whatever t
 values or scatter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from napari_nodepredict.progress import Progress, silent
 from napari_nodepredict.tiling import Box, map_on_threads, refuse_large_region
 
 _STRIP_PIXELS = 2**20
+_PAINTED_AT_ONCE = 4096
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
@@ -80,7 +82,12 @@ class Runs:
     def to_labels(self) -> Labels:
         """The label image."""
         image = np.zeros(self.shape, np.int32)
-        self.paint(image, 0, 0, self.labels)
+
+        def paint(start: int) -> None:
+            some = self.part(slice(start, start + _PAINTED_AT_ONCE))
+            some.paint(image, 0, 0, some.labels)
+
+        list(map_on_threads(paint, range(0, len(self.labels), _PAINTED_AT_ONCE)))
         return image
 
     def places_in(self, earlier: "Runs") -> Array:
@@ -115,12 +122,33 @@ def find_runs(labels: Array, progress: Progress = silent) -> Runs:
         raise InputError(
             "Some labels are negative. Use 0 for background, and number nuclei from 1."
         )
+    return _grouped((height, width), values, spans)
+
+
+def laid_together(parts: Sequence[tuple[Runs, tuple[int, int]]], box: Box, within: Box) -> Runs:
+    """The nuclei of several images, each with its corner, as those of a box on the same grid.
+
+    They are labelled by their places among all, and cut where they leave `within` or meet an
+    earlier one.
+    """
+    is_taken, seen = np.zeros(box.shape, bool), box.clipped(within).relative_to(box)
+    # A run ends once, and its start cuts no more than one later run short.
+    pieces = np.empty((2 * sum(len(runs.spans) for runs, _ in parts), 4), np.int32)
+    count = labelled = 0
+    for runs, (top, left) in parts:
+        spans = runs.spans + np.array([top - box.top, *[left - box.left] * 2], np.int32)
+        count += _claim(is_taken, np.array(seen), runs.first, spans, labelled, pieces[count:])
+        labelled += len(runs.labels)
+    return _grouped(box.shape, pieces[:count, 3], np.ascontiguousarray(pieces[:count, :3]))
+
+
+def _grouped(shape: tuple[int, int], values: Array, spans: Array) -> Runs:
     owners, found = pd.factorize(values, sort=True)
     found = found if found.dtype == np.uint64 else found.astype(np.int64)
     first = np.append(0, np.cumsum(np.bincount(owners)))
     grouped, boxes = np.empty_like(spans), np.empty((len(found), 4), np.int32)
     _group(spans, owners, first, first.copy(), grouped, boxes)
-    return Runs((height, width), found, first, grouped, boxes)
+    return Runs(shape, found, first, grouped, boxes)
 
 
 def _strip_runs(strip: Array, top: int) -> tuple[Array, Array]:
@@ -167,6 +195,28 @@ def _group(
         boxes[owner, 1] = min(boxes[owner, 1], start)
         boxes[owner, 2] = row + 1
         boxes[owner, 3] = max(boxes[owner, 3], stop)
+
+
+@kernel
+def _claim(
+    is_taken: Mask, seen: Array, first: Array, spans: Array, labelled: int, pieces: Array
+) -> int:
+    """List the free stretches of runs, each with its label, and take them."""
+    (top, left, bottom, right), count = seen, 0
+    for nucleus in range(len(first) - 1):
+        for run in range(first[nucleus], first[nucleus + 1]):
+            row, was_free = spans[run, 0], False
+            stop = min(spans[run, 2], right) if top <= row < bottom else 0
+            for column in range(max(spans[run, 1], left), stop):
+                is_free = not is_taken[row, column]
+                if is_free:
+                    if not was_free:
+                        pieces[count, 0], pieces[count, 1] = row, column
+                        pieces[count, 3] = labelled + nucleus + 1
+                        count += 1
+                    pieces[count - 1, 2], is_taken[row, column] = column + 1, True
+                was_free = is_free
+    return count
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -36,23 +36,25 @@ def everywhere(box: "Box") -> bool:
 class Nuclei:
     """A box's nuclei, numbered from 1, and what only their segmenter knows of them."""
 
-    labels: "Labels"
+    pixels: "Labels | Runs"
+    """In either form. The other is made when it is first needed."""
     table: "pd.DataFrame | None" = None
     """Columns for the table of nuclei, indexed by `Runs.identities`.
 
     A row thus follows its nucleus through any renumbering, and lapses once the nucleus is edited.
     """
-    known_runs: InitVar["Runs | None"] = None
 
-    def __post_init__(self, known_runs: "Runs | None") -> None:
-        if known_runs:
-            vars(self)["runs"] = known_runs
+    @cached_property
+    def labels(self) -> "Labels":
+        from napari_nodepredict.geometry.runs import Runs
+
+        return self.pixels.to_labels() if isinstance(self.pixels, Runs) else self.pixels
 
     @cached_property
     def runs(self) -> "Runs":
-        from napari_nodepredict.geometry.runs import find_runs
+        from napari_nodepredict.geometry.runs import Runs, find_runs
 
-        return find_runs(self.labels)
+        return self.pixels if isinstance(self.pixels, Runs) else find_runs(self.pixels)
 
 
 class Segmenter(Section):

@@ -67,8 +67,8 @@ class Region:
         """The nuclei whose centroids lie in the area, still whole, and numbered from 1 again."""
         if np.isclose(self.geometry.area, self.geometry.envelope.area):
             return nuclei
-        runs = nuclei.runs.select(self.holds(nuclei.runs.centres + self.box[:2])).renumbered()
-        return Nuclei(runs.to_labels(), nuclei.table, runs)
+        inside = nuclei.runs.select(self.holds(nuclei.runs.centres + self.box[:2]))
+        return Nuclei(inside.renumbered(), nuclei.table)
 
     def is_near(self, box: Box) -> bool:
         """Whether a nucleus in a box of the view can touch one of the area's."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_nodepredict.arrays import Array, Floats, Rgb
 from napari_nodepredict.columns import CELL_CLASSES
-from napari_nodepredict.geometry.runs import Runs, find_runs
+from napari_nodepredict.geometry.runs import Runs, find_runs, laid_together
 from napari_nodepredict.geometry.shape import POWERS, measure_geometry
 from napari_nodepredict.nuclei.network.decoding import MIN_CONFIDENCE, decode
 from napari_nodepredict.nuclei.network.kinds import kind_probabilities
@@ -64,29 +64,19 @@ def segment_box(
     tiles = seeing.tiles(Box(*(round(edge / zoom) for edge in box)).grown(MARGIN))
     tiles = [x for x in tiles if wanted(Box(*zoomed(x[:2], zoom), *zoomed(x[2:], zoom)))]
     least = MIN_CONFIDENCE + 2 * _CONFIDENCE_RANGE * (0.5 - settings.sensitivity)
-    labels, rows, count = np.zeros(box.shape, np.int32), [], 0
-    inside = box.clipped(Box.of(view.shape))
-    canvas = labels[inside.relative_to(box).slices]
+    parts, rows = [], []
     for found in _found_in(seeing, tiles, zoom, progress):
-        (top, left), boxes = found.corner, found.runs.boxes + found.corner * 2
-        is_kept = (boxes[:, :2] < inside[2:]).all(axis=1) & (boxes[:, 2:] > inside[:2]).all(axis=1)
-        is_kept &= found.confidence >= least
+        is_kept = found.confidence >= least
         is_kept &= found.sizes[:, _SIZES.index(f"{OUTLINE}area")] >= settings.min_area_um2
-        numbers = count + 1 + np.arange(is_kept.sum())
-        found.runs.select(is_kept).paint(canvas, inside.top - top, inside.left - left, numbers)
+        parts.append((found.runs.select(is_kept), found.corner))
         rows.append([x[is_kept] for x in (found.confidence, found.sizes, found.classes)])
-        count += len(numbers)
-    runs = find_runs(labels)
-    shown = runs.labels - 1
-    if len(shown) < count:  # The box holds only the corner of some nucleus's own box.
-        runs = runs.renumbered()
-        labels = runs.to_labels()
+    runs = laid_together(parts, box, Box.of(view.shape))
     if not rows:
-        return Nuclei(labels, pd.DataFrame({CONFIDENCE: np.empty(0, np.float32)}), runs)
+        return Nuclei(runs, pd.DataFrame({CONFIDENCE: np.empty(0, np.float32)}))
     confidence, sizes, classes = (np.concatenate(x) for x in zip(*rows, strict=True))
     table = pd.DataFrame({CONFIDENCE: confidence, **dict(zip(_SIZES, sizes.T, strict=True))})
     table = pd.concat([table, _class_table(classes)], axis=1)
-    return Nuclei(labels, table.take(shown).set_axis(runs.identities), runs)
+    return Nuclei(runs.renumbered(), table.take(runs.labels - 1).set_axis(runs.identities))
 
 
 def describe_nuclei(

@@ -172,7 +172,9 @@ def segment_region(region: Region, recipe: Recipe, progress: Progress = silent) 
     """The nuclei of a region, on its grid."""
     stain = adapt_stain(recipe.chosen_stain(), region.view.slide)
     segment = recipe.chosen_segmenter().segment
-    return region.keep_inside(segment(region.view, region.box, stain, progress, region.is_near))
+    nuclei = region.keep_inside(segment(region.view, region.box, stain, progress, region.is_near))
+    _ = nuclei.labels  # They are painted now, so that the viewer's own thread does not have to.
+    return nuclei
 
 
 def analyze_nuclei(

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,10 +33,9 @@ class KeptTiles:
         """How many an earlier run had finished."""
 
     def get(self, tile: Box) -> TileResult:
-        try:
+        with suppress(OSError, pa.ArrowException):  # It is not there yet, or has been damaged.
             return _read(self._file(tile))
-        except (OSError, pa.ArrowException):  # It is not there yet, or has been damaged.
-            found = self._tiler.analyze(tile)
+        found = self._tiler.analyze(tile)
         _write(self._file(tile), found)
         return found
 
