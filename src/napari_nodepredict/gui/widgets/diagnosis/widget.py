@@ -1,6 +1,5 @@
 """The Diagnosis widget: a probability of malignancy that follows the outlines."""
 
-import time
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
@@ -18,12 +17,10 @@ from napari_nodepredict.gui.layers.snakes import tracings_of
 from napari_nodepredict.gui.widgets.diagnosis.own_model import OwnModel
 from napari_nodepredict.gui.work.derived import Job
 from napari_nodepredict.outcome.diagnosis.settings import PREPARATIONS
-from napari_nodepredict.progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PAUSE_SECONDS = 0.03
 _OTHER_SCALES = (
     "For orientation only: this case's texture and smoothness are not on WDBC's scales, so its "
     "side of the plane says nothing."
@@ -36,7 +33,7 @@ class Diagnosis(OutlinesPanel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._waiting = 0
-        self._diagnosis = self.derive(self._plan, self._show)
+        self._diagnosis = self.derive(self._plan, self._show, patient=True)
         self.call = text_label("No call", f"{BOLD}; font-size: 20pt")
         self.chance, self.caution = text_label(style="font-size: 12pt"), text_label(style=WARNING)
         for place, label in enumerate((self.call, self.chance, self.caution)):
@@ -89,12 +86,7 @@ class Diagnosis(OutlinesPanel):
         tracings = [tracing for tracing in drawn if tracing.settings or self.unrefined.isChecked()]
         given = slide, tracings, notes(image).preparation, own.model if own else None
         self._waiting = len(drawn) - len(tracings)
-
-        def work(progress: Progress) -> "lazy.AspirateDiagnosis":
-            time.sleep(_PAUSE_SECONDS)  # pandas holds the GIL, so a new snake is drawn first.
-            return lazy.diagnose_tracings(*given, progress)
-
-        return given, work
+        return given, lambda progress: lazy.diagnose_tracings(*given, progress)
 
     def _show(self) -> None:
         found = self.result

@@ -22,7 +22,7 @@ from napari_nodepredict.gui.widgets.snake import starts
 from napari_nodepredict.gui.widgets.snake.clicking import ClickTool
 from napari_nodepredict.gui.widgets.snake.gallery import NucleusGallery, Tile, tiles_of
 from napari_nodepredict.gui.work.derived import Derived, Job
-from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.gui.work.runner import Runner, Steps
 from napari_nodepredict.progress import Progress
 from napari_nodepredict.workflow.cytology.traced import Tracing
 
@@ -150,7 +150,9 @@ class Snake(OutlinesPanel):
         image, settings = self.image.layer, self._settings
         slide = adapter.fit_slide(image)
 
-        def done(found: "lazy.Proposal") -> None:
+        def done(found: "lazy.Proposal") -> Steps:
+            if found.tracings and image is self.image.layer:
+                yield self._outlines_layer()  # napari takes long to add a layer.
             if image is not self.image.layer:
                 raise InputError(f"Go back to {image.name}, and press Find nuclei again.")
             fresh: list[int] = []
@@ -275,6 +277,8 @@ class Snake(OutlinesPanel):
         if added := starts.add_clicks(clicks, layer, self.image.layer):
             self._refine_live(shapes_of(layer)[-len(added) :])
             self.live.hurry(_SNAP_SECONDS)
+            if self.live.busy:  # The dots show meanwhile.
+                layer.refresh()
 
     def _use_points(self, points: Points, data: Outline) -> None:
         self._start_at(adapter.moved(data, adapter.between(points, self.image.layer)))
