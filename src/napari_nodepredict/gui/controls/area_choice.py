@@ -25,6 +25,7 @@ class AreaChoice:
     ) -> None:
         self._panel, self._analysis = panel, analysis
         self._drawn: object = None
+        self._pause = panel.new_runner(panel, patient=True)
         self._found = panel.derive(self._plan, self._draw_found, patient=True)
         self.layers = panel.layer_choice(
             Shapes,
@@ -94,11 +95,14 @@ class AreaChoice:
         return (image, analysis), lambda _: (image, dict(analysis.tumour_areas))
 
     def _draw_found(self) -> None:
-        if (found := self._found.current) is None:
+        if (found := self._found.current) is None or self._pause.busy:
             return
-        image, areas = found
+        panel, (image, areas) = self._panel, found
         drawn = image, list(areas.items())
         if (areas or self.layers.layer) and not same(drawn, self._drawn):
+            if self._own_layer() is None:  # Adding the layer is pause enough for one turn.
+                areas, drawn = {}, (image, [])
+                self._pause.soon(panel.follow_session)
             self._drawn = drawn
-            with self._panel.session.at_once():
-                scored_areas.show_tumour_areas(self._panel.viewer, image, areas)
+            with panel.session.at_once():
+                scored_areas.show_tumour_areas(panel.viewer, image, areas)
