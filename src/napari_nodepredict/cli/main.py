@@ -1,5 +1,7 @@
 """The `nodepredict` command."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -36,6 +38,10 @@ for name, summary in COMMANDS.items():
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake ends in one line."""
+    if arguments is None:  # The process is ours.
+        # Searching the libraries for garbage, as they load and at exit, is much of a small run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     # What tifffile logs of a damaged file is in our own message, where it matters.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from napari_nodepredict.classes.marks import Mark
 from napari_nodepredict.settings import ALGORITHMS_KEY, Stage
+from napari_nodepredict.slides.opening import dicom_files
 from napari_nodepredict.storage import Document
 from napari_nodepredict.workflow.cohort.case_list import Case, Cells
 from napari_nodepredict.workflow.cohort.settings import CohortSettings
@@ -170,7 +171,7 @@ def file_stamp(path: Path) -> str | None:
 
 def _chunk_sizes(path: Path) -> list[str]:
     """Compressed chunks change their size with their content, also those between the samples."""
-    if not path.is_dir() or any(path.glob("*.dcm")):
+    if not path.is_dir() or dicom_files(path):
         return []
     sizes = str([file.stat().st_size for file in _files_in(path)])
     return [hashlib.sha256(sizes.encode()).hexdigest()[:16]]
@@ -183,7 +184,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _parts(path: Path) -> list[Path]:
     """The files that make up a slide. Of a Zarr's, its metadata and a sample."""
     if path.is_dir():
-        if dicom := sorted(path.glob("*.dcm")):
+        if dicom := dicom_files(path):
             return dicom
         files = _files_in(path)
         metadata = [x for x in files if x.name in ("zarr.json", ".zattrs", "METADATA.ome.xml")]
