@@ -5,6 +5,7 @@ changed, and the frame waits a moment for it, so outlines keep up with the camer
 belong to the canvas, not to a layer, so removing a layer or a dock frees nothing of OpenGL's.
 """
 
+import time
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -25,8 +26,8 @@ from napari_nodepredict.gui.work.derived import Derived, Job
 from napari_nodepredict.gui.work.runner import Runner
 from napari_nodepredict.progress import Progress
 
-_COLOURS_SECONDS, _PAINTING_SECONDS = 0.05, 0.035
-"""How long a frame waits for each."""
+_WAIT_SECONDS, _PAINTING_SECONDS = 0.04, 0.02
+"""How long a frame waits for colours and their picture, and how much longer for the picture."""
 _MARGIN = 8
 _ABOVE_LAYERS = 10**5
 # vispy counts (x, y), and from the corner of a picture's first pixel.
@@ -70,8 +71,9 @@ class Overlay:
 
     def _before_frame(self, event: Any) -> None:
         viewer, by_view = self._session.viewer, defaultdict[Any, list[Layer]](list)
+        until = time.monotonic() + _WAIT_SECONDS
         for measurement in list(self._session.measurements.values()):
-            measurement.colours.hurry(_COLOURS_SECONDS)
+            measurement.colours.hurry(max(until - time.monotonic(), 0))
         for layer in viewer.layers:
             if (visual := self._canvas.layer_to_visual.get(layer)) is None:
                 continue
@@ -87,7 +89,7 @@ class Overlay:
                 self._panes += [_Pane(node, (height, width), to_screen, scene.items)]
         self._panes = [pane for pane in self._panes if pane.items]
         self._painted.update()
-        self._painted.runner.hurry(_PAINTING_SECONDS)
+        self._painted.runner.hurry(max(until - time.monotonic(), 0) + _PAINTING_SECONDS)
         self._show_key(scenes)
 
     def _to_screen(self, node: Any) -> Floats | None:

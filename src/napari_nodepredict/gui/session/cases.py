@@ -44,7 +44,8 @@ def show_case(session: Session, loaded: Loaded) -> Steps:
     if _can_hand_over(session, loaded):
         with session.at_once():
             shown = _take_over(session, _handed_over(session, loaded, name), loaded)
-            session.show_only(shown.image)
+            if [x for x in adapter.images(viewer) if x.visible] != [shown.image]:
+                session.show_only(shown.image)
             show_result(session, loaded)  # Or the last case's nuclei would lie on this slide.
     else:
         shown = yield from _in_new_layers(session, loaded, name)

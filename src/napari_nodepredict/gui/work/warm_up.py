@@ -5,6 +5,7 @@ from functools import cache
 
 from napari_nodepredict.gui.work.collector import begin_loading, end_loading
 from napari_nodepredict.gui.work.runner import yield_to_window
+from napari_nodepredict.report.rendering import styled_figure
 
 _DELAY_SECONDS = 0.5
 
@@ -24,6 +25,7 @@ def _warm_up() -> None:
             from napari_nodepredict.workflow.warm_up import warm_up
 
             warm_up(keep_going=threading.main_thread().is_alive)
+            styled_figure(lambda _: None, (1, 1), 1)  # It loads matplotlib.
         finally:
             end_loading()
 
