@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_nodepredict.gui.layers.notes import notes
 from napari_nodepredict.gui.work.building import building_widgets
-from napari_nodepredict.gui.work.runner import Runner
+from napari_nodepredict.gui.work.runner import Runner, Steps
 
 
 class LateControls(Runner):
@@ -47,11 +47,12 @@ class LateControls(Runner):
         else:
             self._stack._populate()
 
-    def _build(self) -> None:
-        with building_widgets(self._viewer):
-            if (layer := self._viewer.layers.selection.active) in self._waiting:
-                self._waiting.remove(layer)
+    def _build(self) -> Steps:
+        while (layer := self._viewer.layers.selection.active) in self._waiting:
+            self._waiting.remove(layer)
+            with building_widgets(self._viewer):
                 self._stack._add(SimpleNamespace(value=layer))
-                if controls := self._stack.widgets.get(layer):  # They start on pan and zoom.
-                    controls._on_mode_change(SimpleNamespace(mode=layer._mode))
-            self._stack._populate()
+            if controls := self._stack.widgets.get(layer):  # They start on pan and zoom.
+                controls._on_mode_change(SimpleNamespace(mode=layer._mode))
+            yield
+        self._stack._populate()

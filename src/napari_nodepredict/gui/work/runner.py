@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
@@ -70,6 +70,8 @@ class Runner(QWidget):
     failed = Signal(str)
     cancelled = Signal()
     busy_changed = Signal()
+    _long_pause_ended_at: ClassVar[float] = 0
+    """Of any runner's hand-over. No result follows right on it, however long it has waited."""
 
     def __init__(
         self, viewer: Any, parent: QWidget, *, visible: bool = True, patient: bool = False
@@ -164,6 +166,7 @@ class Runner(QWidget):
         if not self._jobs:  # A `done` has opened a dialog.
             return
         job, now = self._jobs[0], time.monotonic()
+        follows_pause = self._polled_at < Runner._long_pause_ended_at
         is_late, self._polled_at = now - self._polled_at > _LATE_SECONDS, now
         self._check_needs()
         if job.future is None:
@@ -174,9 +177,8 @@ class Runner(QWidget):
             elif not job.waits(now - self._disturbed_at < _LATE_SECONDS):
                 self._submit()
         elif job.future.done():
-            if not job.waits(
-                is_late, _SHORT_WAIT_SECONDS if self._is_urgent else _LONG_WAIT_SECONDS
-            ):
+            longest = _SHORT_WAIT_SECONDS if self._is_urgent else _LONG_WAIT_SECONDS
+            if not (job.waits(is_late, longest) or follows_pause):
                 self._finish()
         elif not job.stop.is_set():
             self.bar.setValue(round(100 * job.state[0]))
@@ -194,13 +196,15 @@ class Runner(QWidget):
                 self.failed.emit("Stopped, because a layer that it needs was removed.")
 
     def _finish(self) -> None:
-        job = self._jobs.pop(0)
+        job, start = self._jobs.pop(0), time.monotonic()
         if self._jobs:
             self._advance()
         if not job.stop.is_set():
             self._hand_over(job)
         if self.busy:  # Those who looked in between saw no job.
             self.busy_changed.emit()
+        if (end := time.monotonic()) - start > _LATE_SECONDS:
+            Runner._long_pause_ended_at = end
         self._advance()
 
     def _hand_over(self, job: _Job) -> None:
