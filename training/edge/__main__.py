@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the snake's edge network.")
     parser.add_argument("open_data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=15_000)
+    parser.add_argument("--steps", type=int, default=2200)
     given = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)

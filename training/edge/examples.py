@@ -56,8 +56,6 @@ def example(nucleus: Nucleus, rng: np.random.Generator) -> tuple[np.ndarray, np.
     if way == "click":
         click = nucleus.centre + rng.normal(0, nucleus.radius * rng.choice([0.05, 0.15, 0.28]), 2)
         fan = Fan.around(click, nucleus.radius * np.exp(rng.normal(0, 0.25)))
-        # A stretched fan shows the network the same nucleus in another shape.
-        fan = fan._replace(rays=fan.rays @ (np.eye(2) + rng.normal(0, 0.08, (2, 2))))
     else:
         doubt = rng.normal(0, rng.choice([0.04, 0.12], p=[0.85, 0.15]))
         drawing = _drawn(
