@@ -1,5 +1,6 @@
 """The installed plugin in a real viewer, with every widget opened through the manifest."""
 
+import gc
 from itertools import chain
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from app_model.backends.qt import QKeyBindingSequence
 from case_tables import random_case_table
 from napari._app_model import get_app_model
 from napari.utils.shortcuts import default_shortcuts
+from qtpy.compat import isalive
+from qtpy.QtCore import QObject
 from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtWidgets import QAbstractButton, QFileDialog, QScrollArea, QTabBar
 
@@ -204,6 +207,24 @@ def test_a_closed_dock_stops_working_and_leaves_nothing_behind(viewer, open_widg
     watershed.session.update_recipe(stain="he")
     settle()
     assert list(viewer.layers) == [image] and not sketches_on(image)
+
+
+def test_no_qt_object_is_left_to_the_garbage_collector(viewer, settle):
+    """It may run on a job's thread, where deleting one can hang or crash the window."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        for offered in MANIFEST.contributions.widgets:
+            dock = viewer.window.add_plugin_dock_widget(PLUGIN, offered.display_name)[0]
+            viewer.window.remove_dock_widget(dock)
+            settle()
+        gc.collect()
+        collected = [x for x in gc.garbage if issubclass(type(x), QObject)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert collected, "their wrappers are garbage by now"
+    assert not {type(x).__name__ for x in collected if isalive(x)}
 
 
 def test_the_sample_cohort_goes_to_the_open_guide(viewer, open_widget):

@@ -41,6 +41,8 @@ class SettingsForm(QWidget, Generic[Values]):
         for name in described if names is None else names:
             info = described[name]
             control, unit = _control(info), unit_of(name)
+            # magicgui leaves this to the garbage collector, which on a job's thread can crash Qt.
+            control._widget._event_filter.setParent(control.native)
             title = f"{info.title} ({unit})" if unit else info.title
             control.tooltip = f"<p>{info.description} Default: {info.default} {unit}</p>"
             if info.annotation is bool:
