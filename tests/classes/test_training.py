@@ -57,6 +57,15 @@ def test_a_new_class_does_not_swallow_a_class_that_has_no_marks(found):
     assert called[sizes.index[: len(sizes) // 2]].eq("tumour").mean() > 0.8
 
 
+@pytest.mark.parametrize("kind", ["tumour", "lymphocyte", "stroma"])
+def test_a_first_mark_never_shrinks_its_own_class(found, kind):
+    surest = found.nuclei[found.nuclei["cell_class"] == kind].nlargest(1, "class_probability")
+    weights = RECIPE.network.weights
+    taught = teach([Example(found.measured, marks_on(surest, cell_class=kind))], weights)
+    called = classify(found.measured, taught.classifier, weights)["cell_class"]
+    assert (called == kind).sum() >= (found.nuclei["cell_class"] == kind).sum()
+
+
 def test_accuracy_is_on_marks_that_were_held_out(found):
     names = np.random.default_rng(0).choice(["a", "b"], 60)
     marks = [marks_on(found.nuclei[i : i + 1], cell_class=x)[0] for i, x in enumerate(names)]

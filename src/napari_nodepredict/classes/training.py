@@ -116,13 +116,15 @@ def _stand_ins(kind: int, marked: Floats, sample: Floats, spread: Floats) -> Flo
 def _fit(inputs: Floats, truth: Array, prior: Floats, sample: Floats) -> Floats:
     """The prior's weights, changed as little on standardised inputs as the marks allow."""
     centre, spread, marked = sample.mean(axis=0), sample.std(axis=0) + 1e-3, inputs
+    wanted = np.eye(len(prior))[truth]
     for kind in sorted(set(range(len(CELL_CLASSES))) - set(truth.tolist())):
         cells = _stand_ins(kind, marked, sample, spread)
-        inputs, truth = np.vstack([inputs, cells]), np.append(truth, np.full(len(cells), kind))
+        # They are only as sure as the network, or their class would gain on the marked ones.
+        inputs = np.vstack([inputs, cells])
+        wanted = np.vstack([wanted, probabilities(cells, prior)])
     standard = np.column_stack([(inputs - centre) / spread, np.ones(len(inputs))])
     stiffness = np.full(prior.shape, _STIFFNESS)
     stiffness[len(CELL_CLASSES) :], stiffness[:, -1] = _NEW_CLASS_STIFFNESS, _OFFSET_STIFFNESS
-    wanted = np.eye(len(prior))[truth]
 
     def weights(flat: Floats) -> Floats:
         change = flat.reshape(prior.shape)
@@ -131,7 +133,7 @@ def _fit(inputs: Floats, truth: Array, prior: Floats, sample: Floats) -> Floats:
 
     def cost(flat: Floats) -> tuple[float, Floats]:
         likely, pull = probabilities(inputs, weights(flat)), flat.reshape(prior.shape) * stiffness
-        loss = pull.ravel() @ flat / 2 - np.log(likely[wanted > 0] + 1e-300).sum()
+        loss = pull.ravel() @ flat / 2 - (wanted * np.log(likely + 1e-300)).sum()
         return float(loss), ((likely - wanted).T @ standard + pull).ravel()
 
     return weights(minimize(cost, np.zeros(prior.size), jac=True, method="L-BFGS-B").x)
