@@ -20,7 +20,7 @@ def draw_shares(figure: Figure, shares: pd.Series, model: TrainedModel) -> None:
     axes = figure.subplots()
     colours = [BLUE if share > 0 else ORANGE for share in shares]
     bars = axes.barh(range(len(shares)), shares, color=colours)
-    axes.bar_label(bars, fmt="{:+z.2f}", padding=2)
+    axes.bar_label(bars, [f"{x:+.2f}" if round(x, 2) else "0" for x in shares], padding=2)
     axes.set_yticks(range(len(shares)), [title_of(name) for name in shares.index])
     axes.axvline(0, color=GREY, linewidth=1)
     reach = 1.6 * max(shares.abs(), default=1)

@@ -30,7 +30,7 @@ class Answers(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        grid = QGridLayout(self, verticalSpacing=0)
+        grid = QGridLayout(self, verticalSpacing=0, horizontalSpacing=24)
         grid.setContentsMargins(0, 0, 0, 0)
         self._columns: list[list[QLabel]] = []
         for column in range(_PLACES):

@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
 
     @property
     def summary(self) -> str:
-        losses = ", ".join(f"{count:,} {reason}" for reason, count in self.unfit.items())
+        losses = ", ".join(f"{reason} ({count:,})" for reason, count in self.unfit.items())
         chosen = f"Chose {len(self.tracings)} of {self.fit:,} suitable nuclei."
         return f"{chosen} Passed over: {losses}." if losses else chosen
 

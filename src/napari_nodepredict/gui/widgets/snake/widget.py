@@ -97,12 +97,9 @@ class Snake(OutlinesPanel):
             side_by_side(self.find_button, self.click_button, self.draw_button, self.run_button)
         )
         self.tally = self.add(text_label(style=BOLD))
-        self.gallery = self.add(NucleusGallery())
-        self.gallery_help = self.add(
-            text_label(
-                "By radius. Click one to reject it or take it back; right-click to go there."
-            )
-        )
+        self.gallery_help = self.add(text_label("Click one to reject it, right-click to go there."))
+        tip = "By radius. A second click takes a rejected nucleus back."
+        self.gallery = self.add(NucleusGallery(), tooltip=tip)
         self.gallery.toggled.connect(self._reject)
         self.gallery.sought.connect(lambda tile: self._go_to([tile.outline]))
         self._tiles = Derived(self.new_runner(self), self._plan_tiles, self._show_tiles)
@@ -329,6 +326,6 @@ def _tally(shapes: list[Shape]) -> str:
         "of them corrected by you": sum(shape.is_corrected for shape in shapes),
         "with no edge (orange): redraw or delete": sum(not r["found_edge"] for r in records),
         "rejected (grey)": rejected,
-        "not refined": len(shapes) - len(records),
+        "not refined (blue)": len(shapes) - len(records),
     }
     return "; ".join(f"{count} {what}" for what, count in counts.items() if count)

@@ -34,7 +34,7 @@ def start_marking(viewer: ViewerModel, image: Image, kind: int, tool: str) -> La
         options |= {"edge_color": colour, "face_color": f"{colour}33", "edge_width": 0}
     elif tool == "points":
         layer_type, data, mode = Points, np.empty((0, 2)), "add"
-        options |= {"face_color": colour, "border_color": "white", "border_width": 0.1}
+        options |= {"face_color": colour, "border_color": colour}
         options |= {"size": 6, "canvas_size_limits": (8, 24)}
     else:
         patch = _patch_in_view(viewer, image)
