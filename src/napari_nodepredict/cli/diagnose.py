@@ -100,5 +100,5 @@ def _feature_lines(found: "AspirateDiagnosis") -> list[str]:
     lines = [" " * 22 + "".join(f"{statistic:>11}" for statistic in CYTOLOGY_STATISTICS)]
     for feature in CYTOLOGY_FEATURES:
         values = (found.row[f"{feature}_{statistic}"] for statistic in CYTOLOGY_STATISTICS)
-        lines.append(f"{feature:22}" + "".join(f"{value:11.4g}" for value in values))
+        lines.append(f"{feature:22}" + "".join(f"{value:11.4f}" for value in values))
     return [*lines, ""]
