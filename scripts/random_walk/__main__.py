@@ -161,7 +161,9 @@ def main(options: argparse.Namespace, folder: Path) -> int:
 
     def answer() -> None:
         """On a timer of its own, since a dialog holds up the step that opened it."""
-        if dialog := QApplication.activeModalWidget():
+        if (dialog := QApplication.activeModalWidget()) and faults:
+            dialog.close()  # No button of napari's traceback does.
+        elif dialog:
             user.hands.click_button(user.random.choice(usable(dialog, QPushButton)))
         elif (popup := QApplication.activePopupWidget()) and popup is last_popup[0]:
             popup.close()

@@ -46,6 +46,7 @@ class LayerChoice(QComboBox):
         )
         self._listed: list[Any] = []
         self._chosen: Any = None
+        self._is_outdated = False
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setPlaceholderText("(none open)")
         self.update_list()
@@ -53,15 +54,18 @@ class LayerChoice(QComboBox):
 
     @property
     def layer(self) -> Any:
+        self._catch_up()
         return self._chosen
 
     @layer.setter
     def layer(self, layer: Any) -> None:
+        self._catch_up()
         self.setCurrentIndex(self._listed.index(layer))
 
     @property
     def layers(self) -> list[Any]:
         """Those on offer."""
+        self._catch_up()
         return [layer for layer in self._listed if layer is not None]
 
     def follow(self, layer: Any) -> None:
@@ -71,7 +75,12 @@ class LayerChoice(QComboBox):
                 self.setCurrentIndex(self._listed.index(layer) if layer in self._listed else -1)
             self._note_choice()
 
+    def outdate(self) -> None:
+        """Put off `update_list` until the choice is asked for, as by a job that ends unseen."""
+        self._is_outdated = True
+
     def update_list(self) -> None:
+        self._is_outdated = False
         layers = [layer for layer in self._viewer.layers if self._accepts(layer)]
         chosen = self._chosen if self._chosen in layers else None
         for layer in layers:
@@ -90,6 +99,10 @@ class LayerChoice(QComboBox):
                 self.addItems(names)
             self.setCurrentIndex(self._listed.index(chosen) if chosen in self._listed else -1)
         self._note_choice()
+
+    def _catch_up(self) -> None:
+        if self._is_outdated:
+            self.update_list()
 
     def _is_preferred(self, layer: Any) -> bool:
         return layer is not None and role_of(layer) in self._preferred

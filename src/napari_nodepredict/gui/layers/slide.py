@@ -26,6 +26,7 @@ def slide_layer(slide: Slide) -> LayerData:
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, 255),
         "interpolation2d": "linear",
+        "cache": False,  # The slide keeps its tiles. napari would keep each view, long after it.
         "metadata": vars(Notes(slide=slide)),
     }
     if slide.pixel_size:

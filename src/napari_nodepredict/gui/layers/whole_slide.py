@@ -66,7 +66,7 @@ def show_whole_slide(
     remove_whole_slide(viewer, image)
     nuclei = adapter.show_result(
         viewer, image, roles.ALL_NUCLEI, Labels, loaded.levels, to_pixels=to_pixels, about=about,
-        helper=True, opacity=1, visible=False,
+        helper=True, opacity=1, visible=False, cache=False,
     )  # fmt: skip
     outlined.outline(nuclei, loaded.colouring)
     if image.visible:
@@ -112,6 +112,7 @@ def label_pyramid_layer(path: Path) -> LayerData:
         "translate": origin_um,
         "units": ("um", "um"),
         "opacity": 1,
+        "cache": False,
         "metadata": vars(Notes(helper=True, is_outlined=True)),
     }
     return levels, options, "labels"

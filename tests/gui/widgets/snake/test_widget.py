@@ -277,3 +277,13 @@ def test_a_chosen_nucleus_that_is_roughly_drawn_is_refined(viewer, sample, open_
     panel.find_nuclei()
     settle(panel)
     assert snake_count(shapes) == 20 < shapes.nshapes < 35
+
+
+def test_nuclei_that_are_found_after_it_was_put_away_still_show(viewer, sample, open_panel, settle):
+    viewer.add_image(sample.rgb, scale=(0.25, 0.25), units=("um", "um"))
+    panel = open_panel(Snake)
+    panel.show()
+    panel.find_button.click()
+    panel.hide()
+    settle(panel)
+    assert viewer.layers[-1].nshapes == 20

@@ -104,3 +104,12 @@ def test_marks_show_only_beside_their_widget_and_a_lost_ihc_score_is_told(widget
     assert not marks.visible
     widget.show()
     assert marks.visible
+
+
+def test_marks_whose_image_is_gone_take_no_new_class(viewer, widget, settle):
+    marks = widget.mark("points")
+    viewer.layers.remove(widget.image.layer)
+    settle(widget)
+    viewer.layers.selection.active = marks
+    widget.kind.setCurrentText("Nucleus")
+    assert "Open a slide" in widget.status.text() and list(viewer.layers) == [marks]

@@ -14,6 +14,7 @@ from superqt.utils import signals_blocked
 
 from napari_nodepredict import lazy
 from napari_nodepredict.classes.colours import GRADES, Swatch
+from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
 from napari_nodepredict.gui.controls.plot import Plot
@@ -121,6 +122,8 @@ class StainClassifier(Panel):
 
     def mark(self, tool: str) -> Any:
         """Start marking examples of the chosen class with 'shapes', 'points' or 'brush'."""
+        if problem := self._why_no_image():
+            raise InputError(problem)
         if not isinstance(self.session.recipe.stain, StainModel):
             self.preview.setChecked(False)  # A preset's tint only hides the colours to mark.
         return marks.start_marking(self.viewer, self.image.layer, self.kind.currentIndex(), tool)
