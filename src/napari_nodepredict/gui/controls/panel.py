@@ -272,11 +272,12 @@ class Panel(AsksForFiles):
         A panel that is put away waits until the window has nothing else to do.
         """
         self._is_behind = True
-        if not self.is_put_away:
-            return self._catch_up()
-        for choice in self._choices:
-            choice.outdate()
-        self._later.soon(self._catch_up)
+        if self.is_put_away:
+            for choice in self._choices:
+                choice.outdate()
+            self._later.soon(self._catch_up)
+        else:
+            self._catch_up()
 
     def _catch_up(self) -> None:
         if not self._is_behind:

@@ -13,7 +13,7 @@ from napari_nodepredict.errors import InputError
 from napari_nodepredict.gui.controls.folding import Folded
 from napari_nodepredict.gui.controls.layout import side_by_side, text_label
 from napari_nodepredict.gui.controls.panel import Panel
-from napari_nodepredict.gui.layers import adapter
+from napari_nodepredict.gui.layers import adapter, outlined
 from napari_nodepredict.gui.layers.slide import LayerData, caution, read_overview, slide_layer
 from napari_nodepredict.gui.session.reopening import reopen
 from napari_nodepredict.gui.session.saving import checksums, snapshot, steadied
@@ -162,9 +162,12 @@ class OpenSlide(Panel):
         image = self._chosen_image()
 
         def done(imported: list[LayerData]) -> Steps:
-            added = [Layer.create(*layer) for layer in placed(imported, image)]
-            for layer in added:
-                adapter.add_result(self.viewer, layer)
+            added = []
+            for data, options, kind in placed(imported, image):
+                # Hidden at first, or napari would colour all labels before they are outlined.
+                added.append(Layer.create(data, options | {"visible": False}, kind))
+                adapter.add_result(self.viewer, added[-1])
+                outlined.reveal(added[-1])
                 yield
             text = f"Added {', '.join(repr(layer.name) for layer in added)}."
             if any(layer.multiscale for layer in added):
