@@ -1,7 +1,7 @@
 """The three jobs in a real window: how soon each step shows, and how long the window stands still.
 
-Name some of `opening`, `region`, `slide`, `tuning`, `cohort`, `review` and `aspirate` to run only
-those. Each runs in a new process, so that it pays for every first use.
+Name `opening` or some of `JOBS` to run only those. Each runs in a new process, so that it pays for
+every first use.
 """
 
 import json
@@ -97,11 +97,17 @@ class User:
         return self.step("Warm up", tuple, lambda: not any(x.is_alive() for x in timers))
 
     def step(self, work: str, action: Action, is_done: Callable[[], bool] | None = None) -> Row:
+        from napari_nodepredict.gui.controls.layout import WARNING
+
         clock = self.clock
         clock.longest = clock.busiest = 0.0
+        self.guide.current.say("")
         took = clock.until(action, is_done)
         clock.rest()
-        return Row(work, f"{took:.2f} s; {self._freeze()}", "200 ms", clock.longest <= 0.2)
+        status = self.guide.current.status  # A step that was refused must not pass for quick.
+        warning = f"; {status.text()}" if status.text() and status.styleSheet() == WARNING else ""
+        is_met = clock.longest <= 0.2 and not warning
+        return Row(work, f"{took:.2f} s; {self._freeze()}{warning}", "200 ms", is_met)
 
     def _freeze(self) -> str:
         longest, busiest = self.clock.longest * 1e3, self.clock.busiest * 1e3
@@ -373,6 +379,50 @@ def aspirate_rows(user: User, folder: Path) -> Iterator[Row]:
     yield user.step("Add the case", partial(guide.current.add_case, folder / "aspirates.csv"))
 
 
+def smear_rows(user: User, folder: Path) -> Iterator[Row]:
+    """A folder of aspirates, and a model of one's own."""
+    from napari_nodepredict import load_wdbc
+
+    (slides := folder / "slides").mkdir()
+    for path in SLIDES.glob("breast-cytology-*.svs"):
+        shutil.copy(path, slides)
+    setup = user.show("Cohort").setup
+    yield user.step("Choose aspirates", partial(setup.kind.setCurrentText, "Aspirates"))
+    setup.preparation.setCurrentText("Aspirate, Papanicolaou")
+    cohort = user.guide.current
+    cohort.set_cases(slides)
+    cohort.set_out(folder / "study")
+    yield user.step("Run 2 cases", cohort.run)
+    yield user.step("Look at a case", partial(cohort.aspirates.table.selectRow, 1))
+    stamp = user.session.table.rows["measured_with"][0]  # Or the authors' table is refused.
+    load_wdbc().assign(measured_with=stamp).to_csv(folder / "wdbc.csv", index=False)
+    yield user.step("Open Call", partial(user.show, "Diagnosis"))
+    own = user.guide.current.own
+    yield user.step("Train on 569 cases", partial(own.train_on, folder / "wdbc.csv"))
+    yield user.step("Validate", partial(own.validate, folder / "report"))
+    yield user.step("Save the model", partial(own.save, folder / "model.json"))
+
+
+def import_rows(user: User, folder: Path) -> Iterator[Row]:
+    """Another program's areas and nuclei."""
+    yield user.open(ki67_slide(folder))
+    opening, turn = user.guide.current, np.linspace(0, 2 * np.pi, 33)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)]).round(3)
+    for kind, side, radius in (("annotation", 7, 300), ("annotation", 22, 90), ("cell", 200, 8)):
+        centres = (np.indices((side, side)).reshape(2, -1).T + 0.5) * 6000 / side
+        features = [
+            {
+                "type": "Feature",
+                "geometry": {"type": "Polygon", "coordinates": [(x + radius * circle).tolist()]},
+                "properties": {"objectType": kind},
+            }
+            for x in centres
+        ]
+        (path := folder / f"{side}.geojson").write_text(json.dumps(features))
+        del features
+        yield user.step(f"{side**2:,} {kind}s", partial(opening.import_annotations, path))
+
+
 def opening_seconds(name: str) -> float:
     """In a new napari, which has loaded nothing of ours."""
     viewer = napari.Viewer()
@@ -402,6 +452,8 @@ JOBS = {
     "cohort": cohort_rows,
     "review": review_rows,
     "aspirate": aspirate_rows,
+    "smears": smear_rows,
+    "import": import_rows,
 }
 
 
