@@ -93,3 +93,15 @@ def test_it_shows_the_chosen_segmenters_settings_and_restores_only_those(panel, 
     panel.restore_defaults()
     kept = Recipe(stain="ihc", segmenter="watershed", network={"sensitivity": 0.8})
     assert panel.session.recipe == kept
+
+
+@pytest.mark.parametrize("segmenter", ["network", "watershed"])
+@pytest.mark.parametrize("stain", ["he", "ihc"])
+def test_the_preview_of_bare_glass_is_empty(viewer, open_panel, settle, stain, segmenter):
+    viewer.add_image(np.full((300, 300, 3), 242, np.uint8), scale=(0.5, 0.5), units="um")
+    panel = open_panel(FindNuclei)
+    panel.session.recipe = Recipe(stain=stain, segmenter=segmenter)
+    panel.preview.setChecked(True)
+    panel.show()
+    settle()
+    assert not panel.status.text() and not panel.preview.shown.labels.any()

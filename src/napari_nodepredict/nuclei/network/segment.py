@@ -72,7 +72,7 @@ def segment_box(
         rows.append([x[is_kept] for x in (found.confidence, found.sizes, found.classes)])
     runs = laid_together(parts, box, Box.of(view.shape))
     if not rows:
-        return Nuclei(runs, pd.DataFrame({CONFIDENCE: np.empty(0, np.float32)}))
+        return Nuclei(runs, pd.DataFrame(columns=[CONFIDENCE, *PROBABILITIES], dtype=np.float32))
     confidence, sizes, classes = (np.concatenate(x) for x in zip(*rows, strict=True))
     table = pd.DataFrame({CONFIDENCE: confidence, **dict(zip(_SIZES, sizes.T, strict=True))})
     table = pd.concat([table, _class_table(classes)], axis=1)
