@@ -55,6 +55,7 @@ def test_unsaved_work_comes_back_with_its_study_case_and_model(start, settle, tm
         [file] = tmp_path.glob("cache/unsaved/*/work.nodepredict")
         stamps.append(file.stat().st_mtime_ns)
     assert stamps[0] == stamps[1] != stamps[2]
+    assert file.with_name("session.json").stat().st_mtime_ns >= stamps[2], "the offer's date"
     assert start().offer.isHidden()  # Its window is still open.
     edited[edited == 6] = 0
     quit_napari(first)

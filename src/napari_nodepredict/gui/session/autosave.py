@@ -119,6 +119,7 @@ class Autosave(Runner):
                     name: (x.model.stamped(), x.file_name, x.table) for name, x in models.items()
                 }
                 _Rest.model_validate(places | {"models": held}).save(self._folder / _REST)
+                (self._folder / _REST).touch()  # It dates the work, even if it is unchanged.
                 self._written = content
 
         return work
