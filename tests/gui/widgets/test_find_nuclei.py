@@ -3,11 +3,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from napari.layers import Layer
 
-from napari_nodepredict import Recipe, analyze_slide
+from napari_nodepredict import Recipe, analyze_slide, open_slide
 from napari_nodepredict.classes.colours import GRADES
 from napari_nodepredict.gui.canvas.scene import Outlines, SceneReader
 from napari_nodepredict.gui.layers import adapter, roles
+from napari_nodepredict.gui.layers.slide import slide_layer
 from napari_nodepredict.gui.widgets.find_nuclei import FindNuclei
 from napari_nodepredict.nuclei.network.runtime import BUNDLED
 from napari_nodepredict.samples.ihc_slide import synthetic_ihc_field
@@ -105,3 +107,14 @@ def test_the_preview_of_bare_glass_is_empty(viewer, open_panel, settle, stain, s
     panel.show()
     settle()
     assert not panel.status.text() and not panel.preview.shown.labels.any()
+
+
+def test_a_slide_that_cannot_be_analysed_is_only_named(viewer, open_panel, settle, data):
+    viewer.add_layer(
+        Layer.create(*slide_layer(open_slide(data / "slides/test3-DAPI-2-(387).ndpi")))
+    )
+    adapter.go_to(viewer, viewer.layers[0], (2000, 1000), span=200)
+    panel = open_panel(FindNuclei)
+    panel.session.recipe = Recipe(stain="he")
+    settle()
+    assert "fluorescence" in panel.status.text()

@@ -88,6 +88,9 @@ class FindNuclei(SegmentingPanel):
         wanted = slide, seen, recipe.stain, recipe.resolution_um, recipe.network.weights
         if wanted != self._looked_around and seen.area and self.preview_note.isHidden():
             self._looked_around, around = wanted, seen.grown(max(seen.shape) // 2)
-            region = region_on(slide, pixel_area(around), recipe)
-            self._ahead.start(partial(lazy.segment_region, region, recipe), lambda _: None)
+
+            def work(progress: Progress) -> None:
+                lazy.segment_region(region_on(slide, pixel_area(around), recipe), recipe, progress)
+
+            self._ahead.start(work, lambda _: None)
         return None
