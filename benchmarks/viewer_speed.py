@@ -96,7 +96,14 @@ class User:
         self.clock.until(QApplication.processEvents, lambda: True)  # The window's first frame.
         return self.step("Warm up", tuple, lambda: not any(x.is_alive() for x in timers))
 
-    def step(self, work: str, action: Action, is_done: Callable[[], bool] | None = None) -> Row:
+    def step(
+        self,
+        work: str,
+        action: Action,
+        is_done: Callable[[], bool] | None = None,
+        *,
+        may_warn: bool = False,
+    ) -> Row:
         from napari_nodepredict.gui.controls.layout import WARNING
 
         clock = self.clock
@@ -106,7 +113,7 @@ class User:
         clock.rest()
         status = self.guide.current.status  # A step that was refused must not pass for quick.
         warning = f"; {status.text()}" if status.text() and status.styleSheet() == WARNING else ""
-        is_met = clock.longest <= 0.2 and not warning
+        is_met = clock.longest <= 0.2 and (may_warn or not warning)
         return Row(work, f"{took:.2f} s; {self._freeze()}{warning}", "200 ms", is_met)
 
     def _freeze(self) -> str:
@@ -148,7 +155,11 @@ class User:
         adapter.go_to(self.viewer, self.session.image, point, span=span)
 
     def open(self, path: Path) -> Row:
-        return self.step(f"Open {path.name}", lambda: self.show("Open slide").open(path))
+        return self.step(
+            f"Open {path.name}",
+            lambda: self.show("Open slide").open(path),
+            may_warn=path.suffix == ".png",  # It has no pixel size.
+        )
 
     def show(self, widget: str) -> Any:
         return self.guide.show_widget(widget)
