@@ -3,6 +3,9 @@
 It stops all threads meanwhile, and napari calls it whenever a layer is removed. So what is alive
 once the libraries have loaded is frozen. If a layer or a widget of that time goes, all is thawed
 until it has been collected. The rest is searched while the window has nothing else to do.
+
+While the libraries load, only the window's thread collects. A collection can run Python code, and
+if that hands over the GIL in the middle of loading a C library, the window can hang for good.
 """
 
 import gc
@@ -15,7 +18,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_nodepredict.gui.work.runner import Runner
 
-_INTERVAL_MS = 2000
+_INTERVAL_MS = 500
 _DUE = 10
 """Python's own number of partial collections before a full one."""
 
@@ -26,7 +29,7 @@ _leaving: WeakSet[object] = WeakSet()
 
 def begin_loading() -> None:
     """Freeze what is alive now, and what is loaded until `end_loading`."""
-    gc.callbacks.append(_after_collection)
+    gc.disable()
     _loading.set()
     _freeze()
 
@@ -35,6 +38,7 @@ def end_loading() -> None:
     _loading.clear()
     _freeze()
     gc.set_threshold(*gc.get_threshold()[:2], 10 * _DUE)  # So that `Collector` comes first.
+    gc.enable()
 
 
 class Collector(Runner):
@@ -49,7 +53,12 @@ class Collector(Runner):
         timer.start()
 
     def _collect_if_due(self) -> None:
-        if _frozen.is_set() and not _thawed.is_set() and gc.get_count()[2] >= _DUE:
+        if _loading.is_set():
+            gc.collect(0)  # All that is new since the last time.
+            _freeze()
+        elif _thawed.is_set():
+            _freeze()
+        elif _frozen.is_set() and gc.get_count()[2] >= _DUE:
             self.soon(gc.collect)
 
 
@@ -59,18 +68,15 @@ def note_new(made: object) -> None:
 
 def let_go(done_with: object) -> None:
     """See to it that this can be collected, which is quicker if `note_new` was told of it."""
+    _leaving.add(done_with)
     if _frozen.is_set() and done_with not in _newer:
-        _leaving.add(done_with)
         _thawed.set()
         gc.unfreeze()
 
 
-def _after_collection(phase: str, info: dict[str, int]) -> None:
-    if phase == "stop" and info["generation"] == 2 and (_loading.is_set() or _thawed.is_set()):
-        _freeze()
-
-
 def _freeze() -> None:
+    """Unless something that was let go is still there. Then `Collector` tries again."""
+    _thawed.set()
     if not _leaving:
         _thawed.clear()
         _frozen.set()
