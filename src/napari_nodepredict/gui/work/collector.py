@@ -76,8 +76,9 @@ def let_go(done_with: object) -> None:
 
 def _freeze() -> None:
     """Unless something that was let go is still there. Then `Collector` tries again."""
-    _thawed.set()
-    if not _leaving:
+    if _leaving:
+        _thawed.set()
+    else:
         _thawed.clear()
         _frozen.set()
         _newer.clear()
